@@ -1,0 +1,1 @@
+"""Sources, sinks and payload formats. The engine finds them through entry points."""

@@ -1,0 +1,1 @@
+"""The event rule, late labels, checkpoints and running metrics."""

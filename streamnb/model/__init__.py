@@ -1,0 +1,1 @@
+"""Statistics and posteriors. Private: import the public names from `streamnb`."""

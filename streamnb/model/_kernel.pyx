@@ -1,0 +1,49 @@
+"""The compiled statistics behind NaiveBayes. Each included file has one job."""
+
+cimport cython
+from cpython.dict cimport PyDict_GetItemWithError
+from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.object cimport PyObject
+from cpython.pythread cimport PyThread_get_thread_ident
+from libc.math cimport (
+    INFINITY, M_PI, NAN, exp, exp2, fabs, floor, fmax, fmin, isnan, ldexp, log, nextafter, sqrt,
+)
+from libc.stdint cimport int64_t, uint64_t
+
+import logging
+import time
+import unicodedata
+from collections.abc import Mapping
+
+import numpy as np
+
+from . import spelling
+from .errors import EventError, shown
+from .limits import (
+    LARGEST_NUMBER, LARGEST_WEIGHT, LONGEST_NAME, MAX_CLASSES, MAX_FEATURES, MAX_VALUES, MAX_WORDS,
+)
+
+logger = logging.getLogger("streamnb")
+
+include "kernel/lock.pxi"
+include "kernel/clock.pxi"
+include "kernel/context.pxi"
+include "kernel/table.pxi"
+include "kernel/scores.pxi"
+include "kernel/numbers.pxi"
+include "kernel/classes.pxi"
+include "kernel/feature.pxi"
+include "kernel/gaussian.pxi"
+include "kernel/counted.pxi"
+include "kernel/vocabulary.pxi"
+include "kernel/categorical.pxi"
+include "kernel/fixed_bins.pxi"
+include "kernel/learned_bins.pxi"
+include "kernel/tokens.pxi"
+include "kernel/text.pxi"
+include "kernel/multinomial.pxi"
+include "kernel/bernoulli.pxi"
+include "kernel/schema.pxi"
+include "kernel/statistics.pxi"
+include "kernel/batch.pxi"
+include "kernel/face.pxi"

@@ -1,0 +1,114 @@
+"""What streamnb's models have in common, on top of River's interface."""
+
+import os
+from collections.abc import Hashable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from river import base
+
+from . import storage
+from .frames import Array, Frame
+from .report import report
+
+if TYPE_CHECKING:
+    from ._kernel import EventMethods
+else:
+
+    class EventMethods:
+        """The per-event methods, which a subclass provides. The stub lists them."""
+
+
+class Classifier(EventMethods, base.MiniBatchClassifier):  # type: ignore[misc]
+    """Frames, reports, copies and files, for a subclass that handles single events."""
+
+    _TYPE: ClassVar[str]  # its name in a file
+
+    def _state(self) -> dict[str, Any]:
+        """A copy of the parameters and statistics, in plain containers and arrays."""
+        raise NotImplementedError
+
+    def _assume(self, state: dict[str, Any]) -> None:
+        """Become the model that `_state` described."""
+        raise NotImplementedError
+
+    @property
+    def _needs_time(self) -> bool:
+        raise NotImplementedError
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        """The labels so far, in the order of `predict_proba_many`'s columns."""
+        return _in_order(self._labels())
+
+    @property
+    def overflows(self) -> dict[Hashable, int]:
+        """For each feature past its cap, how many values went into the shared overflow cell."""
+        return self._overflows()
+
+    def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
+        """Learn the rows of a frame or array in order: all of them, or none if one is bad."""
+        frame = Frame(X)
+        times = frame.times(t) if self._needs_time else np.zeros(frame.rows)
+        self._learn_frame(frame, frame.labels(y), frame.weights(w), times)
+
+    def predict_proba_many(self, X: Any, **kwargs: Any) -> Any:
+        """A column of probabilities for each of `classes`, in the same library as `X`."""
+        frame = Frame(X)
+        labels, posteriors = self._score_frame(frame, _in_order)
+        return frame.table(labels, posteriors)
+
+    def predict_many(self, X: Any, **kwargs: Any) -> Any:
+        """The most probable label for each row, in the same library as `X`."""
+        frame = Frame(X)
+        labels, posteriors = self._score_frame(frame, tuple)
+        if not labels:
+            return frame.series([None], np.zeros(frame.rows, np.intp))
+        choices: Array = posteriors.argmax(axis=1)
+        return frame.series(labels, choices)
+
+    def debug_one(self, x: dict[Any, Any], **kwargs: Any) -> str:
+        """`explain_one` as a table to print."""
+        return report(self.explain_one(x), x)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file for `streamnb.load`. It replaces an earlier one whole, or not at all."""
+        storage.write(path, {"model": self._state()})
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """An untrained copy or, with `include_attributes`, one with the statistics too."""
+        clone = type(self)(**self._get_params() | (new_params or {}))
+        if include_attributes:
+            clone._inherit(self)
+        return clone
+
+    def _inherit(self, other: Self) -> None:
+        """Take a copy of the statistics of a model whose parameters allow it."""
+        raise NotImplementedError
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _blank, (type(self),), self.__getstate__()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._state()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._assume(state)
+
+
+def _blank(cls: type[Classifier]) -> Classifier:
+    """Pickles name this function, so it stays here."""
+    return cls.__new__(cls)
+
+
+def _in_order(labels: list[Any]) -> tuple[Any, ...]:
+    with suppress(TypeError):
+        return tuple(sorted(labels))
+    return tuple(labels)

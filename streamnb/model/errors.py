@@ -1,0 +1,27 @@
+"""The errors that users catch."""
+
+from collections.abc import Hashable
+
+
+class EventError(ValueError):
+    """An event that cannot be scored or learned. The model is as it was."""
+
+    __module__ = "streamnb"
+
+    def __init__(self, message: str, field: Hashable = None) -> None:
+        super().__init__(message)
+        self._field = field
+
+
+class StateError(Exception):
+    """A model or state file that cannot be used. The file is as it was."""
+
+    __module__ = "streamnb"
+
+
+def shown(value: object) -> str:
+    """Quote a user's value for a message: on one line, and short."""
+    if isinstance(value, int) and value.bit_length() > 256:
+        return f"an integer of {value.bit_length()} bits"
+    text = repr(value[:80] if isinstance(value, str) else value)
+    return text if len(text) <= 80 else text[:77] + "..."

@@ -1,0 +1,240 @@
+# Many events at once, from columns. Rows go through the same `learn` and `score` as single events.
+# Gaussian columns, which depend on nothing else, are instead run down in blocks without the GIL.
+
+cdef enum:
+    BLOCK = 512  # rows; a block of a wide row-major array still fits the cache
+
+
+@cython.final
+cdef class Column:
+    cdef Feature feature
+    cdef const double[:] numbers
+    cdef list objects  # None if the column is in `numbers`
+
+    cdef inline bint hold(self, Py_ssize_t row) except -1:
+        if self.objects is None:
+            return self.feature.hold(self.numbers[row])
+        value = self.objects[row]
+        return value is not None and self.feature.read(value)
+
+    cdef bint in_range(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        cdef Py_ssize_t row, beyond = 0
+        for row in range(start, stop):
+            beyond += fabs(self.numbers[row]) > NUMBER_LIMIT
+        return beyond == 0
+
+
+cdef object in_row(error, Py_ssize_t row):
+    return EventError(f"row {row}: {error}", error._field)
+
+
+@cython.final
+cdef class Batch:
+    """A frame, checked against a model. Making one changes nothing."""
+
+    cdef Statistics model
+    cdef Schema schema
+    cdef Py_ssize_t rows
+    cdef list by_row, by_block
+    # The bag's counts, as compressed sparse rows.
+    cdef Py_ssize_t[::1] starts
+    cdef list words, amounts
+
+    def __init__(self, Statistics model, frame, weights):
+        """`frame` is a frames.Frame. `weights` is None for scoring."""
+        cdef Column column
+        self.model, self.schema, self.rows = model, model.schema, frame.rows
+        self.by_row, self.by_block = [], []
+        self.schema.begin()
+        counts = []
+        for name, values in frame.columns.items():
+            feature = self.schema.features.get(name)
+            if feature is None:
+                feature = self.newcomer(name, values, weights)
+            if feature is None:
+                continue
+            if feature is self.schema.bag:
+                counts.append((bounded(name), *self.counts(name, values)))
+                continue
+            column = self.column(feature, values.dense())
+            blockwise = type(feature) is Gaussian and column.objects is None
+            if blockwise and (weights is None or not model.clock.half_life):
+                self.by_block.append(column)
+            else:
+                self.by_row.append(column)
+        self.check()
+        if self.schema.bag is not None and (weights is not None or self.schema.bag.known):
+            self.starts, self.words, self.amounts = frame.compress(counts)
+
+    cdef Feature newcomer(self, name, values, weights):
+        """The feature that the first value to count would make."""
+        for row, value in values.present():
+            if weights is None or weights[row]:
+                try:
+                    feature = self.schema.newcomer(name, value, weights is not None)
+                except EventError as error:
+                    raise in_row(error, row) from None
+                if feature is not None or not spelling.is_missing(value):
+                    return feature
+        return None
+
+    cdef Column column(self, Feature feature, values):
+        cdef Column column = Column()
+        column.feature = feature
+        if isinstance(values, list):
+            column.objects = values
+        elif feature.kind in ("gaussian", "histogram"):
+            column.numbers = values.astype(float, copy=False)
+        else:
+            column.objects = values.tolist()
+        return column
+
+    cdef tuple counts(self, name, values):
+        rows, amounts = values.nonzero()
+        if isinstance(amounts, list) or not ((amounts >= 0) & (amounts <= WEIGHT_LIMIT)).all():
+            for row, amount in zip(rows, amounts if isinstance(amounts, list) else amounts.tolist()):
+                self.schema.bag.begin()
+                try:
+                    self.schema.read_count(name, amount)
+                except EventError as error:
+                    raise in_row(error, row) from None
+            amounts = np.array([read_number(self.model.context, name, x) for x in amounts])
+        return rows[amounts > 0], amounts[amounts > 0]
+
+    cdef int check(self) except -1:
+        cdef Column column
+        cdef Py_ssize_t start, stop, row = 0
+        cdef list columns = self.by_block + self.by_row
+        try:
+            for start in range(0, self.rows, BLOCK):
+                stop = min(start + BLOCK, self.rows)
+                for column in columns:
+                    if column.objects is not None:
+                        for row in range(start, stop):
+                            column.hold(row)
+                    elif not column.in_range(start, stop):
+                        for row in range(start, stop):
+                            column.feature.read(column.numbers[row])
+        except EventError as error:
+            raise in_row(error, row) from None
+        return 0
+
+    cdef inline int hold(self, Py_ssize_t row) except -1:
+        cdef Column column
+        self.schema.size = 0
+        for column in self.by_row:
+            if column.hold(row):
+                self.schema.enlist(column.feature)
+        if self.words is not None:
+            self.schema.bag.words = self.words[self.starts[row]:self.starts[row + 1]]
+            self.schema.bag.amounts = self.amounts[self.starts[row]:self.starts[row + 1]]
+            self.schema.enlist(self.schema.bag)
+        return 0
+
+    cdef Py_ssize_t[::1] classify(self, list labels, const double[::1] weights, list fresh):
+        """Each row's class, numbering new labels as they will be. Those are added to `fresh`."""
+        cdef Py_ssize_t[::1] classes = np.empty(self.rows, np.intp)
+        cdef Py_ssize_t row = 0, c
+        cdef dict coming = {}
+        try:
+            for row in range(self.rows):
+                label = labels[row]
+                c = self.model.classes.find(label)
+                if c < 0:
+                    c = coming.get(label, -1)
+                if c < 0:
+                    self.model.classes.check_new(label, len(fresh))
+                    if weights[row]:
+                        c = coming[label] = self.model.context.classes + len(fresh)
+                        fresh.append(label)
+                classes[row] = c
+        except EventError as error:
+            raise in_row(error, row) from None
+        return classes
+
+    cdef int learn(self, list labels, const double[::1] weights, const double[::1] times) except -1:
+        cdef list fresh = []
+        cdef Py_ssize_t[::1] classes = self.classify(labels, weights, fresh)
+        cdef Py_ssize_t row, c, start, known = self.model.context.classes
+        cdef Column column
+        cdef Gaussian gaussian
+        for row in range(self.rows):
+            if weights[row]:
+                self.hold(row)
+                c = classes[row]
+                if c < self.model.context.classes:
+                    self.model.learn(c, None, weights[row], times[row])
+                else:
+                    self.model.learn(-1, fresh[c - known], weights[row], times[row])
+        for column in self.by_block:
+            if not column.feature.known:
+                self.schema.adopt(column.feature)
+        for start in range(0, self.rows, BLOCK):
+            for column in self.by_block:
+                gaussian = <Gaussian>column.feature
+                with nogil:
+                    for row in range(start, min(start + BLOCK, self.rows)):
+                        if weights[row] and not isnan(column.numbers[row]):
+                            gaussian.update(classes[row], column.numbers[row], weights[row])
+        for column in self.by_block:
+            if column.feature.is_empty():  # declared, but without a value yet
+                self.schema.drop(column.feature)
+        return 0
+
+    cdef object posteriors(self, const Py_ssize_t[::1] order):
+        """An array with a column for each class in `order`."""
+        cdef Py_ssize_t row, c, start, size, classes = self.model.context.classes
+        result = np.empty((self.rows, classes))
+        if not classes:
+            return result
+        cdef double[:, ::1] out = result
+        cdef double[:, ::1] block = np.empty((classes, BLOCK))
+        cdef double[::1] values = np.empty(BLOCK), prior = np.empty(classes), base
+        cdef bint plain = not self.by_row and self.words is None
+        cdef Column column
+        cdef double* logs
+        self.model.classes.prior(self.model.scores)
+        prior[:] = self.model.scores.logs[:classes]
+        self.schema.size = 0
+        self.model.joint()
+        base = np.array(self.model.scores.logs)
+        columns = [column for column in self.by_block if (<Gaussian>column.feature).fit()]
+        for start in range(0, self.rows, BLOCK):
+            size = min(BLOCK, self.rows - start)
+            for row in range(size):
+                logs = &base[0]
+                if not plain:
+                    self.hold(start + row)
+                    logs = self.model.joint()
+                for c in range(classes):
+                    block[c, row] = logs[c]
+            for column in columns:
+                with nogil:
+                    for row in range(size):
+                        values[row] = column.numbers[start + row]
+                    for c in range(classes):
+                        add_densities(
+                            &block[c, 0], &values[0], size,
+                            (<Gaussian>column.feature).curves[BASE, c],
+                            (<Gaussian>column.feature).curves[CENTRE, c],
+                            (<Gaussian>column.feature).curves[PRECISION, c],
+                        )
+            with nogil:
+                for row in range(size):
+                    for c in range(classes):
+                        out[start + row, c] = block[order[c], row]
+                    if not normalise(&out[start + row, 0], classes):
+                        for c in range(classes):
+                            out[start + row, c] = prior[order[c]]
+        return result
+
+
+cdef void add_densities(
+    double* logs, const double* values, Py_ssize_t size,
+    double base, double centre, double precision,
+) noexcept nogil:
+    cdef double density, height = 0.5 * log(precision * (0.5 / M_PI))
+    cdef Py_ssize_t row
+    for row in range(size):
+        density = height + exponent(values[row], base, centre, precision)
+        logs[row] += density if density == density else 0

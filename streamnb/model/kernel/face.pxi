@@ -1,0 +1,217 @@
+# What Python sees of the kernel. Every method takes the lock. NaiveBayes inherits the per-event
+# methods, which saves a Python frame on each call.
+
+
+cdef class Kernel:
+    cdef Lock lock
+    cdef Statistics model
+
+    def __cinit__(self):
+        self.lock = Lock()
+
+    def learn_one(self, x, y, w=1.0, t=None):
+        """Learn the features `x` with the label `y`, as `w` events at time `t`."""
+        self.lock.acquire()
+        try:
+            self.model.read(x, True)
+            self.model.learn(
+                self.model.check_label(y), y, read_weight(w), self.model.clock.read(t)
+            )
+        finally:
+            self.lock.release()
+
+    def unlearn_one(self, x, y, w=1.0, t=None):
+        """Take back an event that was learned with these same arguments."""
+        self.lock.acquire()
+        try:
+            self.model.read(x, True)
+            self.model.unlearn(y, read_weight(w), self.model.clock.read(t))
+        finally:
+            self.lock.release()
+
+    def predict_proba_one(self, x, **kwargs):
+        """The probability of each label, or {} before any event."""
+        self.lock.acquire()
+        try:
+            self.model.read(x, False)
+            if not self.model.context.classes:
+                return {}
+            return self.model.classes.by_label(self.model.posterior())
+        finally:
+            self.lock.release()
+
+    def predict_one(self, x, **kwargs):
+        """The most probable label, or None before any event."""
+        self.lock.acquire()
+        try:
+            self.model.read(x, False)
+            if not self.model.context.classes:
+                return None
+            return self.model.classes.labels[
+                highest(self.model.posterior(), self.model.context.classes)
+            ]
+        finally:
+            self.lock.release()
+
+    def joint_log_likelihood(self, x, **kwargs):
+        """{label: ln P(label) + the sum of ln P(value | label)}."""
+        self.lock.acquire()
+        try:
+            self.model.read(x, False)
+            if not self.model.context.classes:
+                return {}
+            return self.model.classes.by_label(self.model.joint())
+        finally:
+            self.lock.release()
+
+    def explain_one(self, x, **kwargs):
+        """Why the winner beats the runner-up, in points of natural-log odds, strongest first.
+
+        The result is {"prediction", "versus", "prior", "features": {name: points}}.
+        """
+        self.lock.acquire()
+        try:
+            self.model.read(x, False)
+            return self.model.explain()
+        finally:
+            self.lock.release()
+
+    def _step(self, x, y, w, t, bint learning, bint explaining):
+        """Score an event and then, if `y` is not None, learn it: all in one reading.
+
+        With `learning`, the event is checked as if it were to be learned, label or not. Gives
+        (prediction, probabilities, events learned before, explanation, memo).
+        """
+        cdef Statistics model
+        cdef double* posterior
+        cdef Py_ssize_t c = -1
+        cdef double weight = 0, when = 0
+        prediction = explanation = None
+        self.lock.acquire()
+        try:
+            model = self.model
+            model.read(x, learning)
+            if learning:
+                weight, when = read_weight(w), model.clock.read(t)
+            if y is not None:
+                c = model.check_label(y)
+            if explaining:
+                explanation = model.explain()
+            if model.context.classes:
+                posterior = model.posterior()
+                probabilities = model.classes.by_label(posterior)
+                prediction = model.classes.labels[highest(posterior, model.context.classes)]
+            else:
+                probabilities = {}
+            result = prediction, probabilities, model.events, explanation, None
+            if y is not None:
+                model.learn(c, y, weight, when)
+            return result
+        finally:
+            self.lock.release()
+
+    def _learn_late(self, x, y, w, t, memo):
+        """Learn an event that `_step` scored earlier."""
+        self.learn_one(x, y, w, t)
+
+    def _check(self, events):
+        """Give (index, error) for the first (x, y, w, t) that could not be learned in turn."""
+        cdef Statistics model
+        labels = set()
+        with self.lock:
+            model = self.model
+            model.schema.begin()
+            for index, (x, y, w, t) in enumerate(events):
+                try:
+                    model.schema.read(x, True)
+                    read_weight(w)
+                    model.clock.read(t)
+                    if y is not None and model.classes.find(y) < 0 and y not in labels:
+                        model.classes.check_new(y, len(labels))
+                        labels.add(y)
+                except EventError as error:
+                    return index, error
+        return None
+
+    def _learn_frame(self, frame, list labels, weights, times):
+        with self.lock:
+            Batch(self.model, frame, weights).learn(labels, weights, times)
+
+    def _score_frame(self, frame, ordered):
+        """The labels as `ordered` arranges them, and an array with a column for each."""
+        with self.lock:
+            labels = ordered(self.model.classes.labels)
+            order = np.array([self.model.classes.index[label] for label in labels], np.intp)
+            return labels, Batch(self.model, frame, None).posteriors(order)
+
+    def _reset(self, dict declared, str numeric, double half_life, bint timed):
+        with self.lock:
+            self.model = Statistics(declared, numeric, half_life, timed)
+
+    def _tune(self, double alpha, m, double var_prior, priors):
+        """Set the parameters that affect scoring alone."""
+        with self.lock:
+            self.model.classes.set_priors(priors)
+            self.model.context.alpha, self.model.context.var_prior = alpha, var_prior
+            self.model.context.m = -1 if m is None else m
+            self.model.context.changes += 1
+
+    def _read_as_text(self, missing):
+        """Treat values as the engine does: text may spell a number, or one of `missing`."""
+        self.model.context.missing = frozenset(missing)
+
+    def _export(self):
+        with self.lock:
+            return self.model.export()
+
+    def _restore(self, dict state):
+        with self.lock:
+            self.model.restore(state)
+
+    def _absorb(self, Kernel other):
+        """Add a model that no other thread can reach."""
+        with self.lock:
+            self.model.absorb(other.model)
+
+    def _describe(self, names=None):
+        """The present statistics of the named features, or of all, in arrays ordered by class."""
+        cdef Feature feature
+        with self.lock:
+            weights = self.model.classes.weights.weights()[0].tolist()
+            return {
+                "events_learned": self.model.events,
+                "classes": dict(zip(self.model.classes.labels, weights)),
+                "features": {
+                    feature.name: {"kind": feature.kind} | feature.describe()
+                    for feature in self.model.schema.all()
+                    if names is None or feature.name in names
+                },
+            }
+
+    def _kinds(self):
+        cdef Feature feature
+        with self.lock:
+            return {feature.name: feature.kind for feature in self.model.schema.all()}
+
+    def _overflows(self):
+        cdef Feature feature
+        with self.lock:
+            return {
+                feature.name: feature.overflows()
+                for feature in self.model.schema.all()
+                if feature.overflows()
+            }
+
+    def _blanks(self):
+        return self.model.schema.blanks.copy()
+
+    def _labels(self):
+        return self.model.classes.labels.copy()
+
+    @property
+    def _events(self):
+        return self.model.events
+
+    @property
+    def _feature_count(self):
+        return len(self.model.schema.features)

@@ -1,0 +1,233 @@
+# A normal distribution per class, from weighted Welford moments.
+
+cdef enum:
+    # The rows of Gaussian.moments. A mean is ORIGIN + MEAN, where the origin is a value near the
+    # class's data, so that a large offset (a timestamp, say) costs no precision.
+    N
+    ORIGIN
+    MEAN
+    M2
+    SLACK  # a bound on the rounding error that unlearning has left in M2
+    MOMENT_ROWS
+
+cdef enum:
+    # The rows of Gaussian.curves, which are derived from the moments.
+    BASE
+    CENTRE
+    PRECISION
+
+cdef double VARIANCE_FLOOR = 1e-9    # times the pooled variance
+cdef double LEAST_VARIANCE = 1e-290  # below this the floor would underflow
+cdef double EPSILON = 2.0 ** -52
+
+
+@cython.final
+cdef class Gaussian(Feature):
+    cdef double[:, ::1] moments, curves
+    cdef int64_t epoch
+    cdef double blur     # a bound on the rounding error that unlearning has left in the means
+    cdef int64_t fitted  # the context's `changes` when the curves were derived
+    cdef bint varies
+    cdef double x
+
+    def __init__(self, Context context, name, str kind):
+        Feature.__init__(self, context, name, kind)
+        self.moments = np.zeros((MOMENT_ROWS, context.width))
+        self.curves = np.zeros((3, context.width))
+
+    cdef bint read(self, value) except -1:
+        return self.hold(read_number(self.context, self.name, value))
+
+    cdef bint hold(self, double number) noexcept:
+        self.x = number
+        return not isnan(number)
+
+    cdef inline void update(self, Py_ssize_t c, double x, double w) noexcept nogil:
+        """Welford's step, as weighted by West: M2 grows by w * delta^2 * n / (n + w)."""
+        cdef double before = self.moments[N, c], share, delta
+        self.moments[N, c] = before + w
+        if before == 0:
+            self.moments[ORIGIN, c] = x
+            return
+        share = w / (before + w)
+        delta = (x - self.moments[ORIGIN, c]) - self.moments[MEAN, c]
+        self.moments[MEAN, c] += delta * share
+        self.moments[M2, c] += delta * delta * (share * before)
+
+    cdef int learn(self, Py_ssize_t c, double w) except -1:
+        if self.epoch != self.context.clock.epoch:
+            self.convert()
+        self.update(c, self.x, w)
+        return 0
+
+    cdef void convert(self) noexcept:
+        """Move to the present epoch's units, and let the origins follow a drifting mean."""
+        cdef double factor = self.context.clock.conversion(self.epoch)
+        cdef Py_ssize_t c
+        for c in range(self.context.classes):
+            self.moments[N, c] *= factor
+            self.moments[M2, c] *= factor
+            self.moments[SLACK, c] *= factor
+            self.recentre(c)
+            if self.moments[N, c] < FORGOTTEN:
+                self.clear(c)
+        self.epoch = self.context.clock.epoch
+
+    cdef void recentre(self, Py_ssize_t c) noexcept:
+        cdef double origin = self.moments[ORIGIN, c] + self.moments[MEAN, c]
+        self.moments[MEAN, c] -= origin - self.moments[ORIGIN, c]
+        self.moments[ORIGIN, c] = origin
+
+    cdef void clear(self, Py_ssize_t c) noexcept:
+        cdef Py_ssize_t row
+        for row in range(MOMENT_ROWS):
+            self.moments[row, c] = 0
+
+    cdef inline double offset(self, Py_ssize_t c, double origin) noexcept:
+        return (self.moments[ORIGIN, c] - origin) + self.moments[MEAN, c]
+
+    cdef (double, double, double) overall(self, double n, double m2) noexcept:
+        """The origin, mean and variance over all classes, given their total weight and M2."""
+        cdef Py_ssize_t c, heaviest = highest(&self.moments[N, 0], self.context.classes)
+        cdef double origin = self.moments[ORIGIN, heaviest], mean = 0, delta
+        for c in range(self.context.classes):
+            mean += self.moments[N, c] / n * self.offset(c, origin)
+        for c in range(self.context.classes):
+            delta = self.offset(c, origin) - mean
+            m2 += self.moments[N, c] * delta * delta
+        return origin, mean, m2 / n
+
+    cdef bint fit(self) noexcept:
+        """Derive each class's curve. False if the feature has always been constant."""
+        if self.fitted == self.context.changes:
+            return self.varies
+        cdef Py_ssize_t c, classes = self.context.classes
+        cdef double n = 0, m2 = 0, origin = 0, mean = 0, variance = 0, worth = 1
+        cdef double prior = self.context.var_prior
+        cdef bint gaps = False
+        self.fitted, self.varies = self.context.changes, False
+        for c in range(classes):
+            n += self.moments[N, c]
+            m2 += self.moments[M2, c]
+            gaps |= self.moments[N, c] == 0
+        if n == 0:
+            return False
+        cdef double pooled = m2 / n
+        if gaps or pooled < LEAST_VARIANCE:
+            origin, mean, variance = self.overall(n, m2)
+            if pooled < LEAST_VARIANCE:
+                pooled = variance
+                if pooled < LEAST_VARIANCE or pooled <= self.blur * self.blur:
+                    return False
+        if prior:  # without pseudo-observations, the units cancel
+            worth = self.context.clock.worth * self.context.clock.conversion(self.epoch)
+        cdef double precision, ceiling = 1 / (VARIANCE_FLOOR * pooled)
+        for c in range(classes):
+            precision = (self.moments[N, c] * worth + prior) / (
+                self.moments[M2, c] * worth + prior * pooled
+            )
+            self.curves[PRECISION, c] = precision if precision < ceiling else ceiling
+            self.curves[BASE, c] = self.moments[ORIGIN, c]
+            self.curves[CENTRE, c] = self.moments[MEAN, c]
+        if gaps:
+            for c in range(classes):
+                if self.moments[N, c] == 0:
+                    self.curves[PRECISION, c] = 1 / variance
+                    self.curves[BASE, c], self.curves[CENTRE, c] = origin, mean
+        self.varies = True
+        return True
+
+    cdef bint score(self, Scores scores) except -1:
+        cdef Py_ssize_t c
+        if not self.fit():
+            return False
+        for c in range(self.context.classes):
+            scores.logs[c] += exponent(
+                self.x, self.curves[BASE, c], self.curves[CENTRE, c], self.curves[PRECISION, c]
+            )
+            scores.times_root(c, self.curves[PRECISION, c] * (0.5 / M_PI))
+        return True
+
+    cdef bint can_unlearn(self, Py_ssize_t c, double w) except -1:
+        return covers(self.moments[N, c] * self.context.clock.conversion(self.epoch), w)
+
+    cdef int unlearn(self, Py_ssize_t c, double w) except -1:
+        if self.epoch != self.context.clock.epoch:
+            self.convert()
+        cdef double before = self.moments[N, c], after = less(before, w)
+        if after == 0:
+            self.clear(c)
+            return 0
+        cdef double delta = (self.x - self.moments[ORIGIN, c]) - self.moments[MEAN, c]
+        cdef double gain = before / after  # by which the step magnifies earlier rounding
+        cdef double reach = fabs(delta) + fabs(self.moments[MEAN, c])
+        self.blur = fmax(self.blur, 256 * EPSILON * gain * reach)
+        self.moments[SLACK, c] += 16 * EPSILON * gain * (
+            self.moments[M2, c] + w * fabs(delta) * reach
+        )
+        self.moments[N, c] = after
+        self.moments[MEAN, c] -= delta * w / after
+        self.moments[M2, c] -= delta * delta * w * gain
+        # Noise in place of a zero would turn a constant into overwhelming evidence.
+        if self.moments[M2, c] <= self.moments[SLACK, c] + after * self.blur * self.blur:
+            self.moments[M2, c] = self.moments[SLACK, c] = 0
+        self.recentre(c)
+        return 0
+
+    cdef bint is_empty(self) except -1:
+        return self.moments[N, highest(&self.moments[N, 0], self.context.width)] == 0
+
+    cdef int absorb(self, Feature feature, Py_ssize_t[::1] classes, double factor) except -1:
+        """Chan's formula: their mean enters as one heavy event, and their M2 is added."""
+        cdef Gaussian other = <Gaussian>feature
+        cdef Py_ssize_t theirs, c
+        cdef double w, before, delta
+        factor *= other.context.clock.worth * other.context.clock.conversion(other.epoch)
+        if self.epoch != self.context.clock.epoch:
+            self.convert()
+        for theirs in range(classes.shape[0]):
+            c, w = classes[theirs], other.moments[N, theirs] * factor
+            if w == 0:
+                continue
+            before = self.moments[N, c]
+            if before == 0:
+                self.moments[ORIGIN, c] = other.moments[ORIGIN, theirs]
+            delta = other.offset(theirs, self.moments[ORIGIN, c]) - self.moments[MEAN, c]
+            self.moments[N, c] += w
+            self.moments[MEAN, c] += delta * (w / (before + w))
+            self.moments[M2, c] += (
+                other.moments[M2, theirs] * factor + delta * delta * (w / (before + w) * before)
+            )
+            self.moments[SLACK, c] += other.moments[SLACK, theirs] * factor
+        self.blur = fmax(self.blur, other.blur)
+        return 0
+
+    cdef int arrange(self, keep) except -1:
+        self.moments = rearranged(self.moments, keep, self.context.width)
+        self.curves = np.zeros((3, self.context.width))
+        return 0
+
+    cdef dict export(self):
+        moments = np.array(np.asarray(self.moments)[:, :self.context.classes])
+        return {"moments": moments, "epoch": self.epoch, "blur": self.blur}
+
+    cdef int restore(self, dict state) except -1:
+        self.moments = lengthened(state["moments"], MOMENT_ROWS)
+        self.epoch, self.blur = state["epoch"], state["blur"]
+        return self.arrange(range(self.context.classes))
+
+    cdef dict describe(self):
+        n, origin, mean, m2, _ = np.asarray(self.moments)[:, :self.context.classes]
+        return {
+            "weights": n * self.context.clock.worth * self.context.clock.conversion(self.epoch),
+            "means": origin + mean,
+            "variances": m2 / np.where(n > 0, n, 1),
+            "smoothed_variances": (
+                1 / np.asarray(self.curves)[PRECISION, :len(n)] if self.fit() else None
+            ),
+        }
+
+
+cdef inline double exponent(double x, double base, double centre, double precision) noexcept nogil:
+    cdef double delta = (x - base) - centre
+    return -0.5 * precision * delta * delta

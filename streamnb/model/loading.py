@@ -1,0 +1,24 @@
+"""From a stored state back to a model."""
+
+from typing import Any
+
+from . import storage
+from .classifier import Classifier
+from .naive_bayes import NaiveBayes
+
+_TYPES: dict[str, type[Classifier]] = {model._TYPE: model for model in [NaiveBayes]}
+
+
+def revive(state: dict[str, Any]) -> Classifier:
+    cls = _TYPES[state["type"]]
+    model = cls.__new__(cls)
+    model._assume(state)
+    return model
+
+
+def load(path: storage.PathLike) -> Any:
+    """Open a saved model, or the model in a run's state file, even while that run goes on.
+
+    Raises `StateError` if the file is missing, damaged, or from a newer streamnb.
+    """
+    return revive(storage.read(path)["model"])

@@ -1,0 +1,146 @@
+"""The model's Python face: parameters, merging and copying. The kernel has the statistics."""
+
+import copy
+from collections.abc import Hashable, Mapping, Sequence
+from datetime import timedelta
+from typing import Any, Self
+
+from . import parameters
+from ._kernel import Kernel
+from .classifier import Classifier
+from .errors import shown
+
+
+class NaiveBayes(Kernel, Classifier):  # type: ignore[misc]
+    """Naive Bayes over categories, numbers and text, learned one event at a time.
+
+    It needs no schema: classes, features and values may appear at any time, and any value may be
+    missing. A bad event raises `EventError` and changes nothing. Each call is atomic with respect
+    to other threads.
+
+    Parameters
+    ----------
+    features
+        The kind of each named feature: "categorical", "gaussian", "histogram", "multinomial",
+        "bernoulli", "complement" or "ignore", or a list of cut points. Any other feature takes its
+        kind from its first value: strings and booleans are categorical, and numbers get `numeric`.
+    numeric
+        The kind of an undeclared number. With a text kind, those numbers are the word counts of
+        one bag.
+    alpha
+        Additive smoothing of counts. 0 gives raw frequencies.
+    m
+        The weight of an m-estimate, used in place of `alpha`.
+    var_prior
+        How many pseudo-observations of the pooled variance each class's variance gets.
+    priors
+        None to learn them, "uniform", or the probability of each label.
+    half_life
+        After this many events, or this `timedelta` of event time, an event counts half.
+
+    Examples
+    --------
+    >>> from streamnb import NaiveBayes
+    >>> model = NaiveBayes()
+    >>> model.learn_one({"sky": "clear", "wind": 3.0}, "play")
+    >>> model.learn_one({"sky": "clear", "wind": 9.0}, "play")
+    >>> model.learn_one({"sky": "rain", "wind": 14.0}, "stay")
+    >>> model.predict_one({"sky": "rain", "wind": 12.0})
+    'stay'
+    >>> round(model.predict_proba_one({"sky": "clear"})["play"], 3)
+    0.818
+
+    """
+
+    __module__ = "streamnb"
+    _TYPE = "nb"
+
+    features: dict[Hashable, str | list[float]] | None
+    numeric: str
+    alpha: float
+    m: float | None
+    var_prior: float
+    priors: str | dict[Any, float] | None
+    half_life: float | timedelta | None
+
+    def __init__(
+        self,
+        *,
+        features: Mapping[Any, str | Sequence[float]] | None = None,
+        numeric: str = "gaussian",
+        alpha: float = 1.0,
+        m: float | None = None,
+        var_prior: float = 1.0,
+        priors: str | Mapping[Any, float] | None = None,
+        half_life: float | timedelta | None = None,
+    ) -> None:
+        self._configure(
+            features=features,
+            numeric=numeric,
+            alpha=alpha,
+            m=m,
+            var_prior=var_prior,
+            priors=priors,
+            half_life=half_life,
+        )
+
+    def _configure(self, **given: Any) -> None:
+        self.__dict__.update(parameters.checked(**given))
+        span = self.half_life
+        self._reset(
+            dict(self.features or {}),
+            self.numeric,
+            span.total_seconds() if isinstance(span, timedelta) else span or 0,
+            self._needs_time,
+        )
+        self._tune(self.alpha, self.m, self.var_prior, copy.copy(self.priors))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in parameters.SCORING:
+            value = parameters.checked(**{name: value})[name]
+            scoring = {name: getattr(self, name) for name in parameters.SCORING} | {name: value}
+            self._tune(*map(copy.copy, scoring.values()))
+        elif name in parameters.NAMES:
+            raise AttributeError(f"{name} shapes the statistics: make a new model to change it")
+        super().__setattr__(name, value)
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return set(parameters.SCORING)
+
+    @property
+    def _needs_time(self) -> bool:
+        return isinstance(self.half_life, timedelta)
+
+    def merge(self, other: "NaiveBayes") -> Self:
+        """A new model of both streams together. It scores with this model's settings."""
+        if not isinstance(other, NaiveBayes):
+            raise TypeError(f"cannot merge a NaiveBayes with a {type(other).__name__}")
+        self._require_same_shape(other)
+        merged = self.clone(include_attributes=True)
+        merged._absorb(other.clone(include_attributes=True))
+        return merged
+
+    def _require_same_shape(self, other: "NaiveBayes") -> None:
+        for name in parameters.NAMES:
+            ours, theirs = getattr(self, name), getattr(other, name)
+            if name not in parameters.SCORING and (ours or None) != (theirs or None):
+                raise ValueError(
+                    f"{name} is {shown(ours)} in one model and {shown(theirs)} in the other: "
+                    "statistics carry over only where it is the same"
+                )
+
+    def _inherit(self, other: Self) -> None:
+        self._require_same_shape(other)
+        self._restore(other._export())
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            "type": self._TYPE,
+            "parameters": {name: copy.copy(getattr(self, name)) for name in parameters.NAMES},
+            "statistics": self._export(),
+        }
+
+    def _assume(self, state: dict[str, Any]) -> None:
+        self._configure(**state["parameters"])
+        self._restore(state["statistics"])

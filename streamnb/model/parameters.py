@@ -1,0 +1,97 @@
+"""Checks on a model's parameters. Each gives the value to keep, or raises ValueError."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+from datetime import timedelta
+from itertools import pairwise
+from typing import Any
+
+from ._kernel import KINDS, TEXT_KINDS
+from .errors import shown
+from .limits import LARGEST_WEIGHT
+from .spelling import is_collection, is_number
+
+# These affect only how statistics are scored, so they may change on a trained model.
+SCORING = ("alpha", "m", "var_prior", "priors")
+
+
+def _amount(name: str, value: Any) -> Any:
+    if not is_number(value) or not 0 <= value <= LARGEST_WEIGHT:
+        raise ValueError(f"{name} is {shown(value)}: expected a finite number, 0 or more")
+    return value if type(value) is int else float(value)
+
+
+def _kind(name: Hashable, kind: Any) -> str | list[float]:
+    if isinstance(kind, str) and kind in (*KINDS, "ignore"):
+        return kind
+    if not isinstance(kind, tuple) and not is_collection(kind):
+        raise ValueError(
+            f"feature {shown(name)} has the kind {shown(kind)}: expected "
+            f"{', '.join(KINDS)}, ignore, or a list of cut points"
+        )
+    cuts = list(kind)
+    finite = cuts and all(is_number(cut) and math.isfinite(cut) for cut in cuts)
+    if not finite or any(low >= high for low, high in pairwise(cuts)):
+        raise ValueError(
+            f"feature {shown(name)} has the cut points {shown(kind)}: "
+            "expected finite numbers in rising order"
+        )
+    return [float(cut) for cut in cuts]
+
+
+def _features(name: str, value: Any) -> dict[Hashable, str | list[float]] | None:
+    if value is None:
+        return None
+    if not isinstance(value, Mapping):
+        raise ValueError(f"{name} is {shown(value)}: expected a dict of names and kinds")
+    return {feature: _kind(feature, kind) for feature, kind in value.items()}
+
+
+def _numeric(name: str, value: Any) -> Any:
+    kinds = ("gaussian", "histogram", "categorical", *TEXT_KINDS)
+    if value not in kinds:
+        raise ValueError(f"{name} is {shown(value)}: expected one of {', '.join(kinds)}")
+    return value
+
+
+def _priors(name: str, value: Any) -> Any:
+    if value is None or (isinstance(value, str) and value == "uniform"):
+        return value
+    if not isinstance(value, Mapping):
+        raise ValueError(
+            f"{name} is {shown(value)}: expected 'uniform', or a probability for each label"
+        )
+    priors = {label: _amount(f"the prior of {shown(label)}", p) for label, p in value.items()}
+    total = sum(priors.values())
+    if not math.isclose(total, 1, abs_tol=1e-6):
+        raise ValueError(f"{name} add up to {total:g}: expected 1")
+    return priors
+
+
+def _half_life(name: str, value: Any) -> Any:
+    if value is None:
+        return None
+    if isinstance(value, timedelta) and value >= timedelta(milliseconds=1):
+        return timedelta(seconds=value.total_seconds())
+    if is_number(value) and 1e-3 <= value < math.inf:
+        return _amount(name, value)
+    raise ValueError(
+        f"{name} is {shown(value)}: expected a positive number of events, "
+        "or a timedelta of a millisecond or more"
+    )
+
+
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    "features": _features,
+    "numeric": _numeric,
+    "alpha": _amount,
+    "m": lambda name, value: None if value is None else _amount(name, value),
+    "var_prior": _amount,
+    "priors": _priors,
+    "half_life": _half_life,
+}
+NAMES = tuple(_CHECKS)
+
+
+def checked(**parameters: Any) -> dict[str, Any]:
+    return {name: _CHECKS[name](name, value) for name, value in parameters.items()}

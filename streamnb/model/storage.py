@@ -1,0 +1,140 @@
+"""The file that holds a saved model or a run's state. docs/state.md describes the format."""
+
+import os
+import sqlite3
+import uuid
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from .errors import StateError
+from .packing import pack, unpack
+
+FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"snb!")
+_PIECE_BYTES = 1 << 26  # SQLite refuses a value of a gigabyte
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def explained(path: PathLike) -> Iterator[None]:
+    """Turn what SQLite or the system says about this file into a StateError."""
+    try:
+        yield
+    except OSError as error:
+        raise StateError(f"{path}: {error.strerror or error}") from error
+    except sqlite3.Error as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code == sqlite3.SQLITE_NOTADB:
+            raise _foreign(path) from error
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR, 0):
+            raise damaged(path, str(error)) from error
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            raise StateError(f"{path}: {error}: check the disk's free space") from error
+        raise StateError(f"{path}: {error}") from error
+
+
+def damaged(path: PathLike, cause: str) -> StateError:
+    return StateError(f"{path} is damaged ({cause}): restore it from a copy")
+
+
+def _foreign(path: PathLike) -> StateError:
+    return StateError(f"{path} is not a streamnb model or state file, or its start is damaged")
+
+
+def initialise(database: sqlite3.Connection) -> None:
+    database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    database.execute(
+        "CREATE TABLE parts (name TEXT, piece INTEGER, checksum INTEGER, body BLOB,"
+        " PRIMARY KEY (name, piece))"
+    )
+
+
+def put(database: sqlite3.Connection, parts: Mapping[str, Any]) -> None:
+    """Replace these parts, within the caller's transaction."""
+    for name, value in parts.items():
+        body = memoryview(pack(value))
+        checksum = zlib.crc32(body, zlib.crc32(name.encode()))
+        database.execute("DELETE FROM parts WHERE name = ?", [name])
+        for piece, start in enumerate(range(0, len(body), _PIECE_BYTES)):
+            row = name, piece, checksum, body[start : start + _PIECE_BYTES]
+            database.execute("INSERT INTO parts VALUES (?, ?, ?, ?)", row)
+
+
+def _get(database: sqlite3.Connection, path: PathLike) -> dict[str, Any]:
+    if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+        raise _foreign(path)
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    if version > FORMAT_VERSION:
+        raise StateError(
+            f"{path} has format {version}, newer than the {FORMAT_VERSION} that this streamnb "
+            "reads: upgrade streamnb"
+        )
+    pieces: dict[tuple[str, int], list[bytes]] = {}
+    for name, checksum, body in database.execute(
+        "SELECT CAST(name AS TEXT), checksum, CAST(body AS BLOB) FROM parts ORDER BY name, piece"
+    ):
+        pieces.setdefault((name or "", checksum), []).append(body or b"")
+    parts = {}
+    for (name, checksum), bodies in pieces.items():
+        body = b"".join(bodies)
+        if zlib.crc32(body, zlib.crc32(name.encode())) != checksum:
+            raise damaged(path, "a checksum does not match")
+        parts[name] = unpack(body)
+    if "model" not in parts:
+        raise damaged(path, "it holds no model")
+    return parts
+
+
+def read(path: PathLike, *, thorough: bool = False) -> dict[str, Any]:
+    """Every part, as of one commit. A learner may be writing meanwhile."""
+    with explained(path):
+        if Path(path).stat().st_size == 0 or Path(path).is_dir():
+            raise _foreign(path)
+        uri = f"{Path(path).absolute().as_uri()}?mode=ro"
+        with closing(sqlite3.connect(uri, uri=True, timeout=30, isolation_level=None)) as database:
+            database.execute("BEGIN")
+            try:
+                parts = _get(database, path)
+                if thorough and database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                    raise damaged(path, "its pages are inconsistent")
+            except UnicodeDecodeError:  # SQLite's own message quotes the damaged schema
+                raise damaged(path, "its schema is unreadable") from None
+            return parts
+
+
+def write(path: PathLike, parts: Mapping[str, Any], *, journal: str = "DELETE") -> None:
+    """Write a new file beside `path`, then put it in its place."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
+    with explained(path):
+        # SQLite would replay that log into the new file.
+        if target.exists() and Path(f"{target}-wal").exists():
+            raise StateError(f"{path} is the state of a learner that has not stopped cleanly")
+        try:
+            draft.touch()
+            with closing(sqlite3.connect(draft)) as database:
+                initialise(database)
+                put(database, parts)
+                database.commit()
+                database.execute(f"PRAGMA journal_mode = {journal}")
+            for leftover in ("wal", "shm"):
+                Path(f"{target}-{leftover}").unlink(missing_ok=True)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+        sync_folder(target)
+
+
+def sync_folder(path: Path) -> None:
+    """Make a file's name survive a power cut."""
+    if os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

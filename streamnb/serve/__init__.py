@@ -1,0 +1,1 @@
+"""The predictor thread, its routes and the dashboard."""
