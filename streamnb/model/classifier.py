@@ -3,6 +3,7 @@
 import os
 from collections.abc import Hashable
 from contextlib import suppress
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from river import base
 from . import storage
 from .frames import Array, Frame
 from .report import report
+from .spelling import as_text
 
 if TYPE_CHECKING:
     from ._kernel import EventMethods
@@ -20,7 +22,7 @@ else:
         """The per-event methods, which a subclass provides. The stub lists them."""
 
 
-class Classifier(EventMethods, base.MiniBatchClassifier):  # type: ignore[misc]
+class Classifier(EventMethods, base.MiniBatchClassifier):
     """Frames, reports, copies and files, for a subclass that handles single events."""
 
     _TYPE: ClassVar[str]  # its name in a file
@@ -33,9 +35,25 @@ class Classifier(EventMethods, base.MiniBatchClassifier):  # type: ignore[misc]
         """Become the model that `_state` described."""
         raise NotImplementedError
 
+    @classmethod
+    def _from_settings(cls, parameters: dict[str, Any]) -> Self:
+        return cls(**parameters)
+
+    def _settings(self) -> dict[str, Any]:
+        """The parameters, as plain data to show."""
+        return {name: _shown(value) for name, value in self._get_params().items()}
+
+    def _declared(self) -> dict[Any, Any]:
+        """The kinds that the user gave."""
+        raise NotImplementedError
+
     @property
     def _needs_time(self) -> bool:
         raise NotImplementedError
+
+    @property
+    def _can_relabel(self) -> bool:
+        return False
 
     @property
     def _multiclass(self) -> bool:
@@ -101,6 +119,12 @@ class Classifier(EventMethods, base.MiniBatchClassifier):  # type: ignore[misc]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._assume(state)
+
+
+def _shown(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {as_text(key): _shown(item) for key, item in value.items()}
+    return f"{value.total_seconds():g}s" if isinstance(value, timedelta) else value
 
 
 def _blank(cls: type[Classifier]) -> Classifier:

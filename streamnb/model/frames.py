@@ -88,7 +88,7 @@ class Frame:
         sparse = sys.modules.get("scipy.sparse")
         if isinstance(data, np.ndarray) and data.ndim == 2:
             if isinstance(data, np.ma.MaskedArray):
-                data = data.astype(float).filled(np.nan)
+                data = np.ma.filled(data.astype(float), np.nan)
             self.columns = dict(enumerate(map(_array_column, np.asarray(data).T)))
         elif sparse and sparse.issparse(data):
             data = data.tocsc(copy=True).astype(float)

@@ -9,6 +9,11 @@ from .naive_bayes import NaiveBayes
 _TYPES: dict[str, type[Classifier]] = {model._TYPE: model for model in [NaiveBayes]}
 
 
+def create(kind: str, parameters: dict[str, Any]) -> Classifier:
+    """A new model from the command line's parameters. Raises ValueError."""
+    return _TYPES[kind]._from_settings(parameters)
+
+
 def revive(state: dict[str, Any]) -> Classifier:
     cls = _TYPES[state["type"]]
     model = cls.__new__(cls)

@@ -11,7 +11,7 @@ from .classifier import Classifier
 from .errors import shown
 
 
-class NaiveBayes(Kernel, Classifier):  # type: ignore[misc]
+class NaiveBayes(Kernel, Classifier):
     """Naive Bayes over categories, numbers and text, learned one event at a time.
 
     It needs no schema: classes, features and values may appear at any time, and any value may be
@@ -111,6 +111,13 @@ class NaiveBayes(Kernel, Classifier):  # type: ignore[misc]
     @property
     def _needs_time(self) -> bool:
         return isinstance(self.half_life, timedelta)
+
+    @property
+    def _can_relabel(self) -> bool:
+        return self.half_life is None or self._needs_time
+
+    def _declared(self) -> dict[Any, Any]:
+        return self.features or {}
 
     def merge(self, other: "NaiveBayes") -> Self:
         """A new model of both streams together. It scores with this model's settings."""

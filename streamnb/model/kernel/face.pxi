@@ -114,6 +114,17 @@ cdef class Kernel:
         """Learn an event that `_step` scored earlier."""
         self.learn_one(x, y, w, t)
 
+    def _relabel(self, x, old, new, w, t):
+        """Move an event to another class, as one step for other threads."""
+        with self.lock:
+            self.model.check_label(new)
+            self.model.read(x, True)
+            self.model.unlearn(old, read_weight(w), self.model.clock.read(t))
+            self.model.read(x, True)
+            self.model.learn(
+                self.model.classes.find(new), new, read_weight(w), self.model.clock.read(t)
+            )
+
     def _check(self, events):
         """Give (index, error) for the first (x, y, w, t) that could not be learned in turn."""
         cdef Statistics model

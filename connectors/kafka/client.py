@@ -1,0 +1,109 @@
+"""The narrow interface that both Kafka clients stand behind."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from streamnb.engine.errors import RunError
+
+Headers = Sequence[tuple[str, bytes | None]]
+
+REQUEST_SECONDS = 5.0
+POLL_RECORDS = 1000
+SESSION_MS = 10_000  # after which a group gives a dead scorer's partitions to the others
+DEFAULT_MESSAGE_BYTES = 1_000_000
+
+
+class KafkaFault(RunError):
+    """What a client reported, when trying again will not help."""
+
+
+class Unreachable(KafkaFault):
+    """The cluster did not answer, or asked to try again."""
+
+
+class OffsetGone(KafkaFault):
+    """A partition no longer has the offset being read."""
+
+
+class Topic(NamedTuple):
+    id: str | None  # None before Kafka 2.8. In hexadecimal, so that both clients agree
+    partitions: list[int]
+
+
+@dataclass(slots=True)
+class Fetched:
+    """Consecutive records of one partition. What is seldom needed is read on demand."""
+
+    partition: int
+    offsets: list[int]
+    values: list[bytes | None]
+    key: Callable[[int], bytes | None]
+    headers: Callable[[int], Headers]
+    milliseconds: Callable[[], list[int]]  # negative where a record has no timestamp
+
+
+class Consumer(Protocol):
+    """Reads committed records of one topic. After an exception, it is only closed."""
+
+    def assign(self, offsets: Mapping[int, int]) -> None:
+        """Read these partitions too, from these offsets."""
+
+    def pause(self, partition: int) -> None: ...
+
+    def poll(self, seconds: float) -> list[Fetched]: ...
+
+    def positions(self) -> dict[int, int]:
+        """The next offset of each partition being read, past any transaction markers."""
+
+    def high_water(self, partition: int) -> int | None:
+        """The partition's end as of the last fetch."""
+
+    def commit(self) -> None:
+        """In a group, store `positions`. Failing is harmless: records are then scored again."""
+
+    def close(self) -> None: ...
+
+
+class Producer(Protocol):
+    def send(
+        self, values: Sequence[bytes], keys: Sequence[bytes | None], headers: Headers
+    ) -> None: ...
+
+    def pending(self, seconds: float) -> int:
+        """Wait for deliveries, and give how many are left. Raises if any record was refused."""
+
+    def close(self) -> None: ...
+
+
+class Client(Protocol):
+    """One cluster. Any thread may call it. Every method may raise KafkaFault."""
+
+    def cluster_id(self) -> str: ...
+
+    def describe(self, topic: str) -> Topic | None: ...
+
+    def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
+        """-1 partitions leaves the number to the broker. An existing topic is no error."""
+
+    def max_message_bytes(self, topic: str) -> int: ...
+
+    def offsets(self, topic: str, partitions: Sequence[int], end: bool) -> dict[int, int]:
+        """Where each partition begins, or where its committed records end."""
+
+    def group_offsets(
+        self, group: str, topic: str, partitions: Sequence[int]
+    ) -> dict[int, int]: ...
+
+    def report(self, group: str, topic: str, offsets: Mapping[int, int]) -> None:
+        """Store a group's offsets from outside it."""
+
+    def consumer(self, topic: str, group: str | None = None) -> Consumer: ...
+
+    def producer(self, topic: str, partitions: Sequence[int]) -> Producer: ...
+
+    def close(self) -> None: ...
+
+
+def one_line(error: Any) -> str:
+    return " ".join(str(error).split())[:400]

@@ -1,0 +1,293 @@
+"""confluent-kafka behind the Client interface."""
+
+import logging
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import cycle, groupby
+from typing import Any
+
+import confluent_kafka as ck
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition, admin
+
+from .client import (
+    DEFAULT_MESSAGE_BYTES,
+    POLL_RECORDS,
+    REQUEST_SECONDS,
+    SESSION_MS,
+    Consumer,
+    Fetched,
+    Headers,
+    KafkaFault,
+    OffsetGone,
+    Producer,
+    Topic,
+    Unreachable,
+    one_line,
+)
+from .properties import for_role
+
+_SILENT = logging.Logger("librdkafka")
+_SILENT.addHandler(logging.NullHandler())
+_PASSING = {
+    getattr(KafkaError, name)
+    for name in (
+        *("_TIMED_OUT", "_TIMED_OUT_QUEUE", "_TRANSPORT", "_ALL_BROKERS_DOWN", "_RESOLVE"),
+        *("_WAIT_COORD", "_UNKNOWN_PARTITION", "_UNKNOWN_TOPIC", "_NOENT", "_MAX_POLL_EXCEEDED"),
+        *("_DESTROY_BROKER", "UNKNOWN_TOPIC_OR_PART", "UNKNOWN_TOPIC_ID", "LEADER_NOT_AVAILABLE"),
+        *("NOT_LEADER_FOR_PARTITION", "NOT_COORDINATOR", "COORDINATOR_NOT_AVAILABLE"),
+        *("COORDINATOR_LOAD_IN_PROGRESS", "REQUEST_TIMED_OUT", "OFFSET_NOT_AVAILABLE"),
+    )
+    if hasattr(KafkaError, name)
+}
+
+
+def _is_passing(error: Any) -> bool:
+    return bool(error.code() in _PASSING or error.retriable())
+
+
+class ConfluentClient:
+    def __init__(self, servers: list[str], properties: Mapping[str, Any]) -> None:
+        self._properties, self._complaint = properties, ""
+        self._common = {
+            "bootstrap.servers": ",".join(servers),
+            "client.id": "streamnb",
+            "reconnect.backoff.max.ms": 1000,
+            "allow.auto.create.topics": False,
+            "logger": _SILENT,
+            "log_level": 0,
+        }
+        with self._translated():
+            self._admin: Any = admin.AdminClient(
+                self._config("admin", {"error_cb": self._complain})
+            )
+
+    def _config(self, role: str, defaults: dict[str, Any]) -> dict[str, Any]:
+        return self._common | defaults | for_role(self._properties, role)
+
+    def _complain(self, error: Any) -> None:
+        """Why a connection failed arrives here; the request itself only times out."""
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:
+            self._complaint = error.str()
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as exception:
+            error = exception.args[0]
+            if not _is_passing(error):
+                raise KafkaFault(one_line(error.str())) from None
+            self._admin.poll(0)
+            raise Unreachable(one_line(self._complaint or error.str())) from None
+
+    def cluster_id(self) -> str:
+        with self._translated():
+            return str(self._admin.list_topics("__consumer_offsets", REQUEST_SECONDS).cluster_id)
+
+    def describe(self, topic: str) -> Topic | None:
+        asked = ck.TopicCollection([topic])
+        with self._translated():
+            try:
+                found = self._admin.describe_topics(asked, request_timeout=REQUEST_SECONDS)
+                description = found[topic].result()
+            except KafkaException as error:
+                if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    return None
+                raise
+        halves = description.topic_id
+        number = halves.get_most_significant_bits() % 2**64 << 64
+        number |= halves.get_least_significant_bits() % 2**64
+        partitions = sorted(partition.id for partition in description.partitions)
+        return Topic(uuid.UUID(int=number).hex if number else None, partitions)
+
+    def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
+        new = admin.NewTopic(topic, partitions, config=dict(config))  # type: ignore[attr-defined]
+        with self._translated():
+            try:
+                self._admin.create_topics([new], request_timeout=REQUEST_SECONDS)[topic].result()
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    raise
+
+    def max_message_bytes(self, topic: str) -> int:
+        resource = admin.ConfigResource("topic", topic)  # type: ignore[attr-defined]
+        try:
+            found = self._admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
+            return int(found[resource].result()["max.message.bytes"].value)
+        except KafkaException:  # the user may not be allowed to ask
+            return DEFAULT_MESSAGE_BYTES
+
+    def offsets(self, topic: str, partitions: Sequence[int], end: bool) -> dict[int, int]:
+        spec = admin.OffsetSpec.latest() if end else admin.OffsetSpec.earliest()  # type: ignore[attr-defined,no-untyped-call]
+        with self._translated():
+            found = self._admin.list_offsets(
+                {TopicPartition(topic, partition): spec for partition in partitions},
+                isolation_level=ck.IsolationLevel.READ_COMMITTED,
+                request_timeout=REQUEST_SECONDS,
+            )
+            return {where.partition: answer.result().offset for where, answer in found.items()}
+
+    def group_offsets(self, group: str, topic: str, partitions: Sequence[int]) -> dict[int, int]:
+        asked = ck.ConsumerGroupTopicPartitions(
+            group, [TopicPartition(topic, p) for p in partitions]
+        )
+        with self._translated():
+            found = self._admin.list_consumer_group_offsets(
+                [asked], request_timeout=REQUEST_SECONDS
+            )
+            listed = found[group].result().topic_partitions
+        return {where.partition: where.offset for where in listed if where.offset >= 0}
+
+    def report(self, group: str, topic: str, offsets: Mapping[int, int]) -> None:
+        asked = ck.ConsumerGroupTopicPartitions(group, _at(topic, offsets))
+        with self._translated():
+            done = self._admin.alter_consumer_group_offsets(
+                [asked], request_timeout=REQUEST_SECONDS
+            )
+            for where in done[group].result().topic_partitions:
+                if where.error:
+                    raise KafkaException(where.error)
+
+    def consumer(self, topic: str, group: str | None = None) -> Consumer:
+        defaults = {
+            "group.id": group or "streamnb-unused",  # required, though assigning never joins it
+            "auto.offset.reset": "earliest" if group else "error",
+            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
+            "enable.partition.eof": True,
+            "isolation.level": "read_committed",
+            "session.timeout.ms": SESSION_MS,
+            "heartbeat.interval.ms": 1000,
+            "topic.metadata.refresh.interval.ms": 10_000,
+            "fetch.queue.backoff.ms": 10,  # the default second would starve a fast reader
+            "queued.min.messages": 50_000,
+        }
+        with self._translated():
+            return _Consumer(ck.Consumer(self._config("consumer", defaults)), topic, bool(group))
+
+    def producer(self, topic: str, partitions: Sequence[int]) -> Producer:
+        defaults = {
+            "enable.idempotence": True,
+            "partitioner": "murmur2_random",  # as Java's and kafka-python's
+            "message.timeout.ms": 0,  # an outage is waited out
+            "delivery.report.only.error": True,
+            "batch.size": min(1 << 19, self.max_message_bytes(topic) // 2),
+            "message.max.bytes": 1 << 20,
+            "queue.buffering.max.messages": 1_000_000,
+        }
+        with self._translated():
+            return _Producer(self._config("producer", defaults), topic, partitions)
+
+    def close(self) -> None:
+        pass
+
+
+def _at(topic: str, offsets: Mapping[int, int]) -> list[TopicPartition]:
+    return [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
+
+
+def _fetched(partition: Any, messages: list[Any]) -> Fetched:
+    return Fetched(
+        partition,
+        list(map(Message.offset, messages)),  # type: ignore[arg-type]
+        list(map(Message.value, messages)),
+        lambda i: messages[i].key(),
+        lambda i: messages[i].headers() or (),
+        lambda: [message.timestamp()[1] for message in messages],
+    )
+
+
+class _Consumer:
+    def __init__(self, consumer: Any, topic: str, grouped: bool) -> None:
+        self._consumer, self._topic = consumer, topic
+        self._positions: dict[int, int] = {}
+        if grouped:
+            consumer.subscribe([topic], on_revoke=self._forget, on_lost=self._forget)
+
+    def _forget(self, _: Any, partitions: list[TopicPartition]) -> None:
+        for where in partitions:
+            self._positions.pop(where.partition, None)
+
+    def assign(self, offsets: Mapping[int, int]) -> None:
+        if again := {p: at for p, at in offsets.items() if p in self._positions}:
+            self._consumer.incremental_unassign(_at(self._topic, again))
+        self._consumer.incremental_assign(_at(self._topic, offsets))
+        self._positions |= offsets
+
+    def pause(self, partition: int) -> None:
+        self._consumer.pause([TopicPartition(self._topic, partition)])
+
+    def poll(self, seconds: float) -> list[Fetched]:
+        # consume() would wait for a full batch, so only the first message is waited for.
+        messages = self._consumer.consume(POLL_RECORDS, 0)
+        if not messages and seconds:
+            messages = self._consumer.consume(1, seconds)
+        notices = list(filter(Message.error, messages))
+        if notices:
+            messages = [message for message in messages if not message.error()]
+        result = [_fetched(p, list(run)) for p, run in groupby(messages, Message.partition)]
+        self._positions.update((fetched.partition, fetched.offsets[-1] + 1) for fetched in result)
+        for notice in notices:
+            self._heed(notice)
+        return result
+
+    def _heed(self, notice: Any) -> None:
+        error, partition = notice.error(), notice.partition()
+        if error.code() == KafkaError._PARTITION_EOF:  # which lies past any closing markers
+            self._positions[partition] = max(notice.offset(), self._positions.get(partition, 0))
+        elif error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION):
+            raise OffsetGone(one_line(error.str()))
+        elif not _is_passing(error):
+            raise KafkaFault(one_line(error.str()))
+
+    def positions(self) -> dict[int, int]:
+        return self._positions.copy()
+
+    def high_water(self, partition: int) -> int | None:
+        where = TopicPartition(self._topic, partition)
+        high = self._consumer.get_watermark_offsets(where, cached=True)[1]
+        return high if high >= 0 else None
+
+    def commit(self) -> None:
+        with suppress(KafkaException):
+            if self._positions:
+                self._consumer.commit(offsets=_at(self._topic, self._positions), asynchronous=True)
+
+    def close(self) -> None:
+        self._consumer.close()
+
+
+class _Producer:
+    def __init__(self, config: dict[str, Any], topic: str, partitions: Sequence[int]) -> None:
+        self._failures: list[Any] = []
+        reports = {"on_delivery": lambda error, _: self._failures.append(error)}
+        self._producer: Any = ck.Producer(config | reports)
+        self._topic, self._turns = topic, cycle(partitions)
+
+    def send(self, values: Sequence[bytes], keys: Sequence[bytes | None], headers: Headers) -> None:
+        produce, topic, turn = self._producer.produce, self._topic, next(self._turns)
+        try:
+            if headers or any(keys):
+                extra = {"headers": list(headers)} if headers else {}
+                for value, key in zip(values, keys, strict=True):
+                    produce(topic, value, key, turn if key is None else -1, **extra)
+            else:
+                for value in values:
+                    produce(topic, value, None, turn)
+        except (KafkaException, BufferError) as error:  # the sink waits long before the queue fills
+            raise KafkaFault(f"a record was refused ({one_line(error)})") from None
+
+    def pending(self, seconds: float) -> int:
+        try:
+            left = self._producer.flush(seconds) if seconds else len(self._producer)
+            self._producer.poll(0)
+        except KafkaException as error:
+            self._failures.append(error.args[0])
+        if self._failures:
+            raise KafkaFault(f"a record was refused ({one_line(self._failures[0].str())})")
+        return int(left)
+
+    def close(self) -> None:
+        self._producer.purge(blocking=False)
+        self._producer.flush(0)

@@ -1,0 +1,142 @@
+"""The Kafka properties that users may set, under librdkafka's names."""
+
+import difflib
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from streamnb.engine.errors import RunError
+
+
+def _choice(*options: str) -> Callable[[str], str]:
+    def convert(text: str) -> str:
+        for option in options:
+            if option.lower() == text.lower():
+                return option
+        raise ValueError(f"expected one of {', '.join(options)}")
+
+    return convert
+
+
+def _count(text: str) -> int:
+    if not (text.isascii() and text.isdigit()):
+        raise ValueError("expected a whole number")
+    return int(text)
+
+
+def _file(text: str) -> str:
+    if not os.path.isfile(text) or not os.access(text, os.R_OK):
+        raise ValueError(f"expected a readable PEM file, but {text[:200]} is not one")
+    return text
+
+
+class Property(NamedTuple):
+    convert: Callable[[str], Any]
+    python_name: str  # in kafka-python
+    role: str | None = None  # "consumer" or "producer", if it is not for every connection
+
+
+PROPERTIES = {
+    "security.protocol": Property(
+        _choice("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"), "security_protocol"
+    ),
+    "sasl.mechanism": Property(
+        _choice("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"), "sasl_mechanism"
+    ),
+    "sasl.username": Property(str, "sasl_plain_username"),
+    "sasl.password": Property(str, "sasl_plain_password"),
+    "ssl.ca.location": Property(_file, "ssl_cafile"),
+    "ssl.certificate.location": Property(_file, "ssl_certfile"),
+    "ssl.key.location": Property(_file, "ssl_keyfile"),
+    "ssl.key.password": Property(str, "ssl_password"),
+    "ssl.cipher.suites": Property(str, "ssl_ciphers"),
+    "ssl.endpoint.identification.algorithm": Property(
+        _choice("https", "none"), "ssl_check_hostname"
+    ),
+    "client.id": Property(str, "client_id"),
+    "connections.max.idle.ms": Property(_count, "connections_max_idle_ms"),
+    "metadata.max.age.ms": Property(_count, "metadata_max_age_ms"),
+    "reconnect.backoff.ms": Property(_count, "reconnect_backoff_ms"),
+    "reconnect.backoff.max.ms": Property(_count, "reconnect_backoff_max_ms"),
+    "retry.backoff.ms": Property(_count, "retry_backoff_ms"),
+    "client.rack": Property(str, "client_rack", "consumer"),
+    "fetch.min.bytes": Property(_count, "fetch_min_bytes", "consumer"),
+    "fetch.max.bytes": Property(_count, "fetch_max_bytes", "consumer"),
+    "fetch.wait.max.ms": Property(_count, "fetch_max_wait_ms", "consumer"),
+    "max.partition.fetch.bytes": Property(_count, "max_partition_fetch_bytes", "consumer"),
+    "session.timeout.ms": Property(_count, "session_timeout_ms", "consumer"),
+    "heartbeat.interval.ms": Property(_count, "heartbeat_interval_ms", "consumer"),
+    "max.poll.interval.ms": Property(_count, "max_poll_interval_ms", "consumer"),
+    "request.timeout.ms": Property(_count, "request_timeout_ms", "producer"),
+    "linger.ms": Property(_count, "linger_ms", "producer"),
+    "batch.size": Property(_count, "batch_size", "producer"),
+    "compression.type": Property(
+        _choice("none", "gzip", "snappy", "lz4", "zstd"), "compression_type", "producer"
+    ),
+}
+_ALIASES = {
+    "sasl.mechanisms": "sasl.mechanism",
+    "compression.codec": "compression.type",
+    "queue.buffering.max.ms": "linger.ms",
+    "fetch.max.wait.ms": "fetch.wait.max.ms",
+}
+_GUARANTEED = (
+    *("acks", "request.required.acks", "enable.idempotence", "retries", "transactional.id"),
+    *("auto.offset.reset", "enable.auto.commit", "enable.auto.offset.store", "isolation.level"),
+    *("allow.auto.create.topics", "delivery.timeout.ms", "message.timeout.ms", "partitioner"),
+)
+_HINTS = {
+    "sasl.jaas.config": "set sasl.username and sasl.password",
+    "ssl.truststore.": "export the certificate as PEM and set ssl.ca.location",
+    "ssl.keystore.": "export it as PEM and set ssl.certificate.location and ssl.key.location",
+    "bootstrap.servers": "put the servers in the address, as in kafka://host:port/topic",
+    "group.id": "use --group",
+    "schema.registry.url": "use --schema-registry",
+}
+# These go to the Schema Registry's client, without the prefix.
+REGISTRY_PREFIX = "schema.registry."
+
+
+def _unknown(name: str) -> RunError:
+    if name in _GUARANTEED:
+        return RunError(
+            f"the Kafka property {name} cannot be set: streamnb's guarantee rests on it"
+        )
+    close = difflib.get_close_matches(name.replace("_", "."), PROPERTIES, 1)
+    fix = f"did you mean {close[0]}?" if close else "docs/kafka.md lists those that can be set"
+    fix = next((hint for prefix, hint in _HINTS.items() if name.startswith(prefix)), fix)
+    return RunError(f"unknown Kafka property {name[:80]!r}: {fix}")
+
+
+def checked(given: Mapping[str, Any]) -> dict[str, Any]:
+    """One cluster's properties in their right types. Messages never quote a secret."""
+    properties = {}
+    for name, value in given.items():
+        name = _ALIASES.get(name, name)
+        if name.startswith(REGISTRY_PREFIX) and name not in _HINTS:
+            continue
+        if name not in PROPERTIES:
+            raise _unknown(name)
+        try:
+            properties[name] = PROPERTIES[name].convert(str(value))
+        except ValueError as error:
+            raise RunError(f"the Kafka property {name} has a bad value: {error}") from None
+    protocol = properties.get("security.protocol", "PLAINTEXT")
+    for family, word in (("ssl.", "SSL"), ("sasl.", "SASL")):
+        for name in properties:
+            if name.startswith(family) and word not in protocol:
+                raise RunError(
+                    f"{name} is set, but security.protocol is {protocol}, which would not use it: "
+                    f"set a protocol with {word}"
+                )
+    needed = ["sasl.mechanism", "sasl.username", "sasl.password"] if "SASL" in protocol else []
+    if "ssl.key.location" in properties:
+        needed.append("ssl.certificate.location")
+    for name in needed:
+        if not properties.get(name):
+            raise RunError(f"the Kafka property {name} is missing: {protocol} needs it here")
+    return properties
+
+
+def for_role(properties: Mapping[str, Any], role: str) -> dict[str, Any]:
+    return {k: v for k, v in properties.items() if PROPERTIES[k].role in (None, role)}

@@ -1,0 +1,277 @@
+"""kafka-python behind the Client interface."""
+
+import logging
+import ssl
+import uuid
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import cycle
+from typing import Any
+
+import kafka
+from kafka import OffsetAndMetadata, TopicPartition, errors
+from kafka.admin import ConfigResource, OffsetSpec
+
+from .client import (
+    DEFAULT_MESSAGE_BYTES,
+    POLL_RECORDS,
+    REQUEST_SECONDS,
+    SESSION_MS,
+    Consumer,
+    Fetched,
+    Headers,
+    KafkaFault,
+    OffsetGone,
+    Producer,
+    Topic,
+    Unreachable,
+    one_line,
+)
+from .properties import PROPERTIES, for_role
+
+
+class _Complaints(logging.Handler):
+    """The client only logs why a connection failed, and raises a bare timeout."""
+
+    last = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        _, found, cause = record.getMessage().partition(" failed: ")
+        if found and "ootstrap" in str(record.msg):
+            self.last = cause.partition(" (backoff")[0]
+
+
+_complaints = _Complaints(logging.WARNING)
+logging.getLogger("kafka").addHandler(_complaints)
+logging.getLogger("kafka").propagate = False
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
+        raise OffsetGone(one_line(error)) from None
+    except errors.KafkaError as error:
+        if "Unable to bootstrap" in str(error):
+            raise Unreachable(one_line(_complaints.last or "no answer")) from None
+        passing = isinstance(error, errors.RetriableError | errors.KafkaTimeoutError)
+        raise (Unreachable if passing else KafkaFault)(one_line(error)) from None
+
+
+def _tls(properties: Mapping[str, Any]) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=properties.get("ssl.ca.location"))
+        context.check_hostname = properties.get("ssl.endpoint.identification.algorithm") != "none"
+        if certificate := properties.get("ssl.certificate.location"):
+            # An empty password keeps OpenSSL from asking at the terminal.
+            password = properties.get("ssl.key.password", "")
+            context.load_cert_chain(certificate, properties.get("ssl.key.location"), password)
+        if ciphers := properties.get("ssl.cipher.suites"):
+            context.set_ciphers(ciphers)
+    except OSError as error:
+        raise KafkaFault(f"the ssl.* files or key password are wrong ({error})") from None
+    return context
+
+
+class PythonClient:
+    def __init__(self, servers: list[str], properties: Mapping[str, Any]) -> None:
+        self._properties = {k: v for k, v in properties.items() if not k.startswith("ssl.")}
+        self._common = {
+            "bootstrap_servers": servers,
+            "bootstrap_timeout_ms": int(REQUEST_SECONDS * 1000),
+            "client_id": "streamnb",
+            "reconnect_backoff_max_ms": 1000,
+        }
+        if "SSL" in properties.get("security.protocol", ""):
+            self._common["ssl_context"] = _tls(properties)
+        with _translated():
+            timeout = int(REQUEST_SECONDS * 1000)
+            self._admin = kafka.KafkaAdminClient(
+                **self._config("admin", request_timeout_ms=timeout)
+            )
+
+    def _config(self, role: str, **defaults: Any) -> dict[str, Any]:
+        given = {
+            PROPERTIES[name].python_name: None
+            if (name, value) == ("compression.type", "none")
+            else value
+            for name, value in for_role(self._properties, role).items()
+        }
+        return self._common | defaults | given
+
+    def cluster_id(self) -> str:
+        with _translated():
+            return str(self._admin.describe_cluster()["cluster_id"])
+
+    def describe(self, topic: str) -> Topic | None:
+        with _translated():
+            (found,) = self._admin.describe_topics([topic])
+            if found["error_code"] == errors.UnknownTopicOrPartitionError.errno:
+                return None
+            if found["error_code"]:
+                raise errors.for_code(found["error_code"])()
+        partitions = sorted(partition["partition_index"] for partition in found["partitions"])
+        return Topic(
+            uuid.UUID(found["topic_id"]).hex if found.get("topic_id") else None, partitions
+        )
+
+    def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
+        shape = {"num_partitions": partitions, "replication_factor": -1, "configs": dict(config)}
+        with _translated(), suppress(errors.TopicAlreadyExistsError):
+            self._admin.create_topics({topic: shape})
+
+    def max_message_bytes(self, topic: str) -> int:
+        resource = ConfigResource("TOPIC", topic, ["max.message.bytes"])
+        try:
+            found = self._admin.describe_configs([resource], config_filter="all")
+            return int(found["topic"][topic]["max.message.bytes"]["value"])
+        except (errors.KafkaError, KeyError):  # the user may not be allowed to ask
+            return DEFAULT_MESSAGE_BYTES
+
+    def offsets(self, topic: str, partitions: Sequence[int], end: bool) -> dict[int, int]:
+        spec = OffsetSpec.LATEST if end else OffsetSpec.EARLIEST
+        wanted = {TopicPartition(topic, partition): spec for partition in partitions}
+        with _translated():
+            found = self._admin.list_partition_offsets(
+                wanted, "read_committed", REQUEST_SECONDS * 1000
+            )
+        return {where.partition: answer.offset for where, answer in found.items()}
+
+    def group_offsets(self, group: str, topic: str, partitions: Sequence[int]) -> dict[int, int]:
+        with _translated():
+            found = self._admin.list_group_offsets(group)[group]
+        return {where.partition: at.offset for where, at in found.items() if where.topic == topic}
+
+    def report(self, group: str, topic: str, offsets: Mapping[int, int]) -> None:
+        with _translated():
+            for outcome in self._admin.alter_group_offsets(
+                group, _commits(topic, offsets)
+            ).values():
+                if outcome is not errors.NoError:
+                    raise outcome()
+
+    def consumer(self, topic: str, group: str | None = None) -> Consumer:
+        config = self._config(
+            "consumer",
+            group_id=group,
+            auto_offset_reset="earliest" if group else "none",
+            enable_auto_commit=False,
+            isolation_level="read_committed",
+            allow_auto_create_topics=False,
+            max_poll_records=POLL_RECORDS,
+            session_timeout_ms=SESSION_MS,
+            heartbeat_interval_ms=1000,
+            metadata_max_age_ms=10_000,
+            metrics_enabled=False,
+        )
+        with _translated():
+            return _Consumer(kafka.KafkaConsumer(*[topic] if group else [], **config), topic)
+
+    def producer(self, topic: str, partitions: Sequence[int]) -> Producer:
+        config = self._config(
+            "producer",
+            allow_auto_create_topics=False,
+            delivery_timeout_ms=2**31 - 1,  # an outage is waited out
+            linger_ms=5,
+            batch_size=min(1 << 18, self.max_message_bytes(topic) // 2),
+            metrics_enabled=False,
+        )
+        with _translated():
+            return _Producer(kafka.KafkaProducer(**config), topic, partitions)
+
+    def close(self) -> None:
+        self._admin.close()
+
+
+def _commits(topic: str, offsets: Mapping[int, int]) -> dict[Any, Any]:
+    return {TopicPartition(topic, p): OffsetAndMetadata(at, "", -1) for p, at in offsets.items()}
+
+
+def _fetched(partition: int, records: list[Any]) -> Fetched:
+    return Fetched(
+        partition,
+        [record.offset for record in records],
+        [record.value for record in records],
+        lambda i: records[i].key,
+        lambda i: records[i].headers,
+        lambda: [record.timestamp for record in records],
+    )
+
+
+class _Consumer:
+    def __init__(self, consumer: Any, topic: str) -> None:
+        self._consumer, self._topic = consumer, topic
+
+    def assign(self, offsets: Mapping[int, int]) -> None:
+        new = {TopicPartition(self._topic, partition): at for partition, at in offsets.items()}
+        self._consumer.assign(list({*self._consumer.assignment(), *new}))
+        for where, offset in new.items():
+            self._consumer.seek(where, offset)
+
+    def pause(self, partition: int) -> None:
+        self._consumer.pause(TopicPartition(self._topic, partition))
+
+    def poll(self, seconds: float) -> list[Fetched]:
+        try:
+            with _translated():
+                polled = self._consumer.poll(seconds * 1000)
+        except RuntimeError as error:
+            raise KafkaFault(
+                f"kafka-python cannot read this topic ({error}), as happens when it is both "
+                "compacted and transactional: use --kafka-client confluent, from the `fast` extra"
+            ) from None
+        return [_fetched(where.partition, records) for where, records in polled.items()]
+
+    def positions(self) -> dict[int, int]:
+        found = {}
+        with _translated(), suppress(errors.IllegalStateError, KeyError):  # in mid-rebalance
+            for where in self._consumer.assignment():
+                found[where.partition] = self._consumer.position(where, timeout_ms=0)
+        return {partition: at for partition, at in found.items() if at is not None}
+
+    def high_water(self, partition: int) -> int | None:
+        return self._consumer.highwater(TopicPartition(self._topic, partition))  # type: ignore[no-any-return]
+
+    def commit(self) -> None:
+        with suppress(errors.KafkaError):
+            if offsets := _commits(self._topic, self.positions()):
+                self._consumer.commit(offsets, timeout_ms=REQUEST_SECONDS * 1000)
+
+    def close(self) -> None:
+        self._consumer.close(autocommit=False, timeout_ms=1000)
+
+
+class _Producer:
+    def __init__(self, producer: Any, topic: str, partitions: Sequence[int]) -> None:
+        self._producer, self._topic, self._turns = producer, topic, cycle(partitions)
+        # flush() says nothing of failures, so every send's future is kept and checked.
+        self._futures: deque[Any] = deque()
+        producer.partitions_for(topic)
+
+    def send(self, values: Sequence[bytes], keys: Sequence[bytes | None], headers: Headers) -> None:
+        send, topic, turn, listed = (
+            self._producer.send,
+            self._topic,
+            next(self._turns),
+            list(headers),
+        )
+        with _translated():
+            self._futures.extend(
+                send(topic, value, key, listed, turn if key is None else None)
+                for value, key in zip(values, keys, strict=True)
+            )
+
+    def pending(self, seconds: float) -> int:
+        if seconds:
+            with suppress(errors.KafkaTimeoutError):
+                self._producer.flush(seconds)
+        futures = self._futures
+        while futures and futures[0].is_done:
+            if error := futures.popleft().exception:
+                raise KafkaFault(f"a record was refused ({one_line(error)})")
+        return len(futures)
+
+    def close(self) -> None:
+        self._producer.close(timeout=0.1)

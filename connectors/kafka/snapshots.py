@@ -1,0 +1,160 @@
+"""Snapshots on a compacted topic. docs/state.md describes the records.
+
+A snapshot is compressed and cut into chunks, and its manifest goes last. Chunks alternate between
+two sets of keys, so that compaction never removes those of the latest complete snapshot.
+"""
+
+import hashlib
+import logging
+import re
+import time
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from streamnb.engine.protocols import Opening, Snapshots
+from streamnb.model.packing import pack, unpack
+from streamnb.model.storage import FORMAT_VERSION
+
+from .address import Address, patiently
+from .client import REQUEST_SECONDS, KafkaFault, OffsetGone, Unreachable
+from .sink import Writer
+
+logger = logging.getLogger("streamnb")
+
+_TOPIC_CONFIG = {
+    "cleanup.policy": "compact",
+    "segment.bytes": str(64 << 20),
+    "segment.ms": str(10 * 60 * 1000),
+    "min.cleanable.dirty.ratio": "0.1",
+}
+_MANIFEST = b"manifest"
+_CHUNK_KEY = re.compile(rb"[01]/\d+")
+_CHUNK_BYTES = 900_000
+
+
+class Manifest(msgspec.Struct):
+    format: int
+    slot: int
+    chunks: int
+    offset: int  # its chunks are at or after this one
+    sha256: str
+
+
+class TopicSnapshots:
+    def __init__(self, text: str, opening: Opening) -> None:
+        self._address = Address(text, opening)
+        publishing = opening.role != "score"
+        self._writer = Writer(text, opening, 1, _TOPIC_CONFIG) if publishing else None
+        self._client = self._writer.client if self._writer else self._address.connect()
+        with self._address.explained():
+            self._client.cluster_id()
+            self._consumer = self._client.consumer(self._address.topic)
+        self._manifest: Manifest | None = None
+        self._scanned = 0  # no manifest before this offset is news
+        self._topic_id: str | None = None
+        self._started = False
+
+    def _offset(self, end: bool) -> int:
+        return self._client.offsets(self._address.topic, [0], end)[0]
+
+    def _records(self, start: int, stop: int) -> Iterator[tuple[int, bytes, bytes]]:
+        self._consumer.assign({0: start})
+        deadline = time.monotonic() + 2 * REQUEST_SECONDS
+        while self._consumer.positions().get(0, start) < stop:
+            for fetched in self._consumer.poll(0.1):
+                deadline = time.monotonic() + 2 * REQUEST_SECONDS
+                for i, offset in enumerate(fetched.offsets):
+                    key = fetched.key(i) or b""
+                    if key != _MANIFEST and not _CHUNK_KEY.fullmatch(key):
+                        raise KafkaFault("the topic holds records that are not snapshots")
+                    if offset < stop:
+                        yield offset, key, fetched.values[i] or b""
+            if time.monotonic() > deadline:
+                raise Unreachable("a snapshot stopped arriving")
+
+    def _newest_manifest(self, first: int, end: int) -> tuple[int, Manifest] | None:
+        """Look back from the end in growing steps, as the topic may hold many old snapshots."""
+        floor, step = max(first, self._scanned), 1
+        while end > floor:
+            start = max(floor, end - step)
+            found = [(at, body) for at, key, body in self._records(start, end) if key == _MANIFEST]
+            if found:
+                at, body = found[-1]
+                try:
+                    if msgspec.json.decode(body)["format"] > FORMAT_VERSION:
+                        raise KafkaFault("its snapshots have a newer format: upgrade streamnb")
+                    return at, msgspec.json.decode(body, type=Manifest)
+                except (msgspec.DecodeError, KeyError, TypeError):
+                    raise KafkaFault(f"the manifest at offset {at} is damaged") from None
+            end, step = start, step * 4
+        return None
+
+    def _fetch(self) -> dict[str, Any] | None:
+        topic = self._client.describe(self._address.topic)
+        if topic is None:
+            return None
+        if len(topic.partitions) != 1:
+            raise KafkaFault("a model topic must have one partition: let streamnb create it")
+        if topic.id != self._topic_id:
+            self._topic_id, self._scanned = topic.id, 0
+        end = self._offset(end=True)
+        if end == self._scanned:
+            return None
+        first = self._offset(end=False)
+        at, manifest = self._newest_manifest(first, end) or (0, self._manifest)
+        parts = None
+        if manifest and manifest != self._manifest:
+            chunks = {key: body for _, key, body in self._records(max(first, manifest.offset), at)}
+            keys = (f"{manifest.slot}/{index}".encode() for index in range(manifest.chunks))
+            body = b"".join(chunks.get(key, b"") for key in keys)
+            if hashlib.sha256(body).hexdigest() == manifest.sha256:
+                parts = unpack(zlib.decompress(body))
+            elif self._offset(end=True) > end:
+                raise Unreachable("the snapshot was replaced while it was read")
+            elif self._writer:
+                raise KafkaFault("its latest snapshot is damaged: publish to a new topic")
+            else:
+                logger.warning(
+                    "%s: the latest snapshot is damaged, and is skipped", self._address.text
+                )
+        self._manifest, self._scanned = manifest, end
+        return parts
+
+    def latest(self) -> dict[str, Any] | None:
+        with self._address.explained():
+            if not self._started:  # a learner must not take silence for an empty topic
+                self._started = True
+                return patiently(self._fetch)
+            try:
+                return self._fetch()
+            except OffsetGone:
+                self._consumer.close()
+                self._consumer = self._client.consumer(self._address.topic)
+            except Unreachable:
+                pass
+        return None
+
+    def publish(self, parts: dict[str, Any]) -> None:
+        assert self._writer
+        body = zlib.compress(pack(parts), 1)
+        size = min(_CHUNK_BYTES, self._writer.room)
+        slot = 1 - self._manifest.slot if self._manifest else 0
+        starts = range(0, len(body), size)
+        for index, start in enumerate(starts):
+            self._writer.send([body[start : start + size]], [f"{slot}/{index}".encode()])
+        self._writer.deliver()
+        checksum = hashlib.sha256(body).hexdigest()
+        self._manifest = Manifest(FORMAT_VERSION, slot, len(starts), self._scanned, checksum)
+        self._writer.send([msgspec.json.encode(self._manifest)], [_MANIFEST])
+        self._writer.deliver()
+
+    def close(self) -> None:
+        self._consumer.close()
+        (self._writer or self._client).close()
+
+
+def open_snapshots(address: str, opening: Opening) -> Snapshots:
+    return TopicSnapshots(address, opening)

@@ -1,0 +1,223 @@
+"""A topic as a source: every partition from stored offsets, or a share of them in a group."""
+
+import logging
+from contextlib import ExitStack, suppress
+from itertools import count
+from typing import Any
+
+from streamnb.engine.errors import RunError
+from streamnb.engine.protocols import Batch, Opening, Source, Status
+
+from ..payloads.messages import MessageDecoder
+from .address import Address, patiently
+from .client import Consumer, Fetched, OffsetGone, Topic, Unreachable
+from .watcher import Watcher
+
+logger = logging.getLogger("streamnb")
+
+_LEARNER_GROUP = "streamnb-learner"
+
+
+class _TopicSource:
+    _consumer: Consumer
+
+    def __init__(self, text: str, opening: Opening) -> None:
+        self._address, self._settings = Address(text, opening), opening.settings
+        address = self._address
+        # The name leaves out the servers, so that they may be spelled another way next time.
+        names = (f"kafka:{address.topic}" + (f"#{n}" if n > 1 else "") for n in count(1))
+        self.name = next(name for name in names if name not in opening.taken)
+        self._decoder = MessageDecoder(opening, address.topic, address.properties())
+        with ExitStack() as cleanup, address.explained():
+            self._client = address.connect()
+            cleanup.callback(self._client.close)
+            self._cluster = self._client.cluster_id()
+            self._topic = self._describe()
+            self._firsts, self._ends = self._offsets(end=False), self._offsets(end=True)
+            self._start(opening.positions.get(self.name))
+            cleanup.callback(lambda: self._consumer.close())
+            group, member = self._settings.group or _LEARNER_GROUP, isinstance(self, GroupSource)
+            self._watcher = Watcher(self._client, address, self._topic, group, member)
+            cleanup.callback(self._watcher.close)
+            self._cleanup = cleanup.pop_all()
+
+    def _start(self, stored: dict[str, Any] | None) -> None:
+        raise NotImplementedError
+
+    def _describe(self) -> Topic:
+        topic = patiently(lambda: self._client.describe(self._address.topic))
+        if topic is None:
+            raise RunError(f"{self._address.text}: the topic does not exist: check its name")
+        return topic
+
+    def _offsets(self, end: bool) -> dict[int, int]:
+        name, partitions = self._address.topic, self._topic.partitions
+        return patiently(lambda: self._client.offsets(name, partitions, end))
+
+    def _check_watcher(self) -> None:
+        if self._watcher.fault:
+            raise self._watcher.fault
+        if self._watcher.topic is None:
+            raise RunError(f"{self._address.text}: the topic has been deleted")
+
+    def _lane(self, partition: int) -> str:
+        return f"{self._address.topic}:{partition}"
+
+    def _batch(self, fetched: Fetched, size: int) -> Batch:
+        values = fetched.values[:size]
+        return Batch(
+            self._lane(fetched.partition),
+            fetched.offsets[:size],
+            self._decoder.decode_all(values, fetched.key, fetched.headers),
+            lambda i: (fetched.key(i), values[i] or b""),
+            lambda: [ms / 1000 if ms >= 0 else None for ms in fetched.milliseconds()],
+        )
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+
+class AssignedSource(_TopicSource):
+    def _start(self, stored: dict[str, Any] | None) -> None:
+        self._next = self._firsts | (self._verified(stored) if stored else {})
+        self._consumer = self._client.consumer(self._address.topic)
+        self._consumer.assign(self._next)
+        self._finished: set[int] = set()
+        self._confirmed = self._next.copy()  # read from this very topic, for certain
+        self._note_finished()
+
+    def _verified(self, stored: dict[str, Any]) -> dict[int, int]:
+        """The stored offsets that still hold. Losing any stops the run, unless that is accepted."""
+        offsets, problem = dict(stored["offsets"]), None
+        if stored["cluster"] != self._cluster:
+            problem, offsets = "the stored offsets are from another cluster", {}
+        elif None not in (stored["topic"], self._topic.id) and stored["topic"] != self._topic.id:
+            problem, offsets = "the topic has been recreated since its offsets were stored", {}
+        elif beyond := [p for p, at in offsets.items() if at > self._ends.get(p, -1)]:
+            problem = (
+                f"partition {beyond[0]} ends before its stored offset: it was cut or recreated"
+            )
+            offsets |= {p: self._ends[p] for p in beyond if p in self._ends}
+        elif lost := sum(max(0, self._firsts[p] - at) for p, at in offsets.items()):
+            problem = f"{lost:,} records were deleted by retention before they were read"
+        if problem and not self._settings.accept_reset:
+            raise RunError(f"{self._address.text}: {problem}. To go on, add --accept-reset")
+        if problem:
+            logger.warning("%s: %s; going on with what is there", self._address.text, problem)
+        return {p: max(at, self._firsts[p]) for p, at in offsets.items() if p in self._firsts}
+
+    def _restart(self) -> None:
+        """Check the present position as a restart would, which names whatever went wrong."""
+        position = self._position()
+        self._cluster, self._topic = self._client.cluster_id(), self._describe()
+        self._firsts, self._ends = self._offsets(end=False), self._offsets(end=True)
+        spent = self._consumer
+        self._start(position)
+        spent.close()
+        self._watcher.topic = self._topic
+
+    def poll(self) -> list[Batch]:
+        if len(self._finished) == len(self._next):
+            return []
+        with self._address.explained():
+            self._check_watcher()
+            self._follow(self._watcher.topic or self._topic)
+            try:
+                polled = self._consumer.poll(0)
+            except OffsetGone:
+                self._restart()
+                return []
+            positions = self._consumer.positions()
+        batches = []
+        for fetched in polled:
+            size = len(fetched.offsets)
+            if self._settings.until_end and fetched.offsets[-1] >= self._ends[fetched.partition]:
+                size = sum(offset < self._ends[fetched.partition] for offset in fetched.offsets)
+            if size:
+                batches.append(self._batch(fetched, size))
+        for partition, at in positions.items():
+            self._next[partition] = (
+                min(at, self._ends[partition]) if self._settings.until_end else at
+            )
+        self._note_finished()
+        return batches
+
+    def _follow(self, seen: Topic) -> None:
+        if seen.id != self._topic.id:
+            self._restart()
+        elif len(seen.partitions) > len(self._next) and not self._settings.until_end:
+            new = [partition for partition in seen.partitions if partition not in self._next]
+            with suppress(Unreachable):  # the next poll tries again
+                firsts = self._client.offsets(self._address.topic, new, end=False)
+                self._consumer.assign(firsts)
+                self._next |= firsts
+                self._topic = seen
+                logger.info("%s now has %d partitions", self._address.text, len(self._next))
+
+    def _note_finished(self) -> None:
+        for partition, at in self._next.items() if self._settings.until_end else ():
+            if at >= self._ends[partition] and partition not in self._finished:
+                self._finished.add(partition)
+                self._consumer.pause(partition)
+
+    def status(self) -> Status:
+        lag, behind, down = {}, [], self._watcher.down
+        for partition, at in self._next.items():
+            end = self._watcher.ends.get(partition, self._ends.get(partition, 0))
+            high = None if partition in self._finished else self._consumer.high_water(partition)
+            lane = self._lane(partition)
+            lag[lane] = max(0, end - at, (high or 0) - at)
+            if lag[lane] or down or (high is None and partition not in self._finished):
+                behind.append(lane)
+        return Status(len(self._finished) == len(self._next), down, behind, lag)
+
+    def _position(self) -> dict[str, Any]:
+        offsets = [list(pair) for pair in sorted(self._next.items())]
+        return {"cluster": self._cluster, "topic": self._topic.id, "offsets": offsets}
+
+    def position(self) -> Any:
+        # A recreated topic accepts old offsets, so check before what was read is committed.
+        if self._next != self._confirmed and not self._watcher.down:
+            with self._address.explained(), suppress(Unreachable):
+                topic = self._client.describe(self._address.topic)
+                if topic and topic.id != self._topic.id:
+                    self._restart()
+        self._confirmed = self._next.copy()
+        return self._position()
+
+    def committed(self) -> None:
+        if self._settings.state:
+            self._watcher.report(self._confirmed)
+
+
+class GroupSource(_TopicSource):
+    """For scorers. The group keeps the offsets, which are committed once results are delivered."""
+
+    def _start(self, stored: dict[str, Any] | None) -> None:
+        self._consumer = self._client.consumer(self._address.topic, self._settings.group)
+
+    def poll(self) -> list[Batch]:
+        with self._address.explained():
+            self._check_watcher()
+            polled = self._consumer.poll(0.02)
+        return [self._batch(fetched, len(fetched.offsets)) for fetched in polled]
+
+    def status(self) -> Status:
+        done = self._firsts | self._watcher.group_offsets
+        ends = self._ends | self._watcher.ends
+        lag = {self._lane(p): max(0, end - done.get(p, 0)) for p, end in ends.items()}
+        # The end is the whole group's, so that a peer's partitions are taken over if it dies.
+        ended = self._settings.until_end and all(done[p] >= end for p, end in self._ends.items())
+        return Status(ended, self._watcher.down, (), lag)
+
+    def position(self) -> Any:
+        return None
+
+    def committed(self) -> None:
+        if not self._watcher.down:
+            self._consumer.commit()
+
+
+def open_source(address: str, opening: Opening) -> Source:
+    grouped = opening.role == "score" and opening.settings.group
+    return GroupSource(address, opening) if grouped else AssignedSource(address, opening)

@@ -1,0 +1,116 @@
+"""What the engine asks of a connector. docs/connectors.md shows how to add one."""
+
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import msgspec
+
+from .settings import Settings
+
+Record = dict[str, Any]  # flat: nested objects have become dotted names
+
+
+class Unreadable(NamedTuple):
+    """Stands in a batch for a record that could not be decoded."""
+
+    reason: str
+
+
+@dataclass(slots=True)
+class Batch:
+    """Consecutive records of one lane: a file, or one partition of a topic."""
+
+    lane: str  # with a place, it makes a record's `source`
+    places: Sequence[int]  # line numbers or offsets
+    records: Sequence[Record | Unreadable | None]  # None is skipped and counted: a tombstone
+    original: Callable[[int], tuple[bytes | None, bytes]]  # the key and value at an index
+    times: Callable[[], Sequence[float | None]] | None = None  # seconds since 1970
+
+
+class Prediction(msgspec.Struct, gc=False, omit_defaults=True):
+    id: str | None
+    prediction: str | None
+    probabilities: dict[str, float]
+    model_version: int
+    source: str
+    explanation: dict[str, Any] | None = None
+
+
+class DeadLetter(NamedTuple):
+    source: str
+    reason: str
+    key: bytes | None
+    value: bytes
+
+
+@dataclass(slots=True)
+class Status:
+    ended: bool = False
+    down: bool = False
+    behind: Collection[str] = ()  # the lanes that have, or may have, more to read right now
+    lag: Mapping[str, int] = field(default_factory=dict)  # in records, where that is known
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What a connector is told when it is opened."""
+
+    settings: Settings
+    role: str = "records"  # or "labels"; "score" in `streamnb predict`; "output" or "dead-letter"
+    # The stored positions of every source and sink, by name. Empty on a first start.
+    positions: Mapping[str, Any] = field(default_factory=dict)
+    features: Mapping[str, Any] = field(default_factory=dict)  # the kinds known so far
+    taken: Collection[str] = ()  # the names of the sources and sinks opened before this one
+    reading: Collection[str] = ()  # the addresses of all sources
+    stopping: threading.Event = field(default_factory=threading.Event)
+
+
+class Source(Protocol):
+    """Opened at its stored position, then polled until it ends or the run stops, then closed.
+
+    Opening and polling raise RunError for anything that should stop the run.
+    """
+
+    name: str  # under which its position is stored
+
+    def poll(self) -> list[Batch]:
+        """What is ready now. Do not wait for more."""
+
+    def status(self) -> Status: ...
+
+    def position(self) -> Any:
+        """Plain data that points just past everything that `poll` has returned."""
+
+    def committed(self) -> None:
+        """The last `position` has been stored, and its predictions delivered."""
+
+    def close(self) -> None: ...
+
+
+class Sink(Protocol):
+    """Opened at its stored position, written to and flushed at each checkpoint, then closed."""
+
+    name: str
+
+    def write(self, predictions: list[Prediction]) -> None: ...
+
+    def reject(self, letter: DeadLetter) -> None: ...
+
+    def flush(self) -> Any:
+        """Deliver everything written, or raise RunError. Give plain data to resume from."""
+
+    def close(self) -> None: ...
+
+
+class Snapshots(Protocol):
+    """A place where one learner publishes its state for others to follow."""
+
+    def latest(self) -> dict[str, Any] | None:
+        """The newest complete snapshot's parts, if it has not been returned before."""
+
+    def publish(self, parts: dict[str, Any]) -> None:
+        """Deliver a snapshot, or raise RunError. A failure leaves the previous one usable."""
+
+    def close(self) -> None: ...

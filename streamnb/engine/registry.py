@@ -1,0 +1,33 @@
+"""Finds the connector for an address, by its URL scheme, among the installed entry points."""
+
+import re
+from importlib.metadata import entry_points
+from typing import Any
+
+from .errors import RunError
+from .protocols import Opening, Sink, Snapshots, Source
+
+
+def scheme(address: str) -> str:
+    match = re.match(r"([A-Za-z][A-Za-z0-9+.-]*)://", address)
+    return match[1].lower() if match else "file"
+
+
+def _open(group: str, address: str, opening: Opening) -> Any:
+    connectors = entry_points(group=f"streamnb.{group}")
+    if scheme(address) not in connectors.names:
+        known = ["a path" if name == "file" else f"{name}://" for name in sorted(connectors.names)]
+        raise RunError(f"{scheme(address)}:// has no connector here: expected {' or '.join(known)}")
+    return connectors[scheme(address)].load()(address, opening)
+
+
+def open_source(address: str, opening: Opening) -> Source:
+    return _open("sources", address, opening)  # type: ignore[no-any-return]
+
+
+def open_sink(address: str, opening: Opening) -> Sink:
+    return _open("sinks", address, opening)  # type: ignore[no-any-return]
+
+
+def open_snapshots(address: str, opening: Opening) -> Snapshots:
+    return _open("snapshots", address, opening)  # type: ignore[no-any-return]

@@ -1,0 +1,103 @@
+"""The learner's hold on its state file."""
+
+import fcntl
+import glob
+import os
+import sqlite3
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..model import storage
+from ..model.errors import StateError
+
+_CACHE_KIB = 64 * 1024
+_HOUR_FORMAT, _HOUR_PATTERN = "%Y-%m-%dT%H", "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]T[0-9][0-9]"
+
+
+class State:
+    """Locks and reads the file at once, but writes nothing before `open`.
+
+    Without a path, the waiting records go to a temporary database and nothing is committed.
+    """
+
+    def __init__(self, path: str | None, keep: int = 0) -> None:
+        self.name = path or "the temporary file of waiting records"
+        self.parts: dict[str, Any] = {}
+        self._path = Path(os.path.realpath(path)) if path else None
+        self._keep = keep
+        self._lock: int | None = None
+        self._database: sqlite3.Connection | None = None
+        if not self._path:
+            return
+        try:
+            with storage.explained(self.name):
+                self._lock = os.open(f"{self._path}.lock", os.O_CREAT | os.O_RDWR, 0o666)
+                try:
+                    fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    raise StateError(
+                        f"{self.name} is in use by another learner: stop that one first"
+                    ) from None
+            if self._path.exists():
+                self.parts = storage.read(self.name, thorough=True)
+        except StateError:
+            self.close()
+            raise
+
+    def open(self, model: dict[str, Any]) -> sqlite3.Connection:
+        """Begin writing. A new file starts out whole, with this model in it."""
+        with storage.explained(self.name):
+            if self._path and not self.parts:
+                storage.write(self._path, {"model": model})
+            database = self._database = sqlite3.connect(self._path or "", isolation_level=None)
+            # Going through MEMORY leaves no journal behind that a crash would hand to readers.
+            if database.execute("PRAGMA journal_mode").fetchone() != ("wal",):
+                database.execute("PRAGMA journal_mode = MEMORY")
+            database.execute(f"PRAGMA journal_mode = {'WAL' if self._path else 'OFF'}")
+            database.execute("PRAGMA synchronous = FULL")
+            database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+            database.execute(f"PRAGMA journal_size_limit = {_CACHE_KIB * 1024}")
+            database.execute("BEGIN")
+        return database
+
+    def commit(self, parts: dict[str, Any]) -> None:
+        """Store these parts together with all changes to the waiting records."""
+        assert self._database
+        with storage.explained(self.name):
+            storage.put(self._database, parts)
+            self._database.execute("COMMIT")
+            if self._keep and parts["run"]["counts"].get("learned"):
+                self._keep_a_copy(self._database)
+            self._database.execute("BEGIN")
+
+    def _keep_a_copy(self, database: sqlite3.Connection) -> None:
+        copy = Path(f"{self._path}.{time.strftime(_HOUR_FORMAT, time.gmtime())}")
+        if copy.exists():
+            return
+        draft = Path(f"{self._path}.copying")
+        draft.unlink(missing_ok=True)
+        try:
+            database.execute("VACUUM INTO ?", [str(draft)])
+            with draft.open("rb") as file:
+                os.fsync(file)
+            draft.replace(copy)
+        finally:
+            draft.unlink(missing_ok=True)
+        copies = sorted(glob.glob(f"{glob.escape(str(self._path))}.{_HOUR_PATTERN}"))
+        for old in copies[: -self._keep]:
+            os.unlink(old)
+
+    def close(self) -> None:
+        """Drop whatever is not committed, and leave a single file if no reader is in the way."""
+        if self._database:
+            with suppress(sqlite3.Error):
+                if self._path:
+                    self._database.rollback()
+                    self._database.execute("PRAGMA busy_timeout = 200")
+                    self._database.execute("PRAGMA journal_mode = MEMORY")
+            self._database.close()
+        if self._lock is not None:
+            os.close(self._lock)
+        self._database = self._lock = None

@@ -1,0 +1,78 @@
+"""A model in brief, as plain data for people: `streamnb inspect` and the dashboard show it."""
+
+from typing import Any
+
+import numpy as np
+
+from ._kernel import TEXT_KINDS
+from .classifier import Classifier
+from .frames import Array
+from .spelling import as_text
+
+_LISTED_VALUES = 20
+_GRID = np.linspace(-4, 4, 17)  # standard deviations, for averaging over a normal curve
+
+
+def _information(joint: Array) -> Array:
+    """Each row's part of the mutual information, in bits, between rows and columns."""
+    joint = joint / max(joint.sum(), 1e-300)
+    with np.errstate(all="ignore"):
+        terms = joint * np.log2(joint / joint.sum(1, keepdims=True) / joint.sum(0, keepdims=True))
+    return np.nan_to_num(terms, posinf=0).sum(1)  # type: ignore[no-any-return]
+
+
+def _gaussian(feature: dict[str, Any]) -> dict[str, Any]:
+    weights, means, smoothed = feature["weights"], feature["means"], feature["smoothed_variances"]
+    bits, deviations = 0.0, np.sqrt(feature["variances"])
+    if smoothed is not None and weights.any():
+        # The mean of log2 P(class | x) / P(class) over the curves of the heaviest classes.
+        top = np.argsort(-weights)[: min(50, np.count_nonzero(weights))]
+        prior, mean, sd = weights[top] / weights[top].sum(), means[top], np.sqrt(smoothed[top])
+        z = ((mean[:, None] + sd[:, None] * _GRID)[..., None] - mean) / sd
+        with np.errstate(all="ignore"):
+            mixture = np.logaddexp.reduce(np.log(prior / sd) - z * z / 2, axis=-1)
+        own = -np.log(sd)[:, None] - _GRID**2 / 2
+        density = np.exp(-(_GRID**2) / 2)
+        bits = float(prior @ (own - mixture) @ density / density.sum() / np.log(2))
+    return {"information": bits, "means": means.tolist(), "deviations": deviations.tolist()}
+
+
+def _counted(feature: dict[str, Any]) -> dict[str, Any]:
+    counts = feature["counts"]
+    parts = _information(counts)
+    result: dict[str, Any] = {"information": float(parts.sum())}
+    if "cuts" in feature:
+        return result | {"cuts": feature["cuts"].tolist(), "counts": counts.tolist()}
+    keys = feature["keys"]
+    rank = parts if feature["kind"] in TEXT_KINDS else counts.sum(1)
+    rows = [row for row in np.argsort(-rank)[:_LISTED_VALUES] if keys[row] is not None]
+    return result | {
+        "distinct": len(keys) - keys.count(None),
+        "overflows": feature["overflows"],
+        "values": ["(other values)" if keys[row] == () else as_text(keys[row]) for row in rows],
+        "counts": counts[rows].tolist(),
+        "totals": counts.sum(0).tolist(),
+    }
+
+
+def summary(model: Classifier, most: int | None = None) -> dict[str, Any]:
+    """Features come most informative first. Their lists follow the order of "classes"."""
+    names = None if most is None else set(list(model._kinds())[:most])
+    described = model._describe(names)
+    features = {}
+    for name, feature in described["features"].items():
+        details = _gaussian(feature) if feature["kind"] == "gaussian" else _counted(feature)
+        details["information"] = max(0.0, details["information"])
+        title = "(word counts)" if name is None else as_text(name)
+        features[title] = {
+            "kind": feature["kind"],
+            "weights": feature["weights"].tolist(),
+        } | details
+    return described | {
+        "model": model._TYPE,
+        "parameters": model._settings(),
+        "classes": {as_text(label): weight for label, weight in described["classes"].items()},
+        "labels": list(map(as_text, described["classes"])),
+        "feature_count": model._feature_count,
+        "features": dict(sorted(features.items(), key=lambda item: -item[1]["information"])),
+    }
