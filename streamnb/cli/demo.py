@@ -1,0 +1,83 @@
+"""`streamnb demo`: the whole engine on a data set that River bundles, slowed down to be watched."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from river.datasets import ImageSegments
+
+from ..engine.decoding import Decoder
+from ..engine.protocols import Batch, Opening, Status
+from ..engine.settings import Settings
+from .configuration import Options
+from .learning import prepare
+from .session import Session
+
+logger = logging.getLogger("streamnb")
+
+_MILESTONES = (10, 30, 100, 300, 1000, 2310)
+
+
+class Replay:
+    """A source that lets the records out at a steady rate, and pauses at each milestone."""
+
+    name = "demo"
+
+    def __init__(self, rate: float, milestone: Callable[[int], None]) -> None:
+        self._lines = [msgspec.json.encode(x | {"label": y}) for x, y in ImageSegments()]
+        self._decoder = Decoder(Opening(Settings()))
+        self._rate, self._milestone = rate, milestone
+        self._began = time.monotonic()
+        self._sent = 0
+        self._ahead = list(_MILESTONES)
+
+    def poll(self) -> list[Batch]:
+        if self._ahead and self._sent == self._ahead[0]:
+            self._milestone(self._ahead.pop(0))
+        due = min([int((time.monotonic() - self._began) * self._rate), *self._ahead[:1]])
+        lines, first = self._lines[self._sent : due], self._sent + 1
+        self._sent += len(lines)
+        places = range(first, self._sent + 1)
+        batch = Batch(
+            self.name, places, self._decoder.decode_all(lines), lambda i: (None, lines[i])
+        )
+        return [batch] if lines else []
+
+    def status(self) -> Status:
+        return Status(ended=not self._ahead)
+
+    def position(self) -> Any:
+        return None
+
+    def committed(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+def play(listen: str | None, no_auth: bool) -> int:
+    logger.info(
+        "Telling sky, grass, brick and four other surfaces apart, in 2,310 patches of outdoor "
+        "photographs (UCI Image Segmentation). Each is scored first, and then learned."
+    )
+    options = Options(parameters={"numeric": "histogram"}, listen=listen, no_auth=no_auth)
+    earlier = [0.0, 0.0]
+
+    def milestone(records: int) -> None:
+        report = learner.metrics.overall()
+        assert report
+        right, scored = report["accuracy"] * report["weight"], report["weight"]
+        share = (right - earlier[0]) / (scored - earlier[1])
+        earlier[:] = right, scored
+        logger.info(
+            "after %5d records: %3.0f%% right  %s", records, 100 * share, "#" * round(40 * share)
+        )
+
+    with Session(options) as session:
+        session.begin()
+        session.wiring.sources.append(Replay(20 if listen else 400, milestone))
+        learner = prepare(session)
+        return session.run(learner)

@@ -1,0 +1,122 @@
+"""`streamnb inspect`."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from ..engine.metrics import WINDOW, Metrics
+from ..model import storage
+from ..model.loading import revive
+from ..model.summary import summary
+from .logs import printable
+from .progress import COUNT_NAMES, quality
+
+_WIDEST_CONFUSION = 8  # classes; --json has any matrix
+
+
+def _gathered(path: str) -> dict[str, Any]:
+    parts = storage.read(path, thorough=True)
+    run = parts.get("run", {})
+    metrics = Metrics(run.get("settings", {}).get("positive"), run.get("metrics"))
+    return summary(revive(parts["model"])) | {
+        "settings": run.get("settings", {}),
+        "counts": run.get("counts", {}),
+        "waiting": run.get("waiting", {}),
+        "positions": {name: at for name, at in run.get("positions", {}).items() if at},
+        "metrics": {"overall": metrics.overall(), "recent": metrics.recent()},
+    }
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: int = 1) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for index, heading in enumerate(headings):
+        justify: Any = "left" if index < text_columns else "right"
+        table.add_column(printable(heading), justify=justify, overflow="fold")
+    for row in rows:
+        table.add_row(*(printable(str(cell)) for cell in row))
+    return table
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}"
+
+
+def _amount(weight: float) -> str:
+    return f"{weight:,.2f}".removesuffix(".00")
+
+
+def _detail(feature: dict[str, Any]) -> str:
+    if "cuts" in feature:
+        return f"{len(feature['counts'])} bins"
+    if "distinct" in feature:
+        past = f", {feature['overflows']:,} past the cap" if feature["overflows"] else ""
+        return f"{feature['distinct']:,} values{past}"
+    means = [mean for mean, n in zip(feature["means"], feature["weights"], strict=True) if n] or [0]
+    return f"class means {min(means):.4g} to {max(means):.4g}"
+
+
+def _position(position: dict[str, Any]) -> str:
+    if "offsets" in position:
+        return ", ".join(f"partition {p} at {offset:,}" for p, offset in position["offsets"])
+    return ", ".join(
+        f"{position[unit]:,} {unit}" for unit in ("lines", "bytes") if unit in position
+    )
+
+
+def show(path: str, as_json: bool) -> None:
+    facts = _gathered(path)
+    if as_json:
+        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(facts)) + b"\n")
+        return
+    console = Console(markup=False, highlight=False, emoji=False)
+
+    def say(text: str) -> None:
+        console.print(printable(text), soft_wrap=True)
+
+    given = ", ".join(f"{k}={v}" for k, v in facts["parameters"].items() if v and k != "features")
+    say(f"{facts['events_learned']:,} events learned by the model {facts['model']} ({given})")
+    if counts := [
+        f"{facts['counts'][k]:,} {v}" for k, v in COUNT_NAMES.items() if facts["counts"].get(k)
+    ]:
+        say(f"records: {', '.join(counts)}")
+    if any(facts["waiting"].values()):
+        say("held by id: " + ", ".join(f"{n:,} {stage}" for stage, n in facts["waiting"].items()))
+    for name, position in facts["positions"].items():
+        say(f"{name}: {_position(position)}")
+    overall, recent = facts["metrics"].values()
+    for title, report in (("overall", overall), (f"last {WINDOW:,}", recent)):
+        if report:
+            say(f"{title}: {quality(report)}")
+    classes = facts["classes"]
+    scores = [(overall or {}).get(name, {}) for name in ("precision", "recall")]
+    rows = [
+        (
+            label,
+            _amount(w),
+            _percent(w / sum(classes.values())),
+            *(_percent(s.get(label)) for s in scores),
+        )
+        for label, w in sorted(classes.items())
+    ]
+    console.print(_table(["class", "weight", "share", "precision", "recall"], rows))
+    if overall and len(classes) <= _WIDEST_CONFUSION:
+        cells = [
+            (label, *(_amount(row.get(predicted, 0)) for predicted in sorted(classes)))
+            for label, row in overall["confusion"].items()
+        ]
+        console.print(_table(["actual \\ predicted", *sorted(classes)], cells))
+    features = [
+        (name, feature["kind"], _detail(feature), f"{feature['information']:.3f}")
+        for name, feature in facts["features"].items()
+    ]
+    console.print(_table(["feature", "kind", "", "bits about the class"], features, 3))
+    if facts.get("arcs"):
+        console.print(_table(["feature", "depends on"], facts["arcs"].items(), 2))
+    if facts.get("members"):
+        members = [(member["name"], f"{member['weight']:.3f}") for member in facts["members"]]
+        console.print(_table(["member of the blend", "weight"], members))

@@ -1,0 +1,119 @@
+"""The live line on a terminal, and the summary at the end of a run."""
+
+import logging
+import sys
+import time
+from collections import deque
+from contextlib import ExitStack
+from typing import Any, Self
+
+from ..engine.metrics import WINDOW
+from ..engine.runner import Runner
+from . import logs
+
+logger = logging.getLogger("streamnb")
+
+COUNT_NAMES = {
+    "learned": "learned",
+    "scored": "scored",
+    "rejected": "rejected",
+    "skipped": "skipped (tombstones and deletes)",
+    "weightless": "of weight zero",
+    "repeated": "repeated labels ignored",
+    "relabelled": "relabelled",
+    "defaulted": "learned with the default label",
+    "expired_features": "expired without a label",
+    "expired_labels": "labels expired without features",
+    "expired_learned": "learned ids forgotten",
+}
+
+
+class Progress(ExitStack):
+    def __init__(self, runner: Runner) -> None:
+        super().__init__()
+        self._runner = runner
+        self._samples: deque[tuple[float, int]] = deque(maxlen=8)
+
+    def __enter__(self) -> Self:
+        if sys.stderr.isatty() and not logs.are_json() and not self._shares_the_terminal():
+            from rich.console import Console
+            from rich.live import Live
+            from rich.text import Text
+
+            live = Live(
+                get_renderable=lambda: Text(
+                    self._line(), "cyan", no_wrap=True, overflow="ellipsis"
+                ),
+                console=Console(stderr=True, markup=False, highlight=False, emoji=False),
+                transient=True,
+                redirect_stdout=False,
+            )
+            self.enter_context(live)
+        return self
+
+    def _shares_the_terminal(self) -> bool:
+        wiring = self._runner.wiring
+        names = [sink.name for sink in (wiring.output, wiring.dead_letter) if sink]
+        return "stdout" in names and sys.stdout.isatty()
+
+    def _line(self) -> str:
+        runner = self._runner
+        records = runner.own_counts["records"]
+        self._samples.append((time.monotonic(), records))
+        (began, first), (now, _) = self._samples[0], self._samples[-1]
+        parts = [
+            f"{records:,} records",
+            f"{(records - first) / max(now - began, 0.05):,.0f} events/s",
+        ]
+        if overall := runner.metrics.overall():
+            parts.append(f"accuracy {overall['accuracy']:.1%}")
+        if runner.status.lag:
+            parts.append(f"lag {sum(runner.status.lag.values()):,}")
+        if waiting := runner.waiting_sizes["features"]:
+            parts.append(f"{waiting:,} waiting")
+        if rejected := runner.own_counts["rejected"]:
+            parts.append(f"{rejected:,} rejected")
+        return " · ".join([*parts, "broker unreachable"] if runner.status.down else parts)
+
+
+def quality(report: dict[str, Any]) -> str:
+    text = f"accuracy {report['accuracy']:.2%} (majority baseline {report['baseline']:.2%})"
+    names = {"log_loss": "log loss", "kappa": "kappa", "roc_auc": "ROC area", "pr_auc": "PR area"}
+    return text + "".join(
+        f", {title} {report[name]:.3f}"
+        for name, title in names.items()
+        if report.get(name) is not None
+    )
+
+
+def summarise(runner: Runner, dead_letter: str | None) -> None:
+    counts, waiting = runner.own_counts, runner.waiting_sizes
+    ended = runner.ended_at if runner.wiring.sources else None
+    seconds = max((ended or time.monotonic()) - runner.started_at, 1e-3)
+    records = counts["records"]
+    outcomes = [f"{counts[name]:,} {text}" for name, text in COUNT_NAMES.items() if counts[name]]
+    line = f"{records:,} records in {seconds:.1f} s ({records / seconds:,.0f} a second)"
+    learning = runner.inbox is not None
+    overall, recent = runner.metrics.overall(), runner.metrics.recent()
+    fields = {"counts": counts, "waiting": waiting, "metrics": overall if learning else None}
+    logger.info(
+        "%s", f"{line}: {', '.join(outcomes)}" if outcomes else line, extra={"fields": fields}
+    )
+    if waiting["features"] or waiting["labels"]:
+        logger.info(
+            "%s records wait for a label, and %s labels for their features",
+            *(f"{waiting[stage]:,}" for stage in ("features", "labels")),
+        )
+    if learning and overall and recent:
+        logger.info("overall: %s", quality(overall))
+        if overall["weight"] > recent["weight"] * 1.001:
+            logger.info("last %s: %s", f"{WINDOW:,}", quality(recent))
+    for name, count in (runner.rule.scorer.model._overflows() if runner.rule else {}).items():
+        logger.warning("feature %r is past its cap: %s values share one count", name, f"{count:,}")
+    if counts["rejected"]:
+        fate = (
+            f"are in {dead_letter}"
+            if dead_letter
+            else "were not kept: add --dead-letter to keep them"
+        )
+        logger.warning("%s rejected records %s", f"{counts['rejected']:,}", fate)

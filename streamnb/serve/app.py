@@ -1,0 +1,65 @@
+"""The routes. openapi.json describes them."""
+
+from importlib.resources import files
+
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from .guard import Guard
+from .monitoring import Monitor
+from .page import page
+from .records import RecordRoutes
+from .refusal import Refusal, answer
+from .service import Service
+
+
+async def _refused(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        body = {"error": f"{error.detail}: /openapi.json lists the routes", "field": None}
+        return answer(body | {"index": None}, error.status_code, error.headers)
+    assert isinstance(error, Refusal)
+    return error.response()
+
+
+def build_app(service: Service, token: str | None, local_name: str | None) -> ASGIApp:
+    records, monitor = RecordRoutes(service), Monitor(service)
+
+    async def healthy(request: Request) -> Response:
+        return answer({"status": "ok"})
+
+    async def ready(request: Request) -> Response:
+        service.rule()
+        if service.running().status.down:
+            raise Refusal(503, "a source is unreachable")
+        return answer({"status": "ready"})
+
+    # Starlette runs plain functions on other threads, so these slow ones hold up no prediction.
+    def model(request: Request) -> Response:
+        return answer(service.overview())
+
+    def metrics(request: Request) -> Response:
+        return Response(monitor.text(), media_type=CONTENT_TYPE_LATEST)
+
+    def openapi(request: Request) -> Response:
+        text = files("streamnb.serve").joinpath("openapi.json").read_bytes()
+        return Response(text, media_type="application/json")
+
+    routes = [
+        Route("/predict", records.predict, methods=["POST"]),
+        Route("/explain", records.explain, methods=["POST"]),
+        Route("/learn", records.learn, methods=["POST"]),
+        Route("/model", model),
+        Route("/metrics", metrics),
+        Route("/healthz", healthy),
+        Route("/readyz", ready),
+        Route("/openapi.json", openapi),
+        Route("/", lambda request: page()),
+    ]
+    app = Starlette(routes=routes, exception_handlers={Refusal: _refused, HTTPException: _refused})
+    app.router.redirect_slashes = False
+    return Guard(app, token, local_name, monitor.observe)

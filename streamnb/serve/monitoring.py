@@ -1,0 +1,83 @@
+"""/metrics, for Prometheus. The values are read from the run when they are asked for."""
+
+import time
+from collections.abc import Iterator, Mapping
+
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from .service import Service
+
+_OUTCOMES = ("scored", "learned", "rejected", "skipped", "repeated", "relabelled", "defaulted")
+_STAGES = ("features", "labels", "learned")
+_TIMED_ROUTES = ("/predict", "/explain", "/learn")
+_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5)
+
+
+def _family(name: str, text: str, label: str, values: Mapping[str, float]) -> Metric:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"streamnb_{name}", text, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family
+
+
+class Monitor(Collector):
+    def __init__(self, service: Service) -> None:
+        self._service, self._registry = service, CollectorRegistry()
+        latency = Histogram(
+            "streamnb_request_seconds",
+            "Time taken to answer a request.",
+            ["route"],
+            buckets=_BUCKETS,
+            registry=self._registry,
+        )
+        self._latencies = {route: latency.labels(route) for route in _TIMED_ROUTES}
+        self._registry.register(self)
+        ProcessCollector(registry=self._registry)
+
+    def observe(self, route: str, seconds: float) -> None:
+        if route in self._latencies:
+            self._latencies[route].observe(seconds)
+
+    def text(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        runner = self._service.runner
+        if runner is None:
+            return
+        counts = runner.counts
+        outcomes = {outcome: counts[outcome] for outcome in _OUTCOMES}
+        yield _family("events_total", "Records, by what became of them.", "outcome", outcomes)
+        lag = GaugeMetricFamily(
+            "streamnb_lag_records", "Unread records.", labels=["topic", "partition"]
+        )
+        for lane, records in runner.status.lag.items():
+            lag.add_metric(lane.rpartition(":")[::2], records)
+        yield lag
+        age = time.time() - runner.checkpointed_at
+        yield GaugeMetricFamily("streamnb_checkpoint_age_seconds", "Since the last one.", age)
+        yield GaugeMetricFamily(
+            "streamnb_source_down", "1 if one is unreachable.", runner.status.down
+        )
+        waiting = {stage: runner.waiting_sizes[stage] for stage in _STAGES}
+        yield _family("waiting", "Ids held for the join.", "stage", waiting)
+        expired = {stage: counts[f"expired_{stage}"] for stage in _STAGES}
+        yield _family("expired_total", "Ids whose wait ended.", "stage", expired)
+        if runner.rule is None:
+            return
+        model = runner.rule.scorer.model
+        yield GaugeMetricFamily("streamnb_model_version", "Events learned.", model._events)
+        overflows = {str(name): count for name, count in model._overflows().items()}
+        yield _family(
+            "overflows_total", "Values learned past a feature's cap.", "feature", overflows
+        )
+        reports = {"overall": runner.metrics.overall(), "recent": runner.metrics.recent()}
+        for name, text in {
+            "accuracy": "Share of right predictions.",
+            "baseline": "Accuracy of always guessing the majority.",
+            "log_loss": "Mean log loss.",
+        }.items():
+            yield _family(name, text, "window", {w: r[name] for w, r in reports.items() if r})

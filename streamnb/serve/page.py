@@ -1,0 +1,36 @@
+"""The dashboard, put together as one page that loads nothing else."""
+
+import base64
+import hashlib
+from functools import cache
+from importlib.resources import files
+
+from starlette.responses import HTMLResponse
+
+_SCRIPTS = ("dom.js", "charts.js", "features.js", "panels.js", "form.js", "main.js")
+
+
+def _allowed(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+@cache
+def _assembled() -> tuple[str, str]:
+    def read(name: str) -> str:
+        return files("streamnb.serve").joinpath("dashboard", name).read_text("utf-8")
+
+    style, script = read("style.css"), "\n".join(map(read, _SCRIPTS))
+    html = read("index.html").replace("/*style*/", style).replace("/*script*/", script)
+    policy = (
+        f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(style)}; "
+        "connect-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'"
+    )
+    return html, policy
+
+
+def page(status: int = 200) -> HTMLResponse:
+    html, policy = _assembled()
+    headers = {"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff"}
+    return HTMLResponse(
+        html, status, headers | ({"WWW-Authenticate": "Bearer"} if status == 401 else {})
+    )
