@@ -14,3 +14,39 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("STREAMNB_TOKEN", raising=False)
+
+
+@pytest.fixture
+def start():
+    """Starts streamnb in the background."""
+    from support.commands import Process
+
+    processes = []
+
+    def started(*arguments, **options):
+        processes.append(Process(*arguments, **options))
+        return processes[-1]
+
+    yield started
+    for process in processes:
+        process.kill()
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    from support.cluster import Cluster, any_broker
+
+    with any_broker() as address:
+        yield Cluster(address)
+
+
+@pytest.fixture(params=["kafka-python", "confluent"])
+def client(request):
+    """The flags that choose each Kafka client in turn."""
+    return ["--kafka-client", request.param]

@@ -1,0 +1,129 @@
+"""A real broker for the tests, and a plain client to feed and read it."""
+
+import json
+import os
+import uuid
+from contextlib import contextmanager, suppress
+
+import confluent_kafka as ck
+from broker import Broker, BrokerError
+from confluent_kafka import admin
+
+from .commands import until
+from .data import unavailable
+
+
+@contextmanager
+def local_broker(**options):
+    """A broker of the test's own, which it may stop and start."""
+    try:
+        broker = Broker(**options)
+    except BrokerError as error:
+        unavailable(f"no Kafka broker: {error}")
+    try:
+        broker.start()
+        yield broker
+    finally:
+        broker.close()
+
+
+def _docker_answers():
+    import docker
+
+    try:
+        return docker.from_env(timeout=3).ping()
+    except Exception:
+        return False
+
+
+@contextmanager
+def any_broker():
+    """The address of the one in STREAMNB_TEST_KAFKA, else of a container, else of a local one."""
+    if address := os.environ.get("STREAMNB_TEST_KAFKA"):
+        yield address.removeprefix("kafka://")
+    elif _docker_answers():
+        from testcontainers.community.kafka import KafkaContainer
+
+        container = KafkaContainer("confluentinc/cp-kafka:7.9.0").with_kraft()
+        container.with_env("KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR", "1")
+        container.with_env("KAFKA_TRANSACTION_STATE_LOG_MIN_ISR", "1")
+        with container:
+            yield container.get_bootstrap_server()
+    else:
+        with local_broker() as broker:
+            yield broker.address
+
+
+class Cluster:
+    def __init__(self, address):
+        self.address = address
+        self.config = {"bootstrap.servers": address, "log_level": 0}
+        self.admin = admin.AdminClient(self.config)
+
+    def url(self, topic):
+        return f"kafka://{self.address}/{topic}"
+
+    def name(self):
+        return f"test-{uuid.uuid4().hex[:12]}"
+
+    def topic(self, partitions=1, config=None, name=None):
+        name = name or self.name()
+        new = admin.NewTopic(name, partitions, config=config or {})
+        self.admin.create_topics([new], request_timeout=60)[name].result()
+        until(lambda: len(self.ends(name)) == partitions)
+        return name
+
+    def delete(self, topic):
+        self.admin.delete_topics([topic])[topic].result()
+        until(lambda: topic not in self.admin.list_topics(timeout=30).topics)
+
+    def ends(self, topic):
+        """The end offset of each partition, or nothing while the topic is not ready."""
+        with suppress(ck.KafkaException):
+            partitions = self.admin.list_topics(topic, timeout=30).topics[topic].partitions
+            asked = {ck.TopicPartition(topic, p): admin.OffsetSpec.latest() for p in partitions}
+            found = self.admin.list_offsets(asked, request_timeout=5) if asked else {}
+            return {where.partition: answer.result().offset for where, answer in found.items()}
+        return {}
+
+    def produce(self, topic, records, config=None, **options):
+        """Dicts go as JSON, and anything else as it is. Partitions take turns, unless one is given.
+
+        An option (key, headers, partition, timestamp) may be a function of the record's index.
+        """
+        failures, partitions = [], len(until(lambda: self.ends(topic)))
+        producer = ck.Producer(
+            self.config
+            | {"enable.idempotence": True, "message.max.bytes": 1 << 23}
+            | {"queue.buffering.max.messages": 0, "on_delivery": lambda e, _: failures.append(e)}
+            | (config or {})
+        )
+        for index, record in enumerate(records):
+            given = {k: v(index) if callable(v) else v for k, v in options.items()}
+            value = json.dumps(record).encode() if isinstance(record, dict) else record
+            producer.produce(topic, value, **{"partition": index % partitions} | given)
+        assert producer.flush(120) == 0
+        assert not any(failures)
+
+    def messages(self, topic):
+        """Everything that the topic holds now."""
+        unfinished = set(until(lambda: self.ends(topic)))
+        settings = {"group.id": self.name(), "enable.partition.eof": True}
+        consumer = ck.Consumer(self.config | settings | {"enable.auto.commit": False})
+        consumer.assign([ck.TopicPartition(topic, p, ck.OFFSET_BEGINNING) for p in unfinished])
+        found = []
+
+        def finished():
+            for message in consumer.consume(50_000, 0.05):
+                if not message.error():
+                    found.append(message)
+                elif message.error().code() == ck.KafkaError._PARTITION_EOF:
+                    unfinished.discard(message.partition())
+            return not unfinished
+
+        until(finished)
+        consumer.close()
+        return found
+
+    def read(self, topic):
+        return [json.loads(message.value()) for message in self.messages(topic)]
