@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from .model.errors import EventError, StateError
 
 if _TYPE_CHECKING:
+    from .model.blend import Blend
     from .model.loading import load
     from .model.naive_bayes import NaiveBayes
 
-__all__ = ["EventError", "NaiveBayes", "StateError", "load"]
+__all__ = ["Blend", "EventError", "NaiveBayes", "StateError", "load"]
 
 # Imported on first use, so that `streamnb --help` does not wait for NumPy and River.
-_HOMES = {"NaiveBayes": ".model.naive_bayes", "load": ".model.loading"}
+_HOMES = {"Blend": ".model.blend", "NaiveBayes": ".model.naive_bayes", "load": ".model.loading"}
 
 
 def __getattr__(name: str) -> object:

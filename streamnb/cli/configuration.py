@@ -111,6 +111,12 @@ def _priors(value: Any) -> Any:
     return {label: float(p) for label, p in pairs.items()}
 
 
+def _dependence(value: Any) -> Any:
+    if isinstance(value, str) and "=" not in value:
+        return value
+    return _pairs(value.split(",") if isinstance(value, str) else value, "CHILD=PARENT,...")
+
+
 def _encoding(value: Any) -> str:
     try:
         "".encode(_text(value)) or codecs.lookup(_text(value))
@@ -136,6 +142,8 @@ _PARAMETERS: dict[str, Callable[[Any], Any]] = {
     "var_prior": _typed(float),
     "priors": _priors,
     "half_life": _half_life,
+    "dependence": _dependence,
+    "calibrate": _typed(bool),
 }
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     **_PARAMETERS,

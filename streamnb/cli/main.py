@@ -108,6 +108,8 @@ def run(
     var_prior: Annotated[Number, _flag("N", "Smoothing of variances. [default: 1]")] = None,
     priors: Annotated[Text, _flag("PRIORS", "learned, uniform, or a=0.9,b=0.1.")] = None,
     half_life: Annotated[Text, _flag("SPAN", "Forget: a number of events, or 90s, 1h, 7d.")] = None,
+    dependence: Annotated[Text, _flag("KIND", "tan, aode, covariance, or CHILD=PARENT,...")] = None,
+    calibrate: Annotated[Switch, _switch("--calibrate", "Learn a weight for each feature.")] = None,
     format: Format = None,
     encoding: Encoding = None,
     decimal: Decimal = None,

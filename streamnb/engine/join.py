@@ -13,7 +13,7 @@ from .scorer import Scorer
 from .waiting import FEATURES, LABEL, LEARNED, Entry, Waiting
 
 
-def scored(event: Event, prediction: Prediction, memo: object) -> Entry:
+def scored(event: Event, prediction: Prediction, memo: bytes | None) -> Entry:
     """The entry for features that have been scored."""
     return Entry(
         FEATURES,

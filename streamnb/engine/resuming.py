@@ -69,6 +69,10 @@ def _adjusted(state: dict[str, Any], given: dict[str, Any], place: str) -> dict[
         for feature in statistics["features"]
     ]
     statistics = statistics | {"labels": _texts(statistics["labels"], place), "features": features}
+    if isinstance(stored["dependence"], dict):
+        stored["dependence"] = {as_text(k): as_text(v) for k, v in stored["dependence"].items()}
+    if dependence := statistics.get("dependence"):
+        statistics["dependence"] = dependence | {"members": _texts(dependence["members"], place)}
     declared = stored["features"] or {}
     learned = {f["name"]: declared.get(f["name"], f["kind"]) for f in features}
     for name, kind in (given.get("features") or {}).items():

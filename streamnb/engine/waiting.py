@@ -4,7 +4,6 @@ import sqlite3
 import zlib
 from collections import Counter
 from collections.abc import Collection
-from typing import Any
 
 import msgspec
 
@@ -25,7 +24,7 @@ class Entry(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     t: float | None = None
     prediction: str | None = None
     probabilities: dict[str, float] | None = None
-    memo: Any = None  # what the model wants back when the label comes
+    memo: bytes | None = None  # what the model wants back when the label comes
 
 
 _encode = msgspec.json.Encoder().encode

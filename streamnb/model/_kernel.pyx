@@ -6,22 +6,29 @@ from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_get_thread_ident
 from libc.math cimport (
-    INFINITY, M_PI, NAN, exp, exp2, fabs, floor, fmax, fmin, isnan, ldexp, log, nextafter, sqrt,
+    INFINITY, M_PI, NAN, exp, exp2, fabs, floor, fmax, fmin, isnan, ldexp, lgamma, log,
+    nextafter, sqrt,
 )
 from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
 
 import logging
 import time
 import unicodedata
 from collections.abc import Mapping
+from operator import itemgetter
 
 import numpy as np
 
 from . import spelling
 from .errors import EventError, shown
 from .limits import (
-    LARGEST_NUMBER, LARGEST_WEIGHT, LONGEST_NAME, MAX_CLASSES, MAX_FEATURES, MAX_VALUES, MAX_WORDS,
+    LARGEST_NUMBER, LARGEST_WEIGHT, LONGEST_NAME, MAX_CLASSES, MAX_FEATURES, MAX_PAIR_COUNTS,
+    MAX_VALUES, MAX_WORDS,
 )
+
+cdef enum:
+    MAX_DEPENDENT = 64  # features in one dependence; a set of them fits one 64-bit word
 
 logger = logging.getLogger("streamnb")
 
@@ -44,6 +51,17 @@ include "kernel/text.pxi"
 include "kernel/multinomial.pxi"
 include "kernel/bernoulli.pxi"
 include "kernel/schema.pxi"
+include "kernel/terms.pxi"
+include "kernel/dependence.pxi"
+include "kernel/pairs.pxi"
+include "kernel/tree.pxi"
+include "kernel/aode.pxi"
+include "kernel/covariance.pxi"
+include "kernel/calibration.pxi"
+include "kernel/explanation.pxi"
 include "kernel/statistics.pxi"
 include "kernel/batch.pxi"
 include "kernel/face.pxi"
+include "kernel/mixture.pxi"
+include "kernel/memos.pxi"
+include "kernel/blend_face.pxi"

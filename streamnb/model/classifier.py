@@ -36,6 +36,12 @@ class Classifier(EventMethods, base.MiniBatchClassifier):
         raise NotImplementedError
 
     @classmethod
+    def _revived(cls, state: dict[str, Any]) -> Self:
+        model = cls.__new__(cls)
+        model._assume(state)
+        return model
+
+    @classmethod
     def _from_settings(cls, parameters: dict[str, Any]) -> Self:
         return cls(**parameters)
 
@@ -97,19 +103,6 @@ class Classifier(EventMethods, base.MiniBatchClassifier):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `streamnb.load`. It replaces an earlier one whole, or not at all."""
         storage.write(path, {"model": self._state()})
-
-    def clone(
-        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
-    ) -> Self:
-        """An untrained copy or, with `include_attributes`, one with the statistics too."""
-        clone = type(self)(**self._get_params() | (new_params or {}))
-        if include_attributes:
-            clone._inherit(self)
-        return clone
-
-    def _inherit(self, other: Self) -> None:
-        """Take a copy of the statistics of a model whose parameters allow it."""
-        raise NotImplementedError
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _blank, (type(self),), self.__getstate__()

@@ -109,6 +109,16 @@ class Frame:
             self.columns = {series.name: _column(series) for series in self._frame.iter_columns()}
         self.rows: int = data.shape[0]
 
+    def records(self) -> list[dict[Hashable, Any]]:
+        records: list[dict[Hashable, Any]] = [{} for _ in range(self.rows)]
+        for name, column in self.columns.items():
+            values = column.dense()
+            for record, value in zip(
+                records, values if isinstance(values, list) else values.tolist(), strict=True
+            ):
+                record[name] = value
+        return records
+
     def compress(
         self, columns: list[tuple[Hashable, Array, Array]]
     ) -> tuple[Array, list[Hashable], list[float]]:

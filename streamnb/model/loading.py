@@ -3,10 +3,11 @@
 from typing import Any
 
 from . import storage
+from .blend import Blend
 from .classifier import Classifier
 from .naive_bayes import NaiveBayes
 
-_TYPES: dict[str, type[Classifier]] = {model._TYPE: model for model in [NaiveBayes]}
+_TYPES: dict[str, type[Classifier]] = {model._TYPE: model for model in (NaiveBayes, Blend)}
 
 
 def create(kind: str, parameters: dict[str, Any]) -> Classifier:
@@ -15,10 +16,7 @@ def create(kind: str, parameters: dict[str, Any]) -> Classifier:
 
 
 def revive(state: dict[str, Any]) -> Classifier:
-    cls = _TYPES[state["type"]]
-    model = cls.__new__(cls)
-    model._assume(state)
-    return model
+    return _TYPES[state["type"]]._revived(state)
 
 
 def load(path: storage.PathLike) -> Any:

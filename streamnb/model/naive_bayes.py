@@ -37,6 +37,13 @@ class NaiveBayes(Kernel, Classifier):
         None to learn them, "uniform", or the probability of each label.
     half_life
         After this many events, or this `timedelta` of event time, an event counts half.
+    dependence
+        Drops the naive assumption. "tan" learns a tree of arcs between features, "aode" averages
+        all one-parent models, and {child: parent} gives known arcs: these count numbers in bins.
+        "covariance" keeps a full covariance of the Gaussian features.
+    calibrate
+        Learns a weight for each feature and a bias for each class, so that features which repeat
+        one another count about once.
 
     Examples
     --------
@@ -62,6 +69,8 @@ class NaiveBayes(Kernel, Classifier):
     var_prior: float
     priors: str | dict[Any, float] | None
     half_life: float | timedelta | None
+    dependence: str | dict[Hashable, Hashable] | None
+    calibrate: bool
 
     def __init__(
         self,
@@ -73,6 +82,8 @@ class NaiveBayes(Kernel, Classifier):
         var_prior: float = 1.0,
         priors: str | Mapping[Any, float] | None = None,
         half_life: float | timedelta | None = None,
+        dependence: str | Mapping[Any, Any] | None = None,
+        calibrate: bool = False,
     ) -> None:
         self._configure(
             features=features,
@@ -82,16 +93,21 @@ class NaiveBayes(Kernel, Classifier):
             var_prior=var_prior,
             priors=priors,
             half_life=half_life,
+            dependence=dependence,
+            calibrate=calibrate,
         )
 
     def _configure(self, **given: Any) -> None:
         self.__dict__.update(parameters.checked(**given))
+        parameters.check_arcs(self.dependence, self.features or {})
         span = self.half_life
         self._reset(
             dict(self.features or {}),
             self.numeric,
             span.total_seconds() if isinstance(span, timedelta) else span or 0,
             self._needs_time,
+            copy.copy(self.dependence),
+            self.calibrate,
         )
         self._tune(self.alpha, self.m, self.var_prior, copy.copy(self.priors))
 
@@ -114,7 +130,20 @@ class NaiveBayes(Kernel, Classifier):
 
     @property
     def _can_relabel(self) -> bool:
-        return self.half_life is None or self._needs_time
+        return self._is_naive and (self.half_life is None or self._needs_time)
+
+    @property
+    def _is_naive(self) -> bool:
+        return self.dependence is None and not self.calibrate
+
+    def _title(self) -> str:
+        """What sets it apart within a blend."""
+        settings = self._settings()
+        kind = (
+            "known arcs" if isinstance(self.dependence, dict) else self.dependence or self.numeric
+        )
+        fading = f", half-life {settings['half_life']}" if self.half_life else ""
+        return f"{'calibrated ' if self.calibrate else ''}{kind}{fading}"
 
     def _declared(self) -> dict[Any, Any]:
         return self.features or {}
@@ -124,6 +153,8 @@ class NaiveBayes(Kernel, Classifier):
         if not isinstance(other, NaiveBayes):
             raise TypeError(f"cannot merge a NaiveBayes with a {type(other).__name__}")
         self._require_same_shape(other)
+        if not self._is_naive:
+            raise ValueError("models with dependence or calibrate cannot be merged exactly")
         merged = self.clone(include_attributes=True)
         merged._absorb(other.clone(include_attributes=True))
         return merged
@@ -137,9 +168,15 @@ class NaiveBayes(Kernel, Classifier):
                     "statistics carry over only where it is the same"
                 )
 
-    def _inherit(self, other: Self) -> None:
-        self._require_same_shape(other)
-        self._restore(other._export())
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """An untrained copy or, with `include_attributes`, one with the statistics too."""
+        clone = type(self)(**self._get_params() | (new_params or {}))
+        if include_attributes:
+            clone._require_same_shape(self)
+            clone._restore(self._export())
+        return clone
 
     def _state(self) -> dict[str, Any]:
         return {

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Mapping
 from datetime import timedelta
+from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Any
 
@@ -81,6 +82,35 @@ def _half_life(name: str, value: Any) -> Any:
     )
 
 
+def _dependence(name: str, value: Any) -> Any:
+    if value is None or (isinstance(value, str) and value in ("tan", "aode", "covariance")):
+        return value
+    if not isinstance(value, Mapping) or not all(isinstance(p, Hashable) for p in value.values()):
+        raise ValueError(
+            f"{name} is {shown(value)}: expected tan, aode, covariance, or one parent for each child"
+        )
+    try:
+        TopologicalSorter({child: [parent] for child, parent in value.items()}).prepare()
+    except CycleError as error:
+        raise ValueError(f"{name} has the cycle {shown(error.args[1])}: expected a tree") from None
+    return dict(value) or None
+
+
+def check_arcs(dependence: Any, features: Mapping[Hashable, Any]) -> None:
+    for name in (*dependence, *dependence.values()) if isinstance(dependence, dict) else ():
+        if features.get(name) in ("gaussian", "ignore", *TEXT_KINDS):
+            raise ValueError(
+                f"feature {shown(name)} is {features[name]}, but has an arc: "
+                "expected categorical, histogram or cut points"
+            )
+
+
+def _switch(name: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise ValueError(f"{name} is {shown(value)}: expected True or False")
+    return bool(value)
+
+
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "features": _features,
     "numeric": _numeric,
@@ -89,6 +119,8 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "var_prior": _amount,
     "priors": _priors,
     "half_life": _half_life,
+    "dependence": _dependence,
+    "calibrate": _switch,
 }
 NAMES = tuple(_CHECKS)
 

@@ -72,6 +72,7 @@ def summary(model: Classifier, most: int | None = None) -> dict[str, Any]:
         "model": model._TYPE,
         "parameters": model._settings(),
         "classes": {as_text(label): weight for label, weight in described["classes"].items()},
+        "arcs": {as_text(child): as_text(parent) for child, parent in described["arcs"].items()},
         "labels": list(map(as_text, described["classes"])),
         "feature_count": model._feature_count,
         "features": dict(sorted(features.items(), key=lambda item: -item[1]["information"])),

@@ -46,7 +46,7 @@ cdef class Batch:
         self.model, self.schema, self.rows = model, model.schema, frame.rows
         self.by_row, self.by_block = [], []
         self.schema.begin()
-        counts = []
+        counts, naive = [], model.dependence is None and model.calibration is None
         for name, values in frame.columns.items():
             feature = self.schema.features.get(name)
             if feature is None:
@@ -57,7 +57,7 @@ cdef class Batch:
                 counts.append((bounded(name), *self.counts(name, values)))
                 continue
             column = self.column(feature, values.dense())
-            blockwise = type(feature) is Gaussian and column.objects is None
+            blockwise = naive and type(feature) is Gaussian and column.objects is None
             if blockwise and (weights is None or not model.clock.half_life):
                 self.by_block.append(column)
             else:

@@ -159,14 +159,12 @@ cdef class Bernoulli(Text):
         self.score_absent(scores)
         return True
 
-    cdef int explain(
-        self, Scores scratch, Py_ssize_t winner, Py_ssize_t rival, list points
-    ) except -1:
-        Text.explain(self, scratch, winner, rival, points)
+    cdef list parts(self, Scores scratch, Py_ssize_t winner, Py_ssize_t rival):
+        points = Text.parts(self, scratch, winner, rival)
         scratch.clear()
         self.score_absent(scratch)
         points.append((self.title("(absent words)"), scratch.points(winner, rival)))
-        return 0
+        return points
 
     cdef bint can_unlearn(self, Py_ssize_t c, double w) except -1:
         """Also refuse to leave a word in more messages than there are."""

@@ -53,6 +53,12 @@ cdef class Classes:
         self.context.classes = len(labels)
         return self.set_priors(self.priors)
 
+    cdef Py_ssize_t index_of(self, label) except -1:
+        """The label's index. A new label is added."""
+        if self.find(label) < 0:
+            self.set_labels([*self.labels, label])
+        return self.find(label)
+
     cdef int set_priors(self, priors) except -1:
         if isinstance(priors, dict):
             for label in self.labels:
@@ -66,11 +72,15 @@ cdef class Classes:
 
     cdef inline void score(self, Scores scores) noexcept:
         cdef Py_ssize_t c
-        cdef double total = 0
-        if self.priors is not None:
+        if self.priors is None:
+            self.score_shares(scores)
+        else:
             for c in range(self.context.classes):
                 scores.times(c, self.fixed[c])
-            return
+
+    cdef inline void score_shares(self, Scores scores) noexcept:
+        cdef Py_ssize_t c
+        cdef double total = 0
         for c in range(self.context.classes):
             total += self.weights.cells[0, c]
         for c in range(self.context.classes):
@@ -86,6 +96,9 @@ cdef class Classes:
             # Every class seen so far was given a prior of zero.
             for c in range(self.context.classes):
                 scores.logs[c] = 1.0 / self.context.classes
+
+    cdef inline object best(self, const double* values):
+        return self.labels[highest(values, self.context.classes)]
 
     cdef inline dict by_label(self, const double* values):
         cdef Py_ssize_t c

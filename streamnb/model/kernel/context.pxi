@@ -14,6 +14,9 @@ cdef class Context:
     def __init__(self, Clock clock):
         self.clock, self.width, self.changes = clock, 2, 1
 
+    cdef void widen(self) noexcept:
+        self.width += max(2, self.width // 4 * 2)
+
     cdef inline double smoothing(self, Py_ssize_t values) noexcept:
         """The pseudo-count of each value. The m-estimate is additive smoothing by m / V."""
         return self.alpha if self.m < 0 else self.m / values

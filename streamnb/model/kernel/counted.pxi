@@ -11,7 +11,8 @@ cdef class Counted(Feature):
         Feature.__init__(self, context, name, kind)
         self.seen, self.counts = Table(context, 1), Table(context, 0)
 
-    cdef bint score(self, Scores scores) except -1:
+    cdef bint likelihoods(self, double* out) noexcept:
+        """Write each class's likelihood of the value held. False if it is no evidence."""
         cdef Py_ssize_t c
         if self.cell < 0:
             return False
@@ -21,14 +22,20 @@ cdef class Counted(Feature):
         for c in range(self.context.classes):
             n = self.seen.cells[0, c] * seen_worth
             if n > 0:
-                scores.times(
-                    c, (self.counts.cells[self.cell, c] * count_worth + alpha) / (n + spread)
-                )
+                out[c] = (self.counts.cells[self.cell, c] * count_worth + alpha) / (n + spread)
                 continue
             if overall < 0:
                 n = self.seen.total(0) + spread
                 overall = (self.counts.total(self.cell) + alpha) / n if n > 0 else 1
-            scores.times(c, overall)
+            out[c] = overall
+        return True
+
+    cdef bint score(self, Scores scores) except -1:
+        cdef Py_ssize_t c
+        if not self.likelihoods(&scores.row[0]):
+            return False
+        for c in range(self.context.classes):
+            scores.times(c, scores.row[c])
         return True
 
     cdef inline void count(self, Py_ssize_t c, double w) noexcept:

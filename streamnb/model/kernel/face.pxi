@@ -22,6 +22,8 @@ cdef class Kernel:
 
     def unlearn_one(self, x, y, w=1.0, t=None):
         """Take back an event that was learned with these same arguments."""
+        if self.model.dependence is not None or self.model.calibration is not None:
+            raise ValueError("a model with dependence or calibrate cannot unlearn exactly")
         self.lock.acquire()
         try:
             self.model.read(x, True)
@@ -47,9 +49,7 @@ cdef class Kernel:
             self.model.read(x, False)
             if not self.model.context.classes:
                 return None
-            return self.model.classes.labels[
-                highest(self.model.posterior(), self.model.context.classes)
-            ]
+            return self.model.classes.best(self.model.posterior())
         finally:
             self.lock.release()
 
@@ -86,7 +86,7 @@ cdef class Kernel:
         cdef double* posterior
         cdef Py_ssize_t c = -1
         cdef double weight = 0, when = 0
-        prediction = explanation = None
+        prediction = why = None
         self.lock.acquire()
         try:
             model = self.model
@@ -96,14 +96,14 @@ cdef class Kernel:
             if y is not None:
                 c = model.check_label(y)
             if explaining:
-                explanation = model.explain()
+                why = model.explain()
             if model.context.classes:
                 posterior = model.posterior()
                 probabilities = model.classes.by_label(posterior)
-                prediction = model.classes.labels[highest(posterior, model.context.classes)]
+                prediction = model.classes.best(posterior)
             else:
                 probabilities = {}
-            result = prediction, probabilities, model.events, explanation, None
+            result = prediction, probabilities, model.events, why, None
             if y is not None:
                 model.learn(c, y, weight, when)
             return result
@@ -155,9 +155,9 @@ cdef class Kernel:
             order = np.array([self.model.classes.index[label] for label in labels], np.intp)
             return labels, Batch(self.model, frame, None).posteriors(order)
 
-    def _reset(self, dict declared, str numeric, double half_life, bint timed):
+    def _reset(self, declared, numeric, half_life, timed, dependence, calibrate):
         with self.lock:
-            self.model = Statistics(declared, numeric, half_life, timed)
+            self.model = Statistics(declared, numeric, half_life, timed, dependence, calibrate)
 
     def _tune(self, double alpha, m, double var_prior, priors):
         """Set the parameters that affect scoring alone."""
@@ -192,6 +192,7 @@ cdef class Kernel:
             return {
                 "events_learned": self.model.events,
                 "classes": dict(zip(self.model.classes.labels, weights)),
+                "arcs": {} if self.model.dependence is None else self.model.dependence.arcs(),
                 "features": {
                     feature.name: {"kind": feature.kind} | feature.describe()
                     for feature in self.model.schema.all()

@@ -3,14 +3,22 @@
 # act on the values held. The lock keeps the two steps together.
 
 
+cdef struct Weight:  # learned by gradient descent
+    double value
+    double energy  # the sum of its squared gradients
+
+
 cdef class Feature:
     cdef Context context
     cdef object name
     cdef str kind
     cdef bint known  # it is part of the model, and not only of an event that is being checked
+    cdef Py_ssize_t member  # its index in the model's Dependence, or -1
+    cdef Weight gain        # of its log likelihood, under calibration
 
     def __init__(self, Context context, name, str kind):
         self.context, self.name, self.kind = context, name, kind
+        self.member, self.gain = -1, Weight(1, 0)
 
     cdef bint read(self, value) except -1:
         """Check a value and hold it. False if it counts as missing."""
@@ -24,14 +32,9 @@ cdef class Feature:
         """Multiply in each class's likelihood of the value held. False if it is no evidence."""
         raise NotImplementedError
 
-    cdef int explain(
-        self, Scores scratch, Py_ssize_t winner, Py_ssize_t rival, list points
-    ) except -1:
-        """Append (name, log odds) for the value held."""
-        scratch.clear()
-        if self.score(scratch):
-            points.append((self.name, scratch.points(winner, rival)))
-        return 0
+    cdef list parts(self, Scores scratch, Py_ssize_t winner, Py_ssize_t rival):
+        """(name, log odds) for each part of the value held, or None if it has no parts."""
+        return None
 
     cdef int learn(self, Py_ssize_t c, double w) except -1:
         raise NotImplementedError

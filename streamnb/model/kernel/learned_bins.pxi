@@ -25,6 +25,8 @@ cdef class LearnedBins(Counted):
     cdef uint64_t seed
     cdef double x
     cdef Py_ssize_t position
+    cdef bint unsettled  # the bin at `position` has a new sampled value
+    cdef Pairs pairs     # whose counts must follow the bins, or None
 
     def __init__(self, Context context, name, str kind):
         Counted.__init__(self, context, name, kind)
@@ -43,8 +45,8 @@ cdef class LearnedBins(Counted):
         self.cell = self.order[self.position] if self.values else -1
         return not isnan(number)
 
-    cdef bint score(self, Scores scores) except -1:
-        return self.values > 1 and Counted.score(self, scores)
+    cdef bint likelihoods(self, double* out) noexcept:
+        return self.values > 1 and Counted.likelihoods(self, out)
 
     cdef inline double random(self) noexcept:
         """Uniform in [0, 1), from Knuth's MMIX generator. The same events give the same bins."""
@@ -67,7 +69,14 @@ cdef class LearnedBins(Counted):
                 return 0
             slot = <Py_ssize_t>chance
         self.sample[self.cell, slot], self.sample_classes[self.cell, slot] = self.x, c
-        if not self.discrete:
+        self.unsettled = not self.discrete
+        if self.pairs is None:  # otherwise they settle it, once they have counted this event too
+            self.settle()
+        return 0
+
+    cdef int settle(self) except -1:
+        if self.unsettled:
+            self.unsettled = False
             self.rebalance(self.position)
         return 0
 
@@ -164,16 +173,15 @@ cdef class LearnedBins(Counted):
             self.cuts[position] = nextafter(low, INFINITY)
         else:
             self.cuts[position] = high if self.sample[row, left + 1] == high else between(low, high)
-        self.counts.touch(row)
-        self.counts.touch(upper)
+        cdef double[::1] shares = np.empty(self.context.classes)
         for c in range(self.context.classes):
             # The class's own sampled events, plus two that fall as the whole sample does.
             above, both = 2.0 * (size - left) / size, 2
             for i in range(size):
                 if self.sample_classes[row, i] == c:
                     above, both = above + (i >= left), both + 1
-            self.counts.cells[upper, c] = self.counts.cells[row, c] * above / both
-            self.counts.cells[row, c] -= self.counts.cells[upper, c]
+            shares[c] = above / both
+        self.move(row, upper, &shares[0])
         for i in range(left, size):
             self.move_sample(row, i, upper)
         self.sampled[row] = left
@@ -181,19 +189,22 @@ cdef class LearnedBins(Counted):
 
     cdef int join(self, Py_ssize_t position) except -1:
         """Join the bin at this position with the next one."""
-        cdef Py_ssize_t i, c, row = self.order[position], upper = self.order[position + 1]
+        cdef Py_ssize_t i, row = self.order[position], upper = self.order[position + 1]
         cdef double below = self.counts.total(row), above = self.counts.total(upper)
         cdef Py_ssize_t quota = <Py_ssize_t>(SAMPLE * above / (below + above) + 0.5) if above else 0
         self.thin(upper, max(quota, SAMPLE - self.sampled[row]))
         self.thin(row, SAMPLE - self.sampled[upper])
         for i in range(self.sampled[upper]):
             self.move_sample(upper, i, row)
-        self.counts.touch(upper)
-        for c in range(self.context.classes):
-            self.counts.add(row, c, self.counts.cells[upper, c])
-            self.counts.cells[upper, c] = 0
+        cdef double[::1] everything = np.ones(self.context.classes)
+        self.move(upper, row, &everything[0])
         self.delete(position + 1)
         return 0
+
+    cdef void move(self, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept:
+        self.counts.move(source, target, shares)
+        if self.pairs is not None:
+            self.pairs.move(self.member, source, target, shares)
 
     cdef void thin(self, Py_ssize_t row, Py_ssize_t size) noexcept:
         while self.sampled[row] > size:

@@ -19,6 +19,7 @@ cdef class Schema:
     cdef Context context
     cdef dict declared  # {name: kind or cut points}
     cdef str numeric
+    cdef object binned  # the names that a dependence needs in bins, or True for all
     cdef dict features
     # Where `numeric` is a text kind, undeclared numbers are the word counts of this one feature.
     # Its name is None.
@@ -117,7 +118,10 @@ cdef class Schema:
 
     cdef object infer(self, name, value):
         if self.spells_number(value):
-            return None if isnan(any_number(self.context, name, value)) else self.numeric
+            if isnan(any_number(self.context, name, value)):
+                return None
+            paired = self.binned is True or name in (self.binned or ())
+            return "histogram" if paired and self.numeric == "gaussian" else self.numeric
         if spelling.is_collection(value):
             raise not_one_value(self.context, name, value)
         if self.context.missing is not None and type(value) is str:

@@ -17,10 +17,11 @@ cdef class Scores:
 
     cdef Context context
     cdef double[::1] logs, factors, squares
+    cdef double[::1] row  # for a feature to work in
 
     def __init__(self, Context context):
         self.context = context
-        self.logs, self.factors, self.squares = np.zeros((3, context.width))
+        self.logs, self.factors, self.squares, self.row = np.zeros((4, context.width))
 
     cdef inline void clear(self) noexcept:
         cdef Py_ssize_t c

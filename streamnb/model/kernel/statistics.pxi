@@ -8,14 +8,28 @@ cdef class Statistics:
     cdef Classes classes
     cdef Schema schema
     cdef Scores scores
+    cdef Terms terms
+    cdef Dependence dependence    # or None
+    cdef Calibration calibration  # or None
     cdef int64_t events
 
-    def __init__(self, dict declared, str numeric, double half_life, bint timed):
+    def __init__(
+        self, dict declared, str numeric, double half_life, bint timed, dependence, bint calibrate
+    ):
         self.clock = Clock(half_life, timed)
         self.context = Context(self.clock)
         self.classes = Classes(self.context)
         self.schema = Schema(self.context, declared, numeric)
-        self.scores = Scores(self.context)
+        self.scores, self.terms = Scores(self.context), Terms(self.context)
+        self.calibration = Calibration(self.context) if calibrate else None
+        if isinstance(dependence, dict):
+            self.dependence = Tree(self.context, dependence)
+            self.schema.binned = {*dependence, *dependence.values()}
+        elif dependence == "covariance":
+            self.dependence = Covariance(self.context)
+        elif dependence is not None:
+            self.dependence = Tree(self.context, None) if dependence == "tan" else Averaged(self.context)
+            self.schema.binned = True
 
     cdef inline int read(self, x, bint learning) except -1:
         self.schema.begin()
@@ -29,12 +43,20 @@ cdef class Statistics:
         """ln P(class) + the sum of ln P(value | class), for the event held."""
         cdef Py_ssize_t i
         cdef Feature feature
+        if self.calibration is not None:
+            self.itemise()
         self.scores.clear()
         self.classes.score(self.scores)
-        for i in range(self.schema.size):
-            feature = self.feature(i)
-            if feature.known:
-                feature.score(self.scores)
+        if self.calibration is not None:
+            self.calibration.score(self.scores, self.terms, self.schema)
+        else:
+            for i in range(self.schema.size):
+                feature = self.feature(i)
+                if feature.known and feature.member < 0:
+                    feature.score(self.scores)
+            if self.dependence is not None:
+                self.dependence.gather(self.schema)
+                self.dependence.score(self.scores)
         self.scores.settle()
         return &self.scores.logs[0]
 
@@ -43,33 +65,63 @@ cdef class Statistics:
             self.classes.prior(self.scores)
         return &self.scores.logs[0]
 
-    cdef dict explain(self):
-        cdef Py_ssize_t i, winner, rival, classes = self.context.classes
-        result = {"prediction": None, "versus": None, "prior": 0.0, "features": {}}
-        if not classes:
-            return result
-        winner = highest(self.posterior(), classes)
-        result["prediction"] = self.classes.labels[winner]
-        if classes == 1:
-            return result
-        cdef double* logs = self.joint()
-        cdef bint possible = logs[winner] > -INFINITY
-        if not possible:
-            self.classes.prior(self.scores)
-        logs[winner] = -INFINITY
-        rival = highest(logs, classes)
-        rival += rival == winner  # all others are impossible
-        result["versus"] = self.classes.labels[rival]
+    cdef int itemise(self) except -1:
+        """Fill `terms` for the event held. It uses `scores` as scratch."""
+        cdef Py_ssize_t i
+        cdef Feature feature
+        self.terms.clear(self.schema.size)
+        for i in range(self.schema.size):
+            feature = self.feature(i)
+            if feature.known and feature.member < 0:
+                self.terms.take(i, feature, self.scores)
+        if self.dependence is not None:
+            self.dependence.gather(self.schema)
+            self.dependence.itemise(self.terms)
+        if self.calibration is not None:
+            self.calibration.bound(self.terms)
+        return 0
+
+    cdef double reasons(self, Py_ssize_t winner, Py_ssize_t rival, list reasons) except? -1:
+        """Append (name, log odds) for each feature or word, and give the prior's log odds."""
+        cdef Py_ssize_t i
+        cdef Feature feature
+        cdef double points, raw
+        self.itemise()
+        for i in range(self.schema.size):
+            if not self.terms.evident[i]:
+                continue
+            feature = self.feature(i)
+            points = self.terms.points(i, winner, rival) * feature.gain.value
+            parts = feature.parts(self.scores, winner, rival)
+            if parts is None:
+                parts = [(feature.name, points)]
+            elif self.calibration is not None:
+                raw = sum([amount for _, amount in parts])
+                if 0 < fabs(raw) < INFINITY:
+                    parts = [(name, amount * points / raw) for name, amount in parts]
+                else:
+                    parts = [(feature.name, points)]
+            reasons += parts
         self.scores.clear()
         self.classes.score(self.scores)
-        result["prior"] = self.scores.points(winner, rival)
-        reasons, points = [], {}
-        for i in range(self.schema.size if possible else 0):
-            self.feature(i).explain(self.scores, winner, rival, reasons)
-        for name, amount in reasons:
-            points[name] = points.get(name, 0.0) + amount
-        result["features"] = dict(sorted(points.items(), key=strength))
-        return result
+        points = self.scores.points(winner, rival)
+        if self.calibration is not None:
+            points += self.calibration.biases.value(winner) - self.calibration.biases.value(rival)
+        return points
+
+    cdef dict explain(self):
+        cdef Py_ssize_t winner, rival, classes = self.context.classes
+        if classes < 2:
+            return explanation(self.classes.labels[:1], 0, [])
+        winner = highest(self.posterior(), classes)
+        cdef double* logs = self.joint()
+        cdef bint possible = logs[winner] > -INFINITY
+        if not possible:  # the posterior is then the prior
+            self.classes.prior(self.scores)
+        rival, reasons = runner_up(logs, classes, winner), []
+        prior = self.reasons(winner, rival, reasons)
+        labels = [self.classes.labels[winner], self.classes.labels[rival]]
+        return explanation(labels, prior, reasons if possible else [])
 
     cdef inline Py_ssize_t check_label(self, label) except -2:
         cdef Py_ssize_t c = self.classes.find(label)
@@ -85,6 +137,8 @@ cdef class Statistics:
             return 0
         if c < 0:
             c = self.add_class(label)
+        elif self.calibration is not None:
+            self.calibrate(c, w)
         self.events += 1
         self.context.changes += 1
         w = self.clock.admit(w, when)
@@ -94,14 +148,41 @@ cdef class Statistics:
         for i in range(self.schema.size):
             feature = self.feature(i)
             if not feature.known:
-                self.schema.adopt(feature)
+                self.adopt_newcomers()
             feature.learn(c, w)
+        if self.dependence is not None:
+            self.dependence.gather(self.schema)
+            self.dependence.learn(c, w)
+        return 0
+
+    cdef int adopt_newcomers(self) except -1:
+        cdef Feature feature
+        newcomers = [f for f in self.schema.present[:self.schema.size] if not (<Feature>f).known]
+        for feature in newcomers:
+            self.schema.adopt(feature)
+        if self.dependence is not None:
+            # By name, so that the order of an event's keys does not choose the members or the root.
+            for feature in sorted(newcomers, key=sorting_name):
+                self.dependence.enrol(feature)
+        return 0
+
+    cdef int calibrate(self, Py_ssize_t c, double w) except -1:
+        """Against the learned prior, or the biases would undo a prior that the user gave."""
+        cdef double* errors = &self.scores.logs[0]
+        self.itemise()
+        self.scores.clear()
+        self.classes.score_shares(self.scores)
+        self.calibration.score(self.scores, self.terms, self.schema)
+        self.scores.settle()
+        if normalise(errors, self.context.classes):
+            to_errors(errors, self.context.classes, c, w)
+            self.calibration.learn(errors, self.terms, self.schema)
         return 0
 
     cdef Py_ssize_t add_class(self, label) except -1:
         cdef Py_ssize_t c = self.context.classes
         if c == self.context.width:
-            self.context.width += max(2, c // 4 * 2)
+            self.context.widen()
             self.arrange(list(range(c)))
         self.classes.set_labels([*self.classes.labels, label])
         return c
@@ -111,6 +192,8 @@ cdef class Statistics:
         self.classes.weights.arrange(keep)
         for feature in self.schema.all():
             feature.arrange(keep)
+        if self.dependence is not None:
+            self.dependence.arrange(keep)
         self.scores = Scores(self.context)
         self.context.changes += 1
         return 0
@@ -181,7 +264,7 @@ cdef class Statistics:
 
     cdef dict export(self):
         cdef Feature feature
-        return {
+        state = {
             "events": self.events,
             "now": self.clock.now,
             "labels": self.classes.labels.copy(),
@@ -191,13 +274,22 @@ cdef class Statistics:
                 for feature in self.schema.all()
             ],
         }
+        if self.dependence is not None:
+            state["dependence"] = self.dependence.export()
+        if self.calibration is not None:
+            state["biases"] = np.array(self.calibration.biases.weights)
+            state["gains"] = [
+                [feature.gain.value, feature.gain.energy] for feature in self.schema.all()
+            ]
+        return state
 
     cdef int restore(self, dict state) except -1:
         """Fill an empty model."""
         cdef Feature feature
         self.events = state["events"]
         self.clock.move(state["now"])
-        self.context.width = max(2, len(state["labels"]))
+        while self.context.width < len(state["labels"]):
+            self.context.widen()
         self.arrange([])
         self.classes.set_labels(list(state["labels"]))
         self.classes.weights.restore(state["weights"])
@@ -205,11 +297,17 @@ cdef class Statistics:
             feature = self.schema.create(entry["name"], entry["kind"])
             self.schema.adopt(feature)
             feature.restore(entry)
+        if self.dependence is not None:
+            self.dependence.restore(state["dependence"], self.schema.features)
+        if self.calibration is not None:
+            self.calibration.biases = Biases(state["biases"])
+            for feature, (value, energy) in zip(self.schema.all(), state["gains"]):
+                feature.gain = Weight(value, energy)
         return 0
 
 
 NEVER_LEARNED = "unlearn only what was learned, with the same label, weight and time"
 
 
-def strength(reason):
-    return -abs(reason[1])
+def sorting_name(Feature feature):
+    return str(feature.name)

@@ -47,6 +47,11 @@ cdef class Table:
         self.rows = max(rows, self.rows)
         return 0
 
+    cdef int truncate(self, Py_ssize_t rows) except -1:
+        self.cells, self.epochs = lengthened(self.cells, rows), lengthened(self.epochs, rows)
+        self.rows = rows
+        return 0
+
     cdef inline double worth(self, Py_ssize_t row) noexcept:
         """What one stored unit of this row weighs now."""
         if not self.clock.half_life:
@@ -74,13 +79,24 @@ cdef class Table:
         cdef Py_ssize_t c
         for c in range(self.context.classes):
             self.cells[row, c] *= factor
-            if self.cells[row, c] < FORGOTTEN:
+            if fabs(self.cells[row, c]) < FORGOTTEN:
                 self.cells[row, c] = 0
         self.epochs[row] = self.clock.epoch
 
     cdef inline void add(self, Py_ssize_t row, Py_ssize_t c, double w) noexcept:
         self.touch(row)
         self.cells[row, c] += w
+
+    cdef inline void move(self, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept:
+        """Move each class's share of one row to another."""
+        cdef Py_ssize_t c
+        cdef double moved
+        self.touch(source)
+        self.touch(target)
+        for c in range(self.context.classes):
+            moved = self.cells[source, c] * shares[c]
+            self.cells[source, c] -= moved
+            self.cells[target, c] += moved
 
     cdef bint holds(self, Py_ssize_t row, Py_ssize_t c, double w) noexcept:
         return covers(self.weight(row, c), w * self.clock.worth)

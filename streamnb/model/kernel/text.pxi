@@ -114,17 +114,16 @@ cdef class Text(Feature):
             word = "(other words)"
         return word if self.name is None else f"{self.name}:{word}"
 
-    cdef int explain(
-        self, Scores scratch, Py_ssize_t winner, Py_ssize_t rival, list points
-    ) except -1:
+    cdef list parts(self, Scores scratch, Py_ssize_t winner, Py_ssize_t rival):
         cdef Py_ssize_t i
+        points = []
         self.resolve(False)
         for i in range(self.size):
             scratch.clear()
             self.score_word(scratch, self.rows[i], self.repeats[i])
             word = self.vocabulary.keys[self.rows[i]]
             points.append((self.title(word), scratch.points(winner, rival)))
-        return 0
+        return points
 
     cdef int learn(self, Py_ssize_t c, double w) except -1:
         self.resolve(True)

@@ -1,0 +1,148 @@
+"""A mixture of models, with weights learned online."""
+
+import copy
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NoReturn, Self
+
+from river import base
+
+from ._kernel import BlendKernel
+from .classifier import Classifier
+from .errors import StateError
+from .frames import Array, Frame
+from .naive_bayes import NaiveBayes
+
+# The first stands for the blend where one model is shown.
+_DEFAULT_MEMBERS: tuple[dict[str, Any], ...] = (
+    {"dependence": "tan", "calibrate": True},
+    {"dependence": "aode"},
+    {"dependence": "covariance"},
+    {"numeric": "histogram", "calibrate": True},
+    {"half_life": 5},
+    {"half_life": 20},
+    {"half_life": 500},
+)
+_SHARED_PARAMETERS = ("features", "alpha", "m", "var_prior")
+
+
+class Blend(BlendKernel, Classifier):
+    """Several models with long and short memories, mixed by weights that are learned online.
+
+    The weights follow what each member said when an event was predicted, however late its label
+    comes. For that the blend keeps a bounded cache of its latest predictions.
+
+    Parameters
+    ----------
+    models
+        The members, which are trained in place. By default, a set of `NaiveBayes` models that
+        needs no tuning. Other River classifiers work too, but such a blend cannot be saved.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, metrics
+    >>> from streamnb import Blend
+    >>> score = evaluate.progressive_val_score(datasets.Phishing(), Blend(), metrics.Accuracy())
+    >>> score.get() > 0.9
+    True
+
+    """
+
+    __module__ = "streamnb"
+    _TYPE = "blend"
+
+    def __init__(self, models: Iterable[base.Classifier] | None = None) -> None:
+        if models is None:
+            models = [NaiveBayes(**parameters) for parameters in _DEFAULT_MEMBERS]
+        self._models = list(models)
+        if not self._models or not all(isinstance(m, base.Classifier) for m in self._models):
+            raise ValueError("models must be a list of one or more River classifiers")
+        if len(set(map(id, self._models))) < len(self._models):
+            raise ValueError("the same model is in the list twice: use a clone")
+        self._own = [model for model in self._models if isinstance(model, NaiveBayes)]
+        self._reset(self._models)
+
+    @property
+    def models(self) -> list[base.Classifier]:
+        return self._models.copy()
+
+    @classmethod
+    def _from_settings(cls, parameters: dict[str, Any]) -> Self:
+        for name in parameters.keys() - _SHARED_PARAMETERS:
+            raise ValueError(f"a blend sets its own {name}: leave --{name.replace('_', '-')} out")
+        return cls([NaiveBayes(**member, **parameters) for member in _DEFAULT_MEMBERS])
+
+    def unlearn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None) -> NoReturn:
+        """Refused: the weights depend on the order of events."""
+        raise ValueError("a Blend cannot unlearn: its weights depend on the order of events")
+
+    def merge(self, other: Any) -> NoReturn:
+        """Refused: the weights depend on the order of events."""
+        raise ValueError("a Blend cannot be merged: its weights depend on the order of events")
+
+    def _learn_frame(self, frame: Frame, labels: list[Any], weights: Array, times: Array) -> None:
+        rows = zip(frame.records(), labels, weights.tolist(), times.tolist(), strict=True)
+        self._learn_rows(list(rows))
+
+    def _score_frame(
+        self, frame: Frame, ordered: Callable[[list[Any]], tuple[Any, ...]]
+    ) -> tuple[tuple[Any, ...], Array]:
+        return self._score_rows(frame.records(), ordered)
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """An untrained copy or, with `include_attributes`, one with the statistics too."""
+        if include_attributes:
+            return copy.deepcopy(self)
+        parameters = {"models": self._models} | (new_params or {})
+        members = parameters.pop("models")
+        return type(self)(members and [model.clone() for model in members], **parameters)
+
+    def _state(self) -> dict[str, Any]:
+        if len(self._own) < len(self._models):
+            raise StateError("only a blend of NaiveBayes models can be saved: pickle this one")
+        return {"type": self._TYPE} | self._export(NaiveBayes._state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._export(copy.deepcopy)
+
+    def _assume(self, state: dict[str, Any]) -> None:
+        members = [NaiveBayes._revived(m) if isinstance(m, dict) else m for m in state["members"]]
+        Blend.__init__(self, members)
+        self._restore(state)
+
+    # The rest is for the engine, whose blends hold only NaiveBayes models.
+
+    @property
+    def _needs_time(self) -> bool:
+        return any(model._needs_time for model in self._own)
+
+    @property
+    def _feature_count(self) -> int:
+        return self._own[0]._feature_count
+
+    def _settings(self) -> dict[str, Any]:
+        return {k: v for k, v in self._own[0]._settings().items() if k in _SHARED_PARAMETERS}
+
+    def _declared(self) -> dict[Any, Any]:
+        return self._own[0]._declared()
+
+    def _kinds(self) -> dict[Any, str]:
+        return self._own[0]._kinds()
+
+    def _blanks(self) -> dict[str, str]:
+        return self._own[0]._blanks()
+
+    def _overflows(self) -> dict[Any, int]:
+        return self._own[0]._overflows() if self._own else {}
+
+    def _read_as_text(self, missing: Iterable[str]) -> None:
+        for model in self._own:
+            model._read_as_text(missing)
+
+    def _describe(self, names: Iterable[Hashable] | None = None) -> dict[str, Any]:
+        members = [
+            {"name": model._title(), "weight": weight}
+            for model, weight in zip(self._own, self._weights(), strict=True)
+        ]
+        return self._own[0]._describe(names) | {"members": members}

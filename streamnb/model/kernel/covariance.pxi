@@ -1,0 +1,174 @@
+# A full covariance per class for the Gaussian features, with Student's t tails.
+#
+# Means and variances stay with the features, and this holds the co-moments. A missing value counts
+# as its mean, which weakens its correlations but keeps the matrix positive semi-definite. Scoring
+# factors each class's correlation matrix as L L'; that changes only when the class learns.
+
+cdef double FREEDOM = 8  # the t distribution's degrees of freedom
+cdef double LEAST_SHRINKAGE = 1e-3  # of correlations toward zero, which copies of a feature need
+
+
+@cython.final
+cdef class Covariance(Dependence):
+    cdef Table comoments    # row j * (j - 1) / 2 + i, for members i < j
+    cdef double[::1] seen   # each class's weight as of its latest event
+    # Derived, for the members in `pattern`. L's diagonal is held as reciprocals.
+    cdef uint64_t pattern
+    cdef unsigned char[::1] factored
+    cdef double[:, ::1] factor, whitened
+    cdef double[::1] distances, heights, spreads
+    cdef double[:, ::1] scratch
+    cdef double constant
+
+    def __init__(self, Context context):
+        Dependence.__init__(self, context)
+        self.comoments, self.seen = Table(context, 0), np.zeros(context.width)
+        self.spreads, self.scratch = np.zeros(MAX_DEPENDENT), np.zeros((MAX_DEPENDENT, MAX_DEPENDENT))
+        self.arrange([])
+
+    cdef bint wants(self, Feature feature) except -1:
+        return type(feature) is Gaussian
+
+    cdef bint make_room(self, Feature feature) except -1:
+        self.comoments.extend(triangle(len(self.members) + 1, 0))
+        self.forget_factors(len(self.members) + 1)
+        return True
+
+    cdef int arrange(self, keep) except -1:
+        self.seen = rearranged(self.seen, keep, self.context.width)
+        self.forget_factors(len(self.members))
+        return self.comoments.arrange(keep)
+
+    cdef int forget_factors(self, Py_ssize_t members) except -1:
+        cdef Py_ssize_t width = self.context.width
+        self.factored, self.whitened = np.zeros(width, np.uint8), np.zeros((members, width))
+        self.factor = np.zeros((triangle(members + 1, 0), width))
+        self.distances, self.heights = np.zeros((2, width))
+        return 0
+
+    cdef inline Gaussian gaussian(self, Py_ssize_t i):
+        """The i-th of the members gathered."""
+        return <Gaussian>self.members[self.held[i]]
+
+    cdef int learn(self, Py_ssize_t c, double w) except -1:
+        cdef Py_ssize_t i, j
+        cdef Gaussian feature
+        cdef double n, heaviest = 0
+        for j in range(self.size):
+            # The square root of what this event added to M2, with the sign of its deviation.
+            feature = self.gaussian(j)
+            n = feature.moments[N, c]
+            self.spreads[j] = sqrt(w * (n / (n - w))) if n > w else 0
+            self.spreads[j] *= (feature.x - feature.moments[ORIGIN, c]) - feature.moments[MEAN, c]
+            heaviest = fmax(heaviest, n)
+            for i in range(j):
+                self.comoments.add(
+                    triangle(self.held[j], self.held[i]), c, self.spreads[i] * self.spreads[j]
+                )
+        if self.size:
+            self.seen[c], self.factored[c] = heaviest * self.context.clock.worth, False
+        return 0
+
+    cdef void factorise(self, Py_ssize_t c) noexcept:
+        """Cholesky's method, on correlations that are shrunk while the class has few events."""
+        cdef Clock clock = self.context.clock
+        cdef Py_ssize_t i, j, k, row
+        cdef double m2, value, rest, determinant = 1
+        cdef double trust = (1 - LEAST_SHRINKAGE) * self.seen[c] / (self.seen[c] + self.size)
+        for j in range(self.size):
+            m2 = self.gaussian(j).moments[M2, c] * clock.conversion(self.gaussian(j).epoch)
+            self.spreads[j], rest = 1 / sqrt(m2) if m2 > 1e-150 else 0, 1
+            for i in range(j):
+                row = triangle(self.held[j], self.held[i])
+                value = self.comoments.cells[row, c] * clock.conversion(self.comoments.epochs[row])
+                value *= self.spreads[i] * self.spreads[j] * trust
+                for k in range(i):
+                    value -= self.scratch[j, k] * self.scratch[i, k]
+                value *= self.scratch[i, i]
+                self.scratch[j, i] = self.factor[triangle(j + 1, i), c] = value
+                rest -= value * value
+            self.scratch[j, j] = 1 / sqrt(fmax(rest, LEAST_SHRINKAGE))
+            self.factor[triangle(j + 1, j), c] = self.scratch[j, j]
+        self.factored[c] = True
+
+    cdef void whiten(self) noexcept:
+        """Keep the members that vary, and solve for their independent standard scores."""
+        cdef Py_ssize_t i, j, c, row, size = 0, classes = self.context.classes
+        cdef uint64_t pattern = 0
+        cdef Gaussian feature
+        for i in range(self.size):
+            if self.gaussian(i).fit():
+                pattern |= 1ULL << self.held[i]
+                self.held[size] = self.held[i]
+                size += 1
+        self.size = size
+        if pattern != self.pattern:
+            self.pattern, self.factored[:] = pattern, False
+            self.constant = (
+                lgamma((FREEDOM + size) / 2) - lgamma(FREEDOM / 2) - size / 2.0 * log(FREEDOM * M_PI)
+            )
+        for c in range(classes):
+            if not self.factored[c]:
+                self.factorise(c)
+            self.distances[c] = 0
+        for j in range(size):
+            feature = self.gaussian(j)
+            for c in range(classes):
+                self.whitened[j, c] = sqrt(feature.curves[PRECISION, c]) * (
+                    (feature.x - feature.curves[BASE, c]) - feature.curves[CENTRE, c]
+                )
+                self.whitened[j, c] = fmax(-1e100, fmin(self.whitened[j, c], 1e100))
+            for i in range(j):
+                row = triangle(j + 1, i)
+                for c in range(classes):
+                    self.whitened[j, c] -= self.factor[row, c] * self.whitened[i, c]
+            row = triangle(j + 1, j)
+            for c in range(classes):
+                self.whitened[j, c] *= self.factor[row, c]
+                self.distances[c] += self.whitened[j, c] * self.whitened[j, c]
+        for c in range(classes):
+            self.heights[c] = -0.5 * (FREEDOM + size) * log(1 + self.distances[c] / FREEDOM)
+
+    cdef inline double precision(self, Py_ssize_t j, Py_ssize_t c) noexcept:
+        """Of the j-th member gathered, given those before it."""
+        cdef double reciprocal = self.factor[triangle(j + 1, j), c]
+        return self.gaussian(j).curves[PRECISION, c] * reciprocal * reciprocal
+
+    cdef int score(self, Scores scores) except -1:
+        cdef Py_ssize_t j, c
+        self.whiten()
+        for c in range(self.context.classes if self.size else 0):
+            scores.logs[c] += self.constant + self.heights[c]
+        for j in range(self.size):
+            for c in range(self.context.classes):
+                scores.times_root(c, self.precision(j, c))
+        return 0
+
+    cdef int itemise(self, Terms terms) except -1:
+        """Each member takes its part of the squared distance, given the members before it."""
+        cdef Py_ssize_t j, c, place
+        cdef double part
+        self.whiten()
+        for j in range(self.size):
+            place = self.places[self.held[j]]
+            terms.evident[place] = True
+            for c in range(self.context.classes):
+                part = self.whitened[j, c] ** 2 / self.distances[c] if self.distances[c] else 0
+                terms.logs[place, c] = (
+                    self.constant / self.size + part * self.heights[c] + 0.5 * log(self.precision(j, c))
+                )
+        return 0
+
+    cdef dict export(self):
+        seen = np.array(self.seen)[:self.context.classes]
+        return Dependence.export(self) | {"comoments": self.comoments.export(), "seen": seen}
+
+    cdef int restore(self, dict state, dict features) except -1:
+        Dependence.restore(self, state, features)
+        self.seen = lengthened(state["seen"], self.context.width)
+        self.comoments.restore(state["comoments"])
+        return self.comoments.extend(triangle(len(self.members), 0))
+
+
+cdef inline Py_ssize_t triangle(Py_ssize_t j, Py_ssize_t i) noexcept:
+    return j * (j - 1) // 2 + i
