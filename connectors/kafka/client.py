@@ -100,7 +100,8 @@ class Client(Protocol):
 
     def consumer(self, topic: str, group: str | None = None) -> Consumer: ...
 
-    def producer(self, topic: str, partitions: Sequence[int]) -> Producer: ...
+    def producer(self, topic: str, partitions: Sequence[int], limit: int) -> Producer:
+        """`limit` is the size of the largest batch that the topic takes."""
 
     def close(self) -> None: ...
 

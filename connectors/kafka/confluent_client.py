@@ -166,14 +166,14 @@ class ConfluentClient:
         with self._translated():
             return _Consumer(ck.Consumer(self._config("consumer", defaults)), topic, bool(group))
 
-    def producer(self, topic: str, partitions: Sequence[int]) -> Producer:
+    def producer(self, topic: str, partitions: Sequence[int], limit: int) -> Producer:
         defaults = {
             "enable.idempotence": True,
             "partitioner": "murmur2_random",  # as Java's and kafka-python's
             "message.timeout.ms": 0,  # an outage is waited out
             "delivery.report.only.error": True,
-            "batch.size": min(1 << 19, self.max_message_bytes(topic) // 2),
-            "message.max.bytes": 1 << 20,
+            "batch.size": min(1 << 19, limit // 2),
+            "message.max.bytes": max(1000, min(limit, 10**9)),
             "queue.buffering.max.messages": 1_000_000,
         }
         with self._translated():

@@ -169,13 +169,14 @@ class PythonClient:
         with _translated():
             return _Consumer(kafka.KafkaConsumer(*[topic] if group else [], **config), topic)
 
-    def producer(self, topic: str, partitions: Sequence[int]) -> Producer:
+    def producer(self, topic: str, partitions: Sequence[int], limit: int) -> Producer:
         config = self._config(
             "producer",
             allow_auto_create_topics=False,
             delivery_timeout_ms=2**31 - 1,  # an outage is waited out
             linger_ms=5,
-            batch_size=min(1 << 18, self.max_message_bytes(topic) // 2),
+            batch_size=min(1 << 18, limit // 2),
+            max_request_size=limit,
             metrics_enabled=False,
         )
         with _translated():

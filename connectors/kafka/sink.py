@@ -12,7 +12,7 @@ from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import DeadLetter, Opening, Prediction, Sink
 
 from .address import Address
-from .client import DEFAULT_MESSAGE_BYTES, Headers, KafkaFault, Unreachable
+from .client import Headers, KafkaFault, Unreachable
 
 logger = logging.getLogger("streamnb")
 
@@ -34,8 +34,8 @@ class Writer:
             cleanup.callback(self.client.close)
             self.topic = self.address.ensure(self.client, partitions, config)
             limit = self.client.max_message_bytes(self.address.topic)
-            self.room = min(limit, DEFAULT_MESSAGE_BYTES + 40_000) - _OVERHEAD_BYTES
-            self._producer = self.client.producer(self.address.topic, self.topic.partitions)
+            self.room = limit - _OVERHEAD_BYTES
+            self._producer = self.client.producer(self.address.topic, self.topic.partitions, limit)
             cleanup.callback(self._producer.close)
             self._cleanup = cleanup.pop_all()
 

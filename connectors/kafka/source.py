@@ -37,7 +37,9 @@ class _TopicSource:
             self._start(opening.positions.get(self.name))
             cleanup.callback(lambda: self._consumer.close())
             group, member = self._settings.group or _LEARNER_GROUP, isinstance(self, GroupSource)
-            self._watcher = Watcher(self._client, address, self._topic, group, member)
+            self._watcher = Watcher(
+                self._client, address, self._topic, group, member, opening.outages
+            )
             cleanup.callback(self._watcher.close)
             self._cleanup = cleanup.pop_all()
 
@@ -123,11 +125,10 @@ class AssignedSource(_TopicSource):
             self._check_watcher()
             self._follow(self._watcher.topic or self._topic)
             try:
-                polled = self._consumer.poll(0)
+                polled, positions = self._consumer.poll(0), self._consumer.positions()
             except OffsetGone:
                 self._restart()
                 return []
-            positions = self._consumer.positions()
         batches = []
         for fetched in polled:
             size = len(fetched.offsets)
@@ -169,7 +170,7 @@ class AssignedSource(_TopicSource):
             lag[lane] = max(0, end - at, (high or 0) - at)
             if lag[lane] or down or (high is None and partition not in self._finished):
                 behind.append(lane)
-        return Status(len(self._finished) == len(self._next), down, behind, lag)
+        return Status(len(self._finished) == len(self._next), behind, lag)
 
     def _position(self) -> dict[str, Any]:
         offsets = [list(pair) for pair in sorted(self._next.items())]
@@ -208,7 +209,7 @@ class GroupSource(_TopicSource):
         lag = {self._lane(p): max(0, end - done.get(p, 0)) for p, end in ends.items()}
         # The end is the whole group's, so that a peer's partitions are taken over if it dies.
         ended = self._settings.until_end and all(done[p] >= end for p, end in self._ends.items())
-        return Status(ended, self._watcher.down, (), lag)
+        return Status(ended, (), lag)
 
     def position(self) -> Any:
         return None

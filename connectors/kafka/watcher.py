@@ -16,13 +16,19 @@ class Watcher:
     """`member` says that `group` is one that this process reads in, and not one to report to."""
 
     def __init__(
-        self, client: Client, address: Address, topic: Topic, group: str, member: bool
+        self,
+        client: Client,
+        address: Address,
+        topic: Topic,
+        group: str,
+        member: bool,
+        outages: set[str],
     ) -> None:
         self._client, self._address, self._group, self._member = client, address, group, member
         self.topic: Topic | None = topic  # None once it has been deleted
         self.ends: dict[int, int] = {}
         self.group_offsets: dict[int, int] = {}
-        self.down = False
+        self._outages = outages
         self.fault: KafkaFault | None = None
         self._unreported: Mapping[int, int] | None = None
         self._reported: Mapping[int, int] | None = None
@@ -30,6 +36,10 @@ class Watcher:
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="kafka-watcher", daemon=True)
         self._thread.start()
+
+    @property
+    def down(self) -> bool:
+        return self._address.text in self._outages
 
     def report(self, offsets: Mapping[int, int]) -> None:
         self._unreported = dict(offsets)
@@ -42,7 +52,7 @@ class Watcher:
             except Unreachable as error:
                 failures += 1
                 if failures == 2 and not self._done.is_set():  # one may be a change of leader
-                    self.down = True
+                    self._outages.add(self._address.text)
                     logger.warning(
                         "%s is unreachable (%s): waiting for it", self._address.text, error
                     )
@@ -53,7 +63,8 @@ class Watcher:
             else:
                 if self.down:
                     logger.info("%s is reachable again", self._address.text)
-                failures, self.down = 0, False
+                failures = 0
+                self._outages.discard(self._address.text)
                 self._look_at_group()
 
     def _look(self) -> None:

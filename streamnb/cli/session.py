@@ -44,7 +44,7 @@ class Session(ExitStack):
         signal.signal(number, signal.SIG_DFL)  # a second one ends the process, which is safe too
 
     def opening(self, settings: Settings, role: str) -> Opening:
-        return Opening(settings, role, stopping=self.wiring.stopping)
+        return Opening(settings, role, outages=self.wiring.outages, stopping=self.wiring.stopping)
 
     def connect(
         self,

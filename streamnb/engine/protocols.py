@@ -48,7 +48,6 @@ class DeadLetter(NamedTuple):
 @dataclass(slots=True)
 class Status:
     ended: bool = False
-    down: bool = False
     behind: Collection[str] = ()  # the lanes that have, or may have, more to read right now
     lag: Mapping[str, int] = field(default_factory=dict)  # in records, where that is known
 
@@ -64,6 +63,8 @@ class Opening:
     features: Mapping[str, Any] = field(default_factory=dict)  # the kinds known so far
     taken: Collection[str] = ()  # the names of the sources and sinks opened before this one
     reading: Collection[str] = ()  # the addresses of all sources
+    # A source keeps its address in here while it is unreachable, from any thread.
+    outages: set[str] = field(default_factory=set)
     stopping: threading.Event = field(default_factory=threading.Event)
 
 

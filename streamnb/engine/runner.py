@@ -27,7 +27,20 @@ class Wiring:
     labels: list[Source] = field(default_factory=list)
     output: Sink | None = None
     dead_letter: Sink | None = None
+    outages: set[str] = field(default_factory=set)
     stopping: threading.Event = field(default_factory=threading.Event)
+
+
+@dataclass
+class RunStatus(Status):
+    """Of all sources together."""
+
+    outages: set[str] = field(default_factory=set)
+
+    @property
+    def down(self) -> bool:
+        """This one stays current while the loop waits on a sink."""
+        return bool(self.outages)
 
 
 class Runner:
@@ -43,7 +56,7 @@ class Runner:
         self.inbox: Inbox | None = None
         self.waiting_sizes: Counter[str] = Counter()
         self.rejections: deque[dict[str, Any]] = deque(maxlen=20)
-        self.status = Status()
+        self.status = RunStatus(outages=wiring.outages)
         self.checkpointed_at = time.time()
         self.started_at = time.monotonic()
         self.ended_at: float | None = None
@@ -84,9 +97,9 @@ class Runner:
                 self._apply(batch, source in self.wiring.labels)
                 busy = True
         statuses = [source.status() for source in self._sources]
-        self.status = Status(
+        self.status = RunStatus(
+            outages=self.wiring.outages,
             ended=all(status.ended for status in statuses),
-            down=any(status.down for status in statuses),
             behind=[lane for status in statuses for lane in status.behind],
             lag={lane: lag for status in statuses for lane, lag in status.lag.items()},
         )

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import uuid
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -54,12 +54,17 @@ def initialise(database: sqlite3.Connection) -> None:
     )
 
 
+def _checksum(name: str, names: Iterable[str], body: bytes | memoryview) -> int:
+    """It covers the names of all parts, so that a missing one shows too."""
+    return zlib.crc32(body, zlib.crc32(" ".join([name, *sorted(names)]).encode()))
+
+
 def put(database: sqlite3.Connection, parts: Mapping[str, Any]) -> None:
-    """Replace these parts, within the caller's transaction."""
+    """Replace all parts, within the caller's transaction."""
+    database.execute("DELETE FROM parts")
     for name, value in parts.items():
         body = memoryview(pack(value))
-        checksum = zlib.crc32(body, zlib.crc32(name.encode()))
-        database.execute("DELETE FROM parts WHERE name = ?", [name])
+        checksum = _checksum(name, parts, body)
         for piece, start in enumerate(range(0, len(body), _PIECE_BYTES)):
             row = name, piece, checksum, body[start : start + _PIECE_BYTES]
             database.execute("INSERT INTO parts VALUES (?, ?, ?, ?)", row)
@@ -82,7 +87,7 @@ def _get(database: sqlite3.Connection, path: PathLike) -> dict[str, Any]:
     parts = {}
     for (name, checksum), bodies in pieces.items():
         body = b"".join(bodies)
-        if zlib.crc32(body, zlib.crc32(name.encode())) != checksum:
+        if _checksum(name, {name for name, _ in pieces}, body) != checksum:
             raise damaged(path, "a checksum does not match")
         parts[name] = unpack(body)
     if "model" not in parts:

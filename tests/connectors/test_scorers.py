@@ -1,0 +1,138 @@
+"""One learner publishes snapshots, and scorers follow them."""
+
+import os
+import random
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from confluent_kafka import admin
+from support import crashing
+from support.commands import learned, parsed, refusal, run, write_lines
+from support.records import assert_holds, features, made_up, model_of
+
+RECORDS = made_up(600)
+LISTEN = ["--listen", "127.0.0.1:0"]
+
+
+def version(process):
+    return process.http.post("/predict", json={}).json().get("model_version")
+
+
+def test_three_scorers_share_a_topic_while_one_dies_and_another_joins(kafka, client, start):
+    training, requests, out = kafka.topic(), kafka.topic(6), kafka.topic(2)
+    models, work = kafka.url(kafka.name()), [features(record) for record in made_up(200_000, 1)]
+    arguments = ["predict", models, kafka.url(requests), "--group", kafka.name(), *client, *LISTEN]
+    arguments += ["--output", kafka.url(out), "-X", "session.timeout.ms=6000"]
+    scorers = [start(*arguments) for _ in range(3)]
+    scorers[0].says("waiting for a model")
+    assert scorers[0].http.get("/readyz").status_code == 503
+    kafka.produce(training, RECORDS[:300])
+    learner = start("run", kafka.url(training), "--publish", models, "--state", "s.db", *client)
+
+    def scored(scorer):
+        return scorer.ready().http.get("/model").json()["counts"].get("scored", 0)
+
+    for first in range(0, 100_000, 2000):
+        kafka.produce(requests, work[first : first + 2000])
+        if all(map(scored, scorers)):
+            break
+        scorers[0].until(lambda: sum(kafka.ends(out).values()) >= first)  # noqa: B023
+    assert all(scorer.until(lambda: scored(scorer)) for scorer in scorers)  # noqa: B023
+    kafka.produce(requests, work[first + 2000 :])
+    scorers.pop().kill()
+    scorers.append(start(*arguments))
+    kafka.produce(training, RECORDS[300:])
+    for scorer in scorers:
+        scorer.until(lambda: version(scorer) == 600)  # noqa: B023
+    scorers[0].until(lambda: not any(scorers[0].http.get("/model").json()["lag"].values()))
+    assert scorers[0].http.post("/learn", json=RECORDS[0]).status_code == 403
+    for process in [learner, *scorers]:
+        process.stop()
+    predictions = kafka.read(out)
+    assert len({prediction["source"] for prediction in predictions}) == 200_000
+    assert min(prediction["model_version"] for prediction in predictions) > 0
+
+
+def test_until_end_in_a_group_scores_each_record_once_across_runs(kafka, client):
+    model_of(RECORDS).save("m.db")
+    topic = kafka.topic(3)
+    arguments = ["predict", "m.db", kafka.url(topic), "--group", kafka.name(), "--until-end"]
+    for count in (50, 2, 0):
+        kafka.produce(topic, RECORDS[:count])
+        assert len(parsed(run(*arguments, "--output", "-", *client).stdout)) == count
+
+
+def test_a_large_model_passes_and_survives_a_crash_in_mid_snapshot(kafka, client, start):
+    chance, name = random.Random(0), kafka.name()
+    large = [
+        {"t": [chance.randbytes(100).hex() for _ in range(200)], "label": "a"} for _ in range(1000)
+    ]
+    arguments = ["run", "in.jsonl", "--feature", "t=multinomial", "--state", "s.db", *client]
+    write_lines("in.jsonl", large)
+    run(*arguments)
+    arguments += ["--publish", kafka.url(name)]
+    run(*arguments)
+    assert sum(len(message.value()) for message in kafka.messages(name)) > 20_000_000
+    resource = admin.ConfigResource("topic", name)
+    assert (
+        kafka.admin.describe_configs([resource])[resource].result()["cleanup.policy"].value
+        == "compact"
+    )
+
+    def published():
+        result = run("predict", kafka.url(name), "-", "--output", "-", *client, stdin="{}")
+        return parsed(result.stdout)[0]["model_version"]
+
+    write_lines("in.jsonl", [{"t": "more", "label": "b"}], "a")
+    run(*arguments[:-2])
+    crash = [sys.executable, crashing.__file__, "within a snapshot"]
+    assert start(*arguments, command=crash).wait() == -signal.SIGKILL
+    assert kafka.messages(name)[-1].key() != b"manifest"
+    assert published() == 1000
+    run(*arguments)
+    assert published() == 1001
+
+
+def test_a_learner_that_lost_its_volume_takes_over(kafka, client):
+    topic, models = kafka.topic(2), kafka.url(kafka.name())
+    arguments = ["run", kafka.url(topic), "--publish", models, "--until-end", *client, "--state"]
+    kafka.produce(topic, RECORDS[:300])
+    run(*arguments, "s.db")
+    os.rename("s.db", "old.db")
+    kafka.produce(topic, RECORDS[300:])
+    log = run(*arguments, "s.db").stderr
+    assert "took over as its writer" in log
+    assert "waiting for a label, and /learn calls after that snapshot, are lost" in log
+    assert_holds("s.db", RECORDS)
+    before = Path("old.db").read_bytes()
+    assert "another learner has published" in refusal(*arguments, "old.db")
+    assert Path("old.db").read_bytes() == before
+
+
+def test_a_running_learner_stops_on_seeing_another_writer(kafka, start):
+    models = kafka.name()
+    arguments = ["run", write_lines("in.jsonl", RECORDS), "--publish", kafka.url(models)]
+    first = start(*arguments, "--state", "s.db", *LISTEN)
+    first.until(lambda: learned("s.db") == 600 and sum(kafka.ends(models).values()))
+    second = start(*arguments, "--state", "other.db", *LISTEN)
+    assert first.wait() == 2
+    first.says("another learner has published")
+    second.kill()
+
+
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_an_ordinary_topic_is_not_taken_for_a_model_topic(kafka, partitions):
+    topic = kafka.topic(partitions)
+    kafka.produce(topic, RECORDS)
+    line = refusal("run", write_lines("in.jsonl", RECORDS), "--publish", kafka.url(topic))
+    assert ("not snapshots" if partitions == 1 else "one partition") in line
+    assert sum(kafka.ends(topic).values()) == 600
+
+
+def test_a_replica_follows_a_live_state_file(start):
+    learner = start("run", "--state", "s.db", *LISTEN).ready()
+    replica = start("predict", "s.db", *LISTEN).ready()
+    learner.http.post("/learn", json=RECORDS)
+    replica.until(lambda: version(replica) == 600)

@@ -1,0 +1,43 @@
+"""Runs streamnb with frequent checkpoints, and can make it die at one step of a checkpoint.
+
+Arguments: a step's name or "-", then the command line.
+"""
+
+import os
+import signal
+import sys
+
+from streamnb.cli.main import main
+from streamnb.connectors.files.sink import FileSink
+from streamnb.connectors.kafka.sink import KafkaSink, Writer
+from streamnb.engine import runner
+from streamnb.engine.learner import Learner
+from streamnb.model import storage
+
+STEPS = {
+    "before delivery": [(FileSink, "write"), (KafkaSink, "write")],
+    "after delivery": [(FileSink, "flush"), (KafkaSink, "flush")],
+    "within the commit": [(storage, "put")],
+    "after the commit": [(Learner, "_commit")],
+    "after reporting": [(Learner, "_announce")],
+    "within a snapshot": [(Writer, "send")],
+}
+
+
+def fatal(function, calls=3):
+    def wrapped(*arguments, **keywords):
+        nonlocal calls
+        result = function(*arguments, **keywords)
+        calls -= 1
+        if not calls:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return result
+
+    return wrapped
+
+
+if __name__ == "__main__":
+    runner.CHECKPOINT_SECONDS, runner._CHECKPOINT_SHARE = 0.01, 1
+    for owner, name in STEPS.get(sys.argv.pop(1), ()):
+        setattr(owner, name, fatal(getattr(owner, name)))
+    main()
