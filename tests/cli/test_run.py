@@ -191,7 +191,7 @@ def test_every_parameter_is_a_flag_and_a_setting():
 
 def test_select_and_ignore():
     write_lines("in.jsonl", [{"a": {"b": 1, "c": 2}, "d1": 3, "d2": 4, "e": 5, "label": "x"}])
-    run("run", "in.jsonl", "--state", "s.db", *"--select a --select d* --ignore a.c".split())
+    run("run", "in.jsonl", "--state", "s.db", *["--select", "a", "--select", "d*", "--ignore", "a.c"])
     assert sorted(inspect("s.db")["features"]) == ["a.b", "d1", "d2"]
 
 
@@ -234,3 +234,13 @@ def test_help_imports_nothing_heavy():
     assert " typer" in imports
     assert " numpy" not in imports
     assert " river" not in imports
+
+
+@pytest.mark.parametrize("dependence", ["tan", "v=u"])
+def test_inspect_lists_the_arcs(dependence):
+    records = [{"u": i % 3, "v": "pqr"[i % 3], "label": i % 2} for i in range(100)]
+    flags = ["--dependence", dependence, "--calibrate", "--state", "s.db"]
+    run("run", write_lines("in.jsonl", records), *flags)
+    assert inspect("s.db")["arcs"] == {"v": "u"}
+    assert "depends on" in run("inspect", "s.db").stdout
+    assert "sets its own" in refusal("run", "in.jsonl", *flags[:2], "--model", "blend")

@@ -4,6 +4,8 @@ import pytest
 from support.commands import inspect, parsed, run, write_lines
 from support.records import assert_holds, features, made_up
 
+import streamnb
+
 HOUR = 3600
 JOIN = ["--id", "id", "--state", "s.db"]
 TIMED = [*JOIN, "--time", "t", "--label-wait", "1h"]
@@ -119,3 +121,19 @@ def test_a_time_far_ahead_is_refused_before_it_ends_every_wait():
     )
     assert "over a year ahead" in result.stderr
     assert inspect("s.db")["waiting"]["features"] == 1
+
+
+def test_a_blend_learns_from_its_predictions_at_the_time_across_a_restart():
+    records = [record | {"id": index} for index, record in enumerate(made_up(400))]
+    library, lines = streamnb.Blend(), []
+    for index, record in enumerate(records):
+        library.predict_one(features(record))
+        lines.append(features(record) | {"id": index})
+        if index >= 30:
+            late = records[index - 30]
+            library.learn_one(features(late), late["label"])
+            lines.append({"id": late["id"], "label": late["label"]})
+    feed(lines[:300], *JOIN, "--model", "blend")
+    feed(lines[300:], *JOIN)
+    assert streamnb.load("s.db")._weights() == library._weights()
+    assert "calibrated tan" in run("inspect", "s.db").stdout

@@ -10,11 +10,15 @@ from sklearn.datasets import load_iris
 from sklearn.model_selection import cross_val_score
 from support.data import trained
 
-from streamnb import NaiveBayes
+from streamnb import Blend, NaiveBayes
 
 MODELS = {
     "plain": NaiveBayes(),
     "histogram": NaiveBayes(numeric="histogram", half_life=100),
+    "tan": NaiveBayes(dependence="tan", calibrate=True),
+    "aode": NaiveBayes(dependence="aode"),
+    "covariance": NaiveBayes(dependence="covariance"),
+    "blend": Blend(),
 }
 
 
@@ -57,9 +61,9 @@ def test_a_pipeline_passes_the_weight():
     ids=["deepcopy", "pickle", "clone"],
 )
 def test_a_copy_carries_on_alone(name, duplicate):
-    events = list(datasets.ImageSegments().take(600))
+    *events, (x, _) = datasets.ImageSegments().take(600)
     model = trained(MODELS[name].clone(), events[:300])
-    x, before = events[-1][0], model.predict_proba_one(events[-1][0])
+    before = model.predict_proba_one(x)
     twin = trained(duplicate(model), events[300:])
     assert model.predict_proba_one(x) == before
     assert twin.predict_proba_one(x) == trained(model, events[300:]).predict_proba_one(x)

@@ -12,7 +12,8 @@ cdef dict explanation(list labels, double prior, list reasons):
     points = {}
     for name, amount in reasons:
         points[name] = points.get(name, 0.0) + amount
-    winner, rival = [*labels, None, None][:2]
+    winner = labels[0] if labels else None
+    rival = labels[1] if len(labels) > 1 else None
     features = dict(sorted(points.items(), key=strength))
     return {"prediction": winner, "versus": rival, "prior": prior, "features": features}
 

@@ -1,0 +1,109 @@
+import csv
+import math
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from river import datasets, tree
+from support.data import TABULAR, accuracy, shared, stream, trained
+from support.streams import KINDS, queries, streams
+
+import streamnb
+from streamnb import Blend, EventError, NaiveBayes, StateError
+
+PHISHING = list(datasets.Phishing())
+
+
+def measured(model, events, delay=0):
+    """Accuracy in percent, log loss, and expected calibration error over ten bins."""
+    rows = []
+    for index, (x, y) in enumerate(events):
+        if p := model.predict_proba_one(x):
+            rows.append((max(p, key=p.get) == y, max(p.values()), p.get(y, 0)))
+        if index >= delay:
+            model.learn_one(*events[index - delay])
+    right, confidence, given = np.array(rows).T
+    gaps = np.bincount(np.minimum(10 * confidence, 9).astype(int), right - confidence)
+    return 100 * right.mean(), -np.log(given.clip(1e-6)).mean(), abs(gaps).sum() / len(rows)
+
+
+def test_beats_the_best_river_model_on_every_stream():
+    with shared("baselines.csv").open() as file:
+        baselines = list(csv.DictReader(file))
+    results = {name: measured(Blend(), stream(name)) for name in TABULAR}
+    for name, (score, _, calibration_error) in results.items():
+        assert score > max(float(row["accuracy"]) for row in baselines if row["stream"] == name)
+        assert calibration_error < 0.03
+    score, loss, _ = np.mean(list(results.values()), axis=0)
+    assert score >= 87
+    assert loss <= 0.32
+
+
+def test_late_labels_are_judged_by_the_predictions_made_at_the_time():
+    events = stream("elec2")[:15_000]
+
+    class Forgetful(Blend):
+        """Asks a copy of the event, so it cannot tell which prediction a label answers."""
+
+        def predict_proba_one(self, x):
+            return super().predict_proba_one(x | {"unknown feature": 1})
+
+    honest, fooled = (measured(model, events, delay=48) for model in (Blend(), Forgetful()))
+    assert honest[0] > fooled[0]
+    assert honest[1] < fooled[1]
+
+
+def test_predicting_just_before_learning_changes_nothing():
+    asked = Blend()
+    accuracy(asked, PHISHING)
+    x = PHISHING[0][0]
+    assert asked.predict_proba_one(x) == trained(Blend(), PHISHING).predict_proba_one(x)
+
+
+@given(streams, queries)
+def test_points_add_up_to_the_log_odds(events, queries):
+    model = trained(Blend._from_settings({"features": KINDS}), [({}, "a"), ({}, "b"), *events])
+    for x in queries:
+        why, p = model.explain_one(x), model.predict_proba_one(x)
+        odds = math.log(p[why["prediction"]] / p[why["versus"]])
+        assert why["prior"] + sum(why["features"].values()) == pytest.approx(odds, abs=1e-6)
+
+
+def test_a_bad_event_changes_no_member():
+    model = Blend([NaiveBayes(numeric="categorical"), NaiveBayes()])
+    model.learn_one({"x": 1}, "a")
+    before = pickle.dumps(model)
+    for event in [({"x": "word"}, "a"), ({"x": 1}, None), ({"x": 1}, "a", -1)]:
+        with pytest.raises(EventError):
+            model.learn_one(*event)
+    with pytest.raises(EventError, match="row 1"):
+        model.learn_many(np.array([[1], [np.inf]]), ["b", "b"])
+    assert pickle.dumps(model) == before
+
+
+def test_the_users_own_models():
+    veteran = trained(NaiveBayes(), PHISHING[:100])
+    model = Blend([veteran, tree.HoeffdingTreeClassifier()])
+    x = PHISHING[0][0]
+    assert model.predict_one(x) == veteran.predict_one(x)
+    assert accuracy(model, PHISHING[100:]) > 87
+    assert "(HoeffdingTreeClassifier)" in model.debug_one(x)
+    assert model.clone().predict_proba_one(x) == {}
+    assert pickle.loads(pickle.dumps(model)).predict_proba_one(x) == model.predict_proba_one(x)
+    with pytest.raises(StateError, match="pickle this one"):
+        model.save("m.db")
+
+
+def test_saving_and_refusals():
+    model = trained(Blend(), PHISHING[:500])
+    model.save("m.db")
+    loaded = trained(streamnb.load("m.db"), PHISHING[500:])
+    x = PHISHING[0][0]
+    assert loaded.predict_proba_one(x) == trained(model, PHISHING[500:]).predict_proba_one(x)
+    with pytest.raises(ValueError, match="cannot be merged"):
+        model.merge(loaded)
+    with pytest.raises(ValueError, match="cannot unlearn"):
+        model.unlearn_one(*PHISHING[0])
+    with pytest.raises(ValueError, match="one or more"):
+        Blend([])
