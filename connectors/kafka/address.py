@@ -18,6 +18,11 @@ _ADDRESS = re.compile(rf"(?i:kafka)://({_SERVER}(?:,{_SERVER})*)/([A-Za-z0-9._-]
 _Result = TypeVar("_Result")
 
 
+def _servers(text: str) -> list[str]:
+    listed = [server.strip().lower() for server in text.split(",")]
+    return [server if re.search(r":\d+$", server) else f"{server}:9092" for server in listed]
+
+
 class Address:
     def __init__(self, text: str, opening: Opening) -> None:
         if "@" in text or "?" in text:
@@ -26,13 +31,13 @@ class Address:
         if not match or any(int(port) > 65535 for port in re.findall(r":(\d+)[,/]", text)):
             raise RunError(f"{text} is not an address: expected kafka://host:port/topic")
         self.text, self.topic, self._settings = text, match[2], opening.settings
-        self._servers = [s if re.search(r":\d+$", s) else f"{s}:9092" for s in match[1].split(",")]
+        self._servers = _servers(match[1])
 
     def properties(self) -> dict[str, Any]:
         """Those for every cluster, then those of a table that names one of these servers."""
         tables = self._settings.kafka
         given = dict(tables.get("", {}))
-        own = [name for name in tables if set(name.split(",")) & set(self._servers)]
+        own = [name for name in tables if name and set(_servers(name)) & set(self._servers)]
         if not own and tables.keys() - {""}:
             raise RunError(
                 f"{self.text}: the settings have tables for other clusters but none for this one: "

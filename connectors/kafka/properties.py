@@ -2,10 +2,13 @@
 
 import difflib
 import os
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from streamnb.engine.errors import RunError
+
+from ..payloads.registry_settings import PREFIX as REGISTRY_PREFIX
 
 
 def _choice(*options: str) -> Callable[[str], str]:
@@ -26,7 +29,9 @@ def _count(text: str) -> int:
 
 def _file(text: str) -> str:
     if not os.path.isfile(text) or not os.access(text, os.R_OK):
-        raise ValueError(f"expected a readable PEM file, but {text[:200]} is not one")
+        # It may be a key itself, pasted in place of its path.
+        given = text if re.fullmatch(r"[^\n]{1,200}\.(pem|crt|cer|key)", text) else "the value"
+        raise ValueError(f"expected the path of a readable PEM file, but {given} is not one")
     return text
 
 
@@ -92,9 +97,8 @@ _HINTS = {
     "bootstrap.servers": "put the servers in the address, as in kafka://host:port/topic",
     "group.id": "use --group",
     "schema.registry.url": "use --schema-registry",
+    "basic.auth.": f"set {REGISTRY_PREFIX}basic.auth.user.info",
 }
-# These go to the Schema Registry's client, without the prefix.
-REGISTRY_PREFIX = "schema.registry."
 
 
 def _unknown(name: str) -> RunError:
@@ -102,10 +106,11 @@ def _unknown(name: str) -> RunError:
         return RunError(
             f"the Kafka property {name} cannot be set: streamnb's guarantee rests on it"
         )
-    close = difflib.get_close_matches(name.replace("_", "."), PROPERTIES, 1)
+    close = difflib.get_close_matches(name.lower().replace("_", "."), PROPERTIES, 1)
     fix = f"did you mean {close[0]}?" if close else "docs/kafka.md lists those that can be set"
     fix = next((hint for prefix, hint in _HINTS.items() if name.startswith(prefix)), fix)
-    return RunError(f"unknown Kafka property {name[:80]!r}: {fix}")
+    word = re.split(r"[\s:]", name.strip())[0][:80]  # after those, a value may have slipped in
+    return RunError(f"unknown Kafka property {word!r}: {fix}")
 
 
 def checked(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -114,7 +119,7 @@ def checked(given: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in given.items():
         name = _ALIASES.get(name, name)
         if name.startswith(REGISTRY_PREFIX) and name not in _HINTS:
-            continue
+            continue  # for the Schema Registry's client
         if name not in PROPERTIES:
             raise _unknown(name)
         try:
@@ -130,11 +135,13 @@ def checked(given: Mapping[str, Any]) -> dict[str, Any]:
                     f"set a protocol with {word}"
                 )
     needed = ["sasl.mechanism", "sasl.username", "sasl.password"] if "SASL" in protocol else []
-    if "ssl.key.location" in properties:
+    if "ssl.key.location" in properties or "ssl.key.password" in properties:
         needed.append("ssl.certificate.location")
     for name in needed:
         if not properties.get(name):
             raise RunError(f"the Kafka property {name} is missing: {protocol} needs it here")
+    if certificate := properties.get("ssl.certificate.location"):
+        properties.setdefault("ssl.key.location", certificate)  # one file may hold both
     return properties
 
 

@@ -38,8 +38,9 @@ class _Complaints(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         _, found, cause = record.getMessage().partition(" failed: ")
-        if found and "ootstrap" in str(record.msg):
-            self.last = cause.partition(" (backoff")[0]
+        if found and str(record.msg).startswith(("Bootstrap connection", "Bootstrap attempt")):
+            if not (self.last and "Timeout" in cause):  # the last attempt is always cut short
+                self.last = cause.partition(" (backoff")[0]
 
 
 _complaints = _Complaints(logging.WARNING)
@@ -55,7 +56,8 @@ def _translated() -> Iterator[None]:
         raise OffsetGone(one_line(error)) from None
     except errors.KafkaError as error:
         if "Unable to bootstrap" in str(error):
-            raise Unreachable(one_line(_complaints.last or "no answer")) from None
+            cause, _complaints.last = _complaints.last, ""
+            raise Unreachable(one_line(cause or "no answer")) from None
         passing = isinstance(error, errors.RetriableError | errors.KafkaTimeoutError)
         raise (Unreachable if passing else KafkaFault)(one_line(error)) from None
 

@@ -1,14 +1,28 @@
 """The envelopes and encodings that records come in."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from streamnb.engine.decoding import Decoder
-from streamnb.engine.protocols import Opening
+from streamnb.engine.protocols import Opening, Record, Unreadable
 
-from .envelopes import unwrap
+from .envelopes import is_wrapped, unwrap
+
+
+class _EnvelopeDecoder(Decoder):
+    def decode_all(self, values: Sequence[bytes]) -> list[Record | Unreadable | None]:
+        """A batch of flat objects is taken as it is, but an envelope can be flat too."""
+        records = super().decode_all(values)
+        for record in records:
+            # The three names spare most records a call.
+            if type(record) is dict:
+                if "op" in record or "payload" in record or "specversion" in record:
+                    if is_wrapped(record):
+                        return list(map(self.decode, values))
+        return records
 
 
 def decoder_for(opening: Opening) -> Decoder:
     """For JSON, whether it comes from a topic, a file or a request."""
     once_per_row = bool(opening.settings.id) or opening.role == "score"
-    return Decoder(opening, partial(unwrap, updates_allowed=once_per_row))
+    return _EnvelopeDecoder(opening, partial(unwrap, updates_allowed=once_per_row))

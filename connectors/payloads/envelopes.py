@@ -1,35 +1,81 @@
 """Takes a record out of a Connect, Debezium or CloudEvents envelope."""
 
 import base64
-from decimal import Decimal
 from typing import Any
 
 from streamnb.engine.decoding import MAX_DEPTH, parse
 from streamnb.model.errors import shown
 
-from .values import plain
+from .values import scaled
 
 _DECIMAL = "org.apache.kafka.connect.data.Decimal"
 _VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
+_ROW_OPS = ("c", "r", "u")  # create, read in a snapshot, update
+_OPS = (*_ROW_OPS, "d", "t", "m")  # delete, truncate, message
+
+
+def _is_cloud_event(value: Any) -> bool:
+    return type(value) is dict and "specversion" in value and "type" in value and "source" in value
+
+
+def _is_connect(value: Any) -> bool:
+    if type(value) is not dict or len(value) != 2 or not ("schema" in value and "payload" in value):
+        return False
+    return value["schema"] is None or dict in map(type, value.values())
+
+
+def _is_change(value: Any) -> bool:
+    """Strict, because a plain record may have fields called op, before and after too."""
+    if type(value) is not dict or value.get("op") not in _OPS:
+        return False
+    rows = [value[side] for side in ("before", "after") if side in value]
+    if not all(row is None or type(row) is dict or _is_object_text(row) for row in rows):
+        return False
+    source = value.get("source")
+    if not rows:
+        return type(source) is dict and "connector" in source and value["op"] in ("t", "m")
+    return len(rows) == 2 or "source" in value or "ts_ms" in value
+
+
+def _is_object_text(value: Any) -> bool:
+    return type(value) is str and value.lstrip().startswith("{")
+
+
+def _parsed(value: Any) -> Any:
+    """MongoDB's rows, and some producers' data, are JSON inside a string."""
+    return parse(value.encode()) if _is_object_text(value) else value
+
+
+def is_wrapped(value: Any) -> bool:
+    return _is_cloud_event(value) or _is_connect(value) or _is_change(value)
 
 
 def unwrap(value: Any, updates_allowed: bool = True) -> Any:
     """The record inside, or None for a change that has no row. Raises ValueError."""
-    if type(value) is dict and "specversion" in value and "type" in value and "source" in value:
-        encoded = value.get("data_base64")
-        value = parse(_bytes(encoded)) if encoded else value.get("data")
-        if value is None:
-            raise ValueError("the CloudEvent has no data")
-    if type(value) is dict and len(value) == 2 and "schema" in value and "payload" in value:
-        value = _typed(value["payload"], value["schema"], 0)
-    if type(value) is dict and "op" in value and ("after" in value or "before" in value):
-        if "source" in value or ("after" in value and "before" in value):
-            return _row(value, updates_allowed)
-    return value
+    value = _parsed(connect_payload(value))
+    if _is_cloud_event(value):
+        op = value.get("iodebeziumop")  # Debezium moves the op out of the data
+        value = _parsed(connect_payload(_data(value)))
+        if op in _OPS and type(value) is dict:
+            return _row(value | {"op": op}, updates_allowed)
+    return _row(value, updates_allowed) if _is_change(value) else value
+
+
+def connect_payload(value: Any) -> Any:
+    """What a Connect envelope holds. Anything else is given back as it is."""
+    return _typed(value["payload"], value["schema"], 0) if _is_connect(value) else value
+
+
+def _data(event: dict[str, Any]) -> Any:
+    encoded = event.get("data_base64")
+    data = parse(_bytes(encoded)) if encoded else _parsed(event.get("data"))
+    if data is None:
+        raise ValueError("the CloudEvent has no data")
+    return data
 
 
 def _row(change: dict[str, Any], updates_allowed: bool) -> Any:
-    if change["op"] not in ("c", "r", "u"):  # deletes, truncations and messages
+    if change["op"] not in _ROW_OPS:
         return None
     if change["op"] == "u" and not updates_allowed:
         raise ValueError(
@@ -38,7 +84,7 @@ def _row(change: dict[str, Any], updates_allowed: bool) -> Any:
     row = change.get("after")
     if row is None:
         raise ValueError(f"the Debezium change {shown(change['op'])} has no row in 'after'")
-    return parse(row.encode()) if isinstance(row, str) else row  # MongoDB's is JSON text
+    return _parsed(row)
 
 
 def _typed(value: Any, schema: Any, depth: int) -> Any:
@@ -55,6 +101,8 @@ def _typed(value: Any, schema: Any, depth: int) -> Any:
             return {k: _typed(v, schemas.get(k), depth + 1) for k, v in value.items()}
         if schema.get("type") == "map" and type(value) is dict:
             return {k: _typed(v, schema["values"], depth + 1) for k, v in value.items()}
+        if schema.get("type") == "array" and type(value) is list:
+            return [_typed(item, schema["items"], depth + 1) for item in value]
     except (KeyError, TypeError, AttributeError, ArithmeticError):
         raise ValueError(
             f"the Connect field {shown(schema.get('field', 'payload'))} does not match its schema"
@@ -70,7 +118,4 @@ def _bytes(text: Any) -> bytes:
 
 
 def _decimal(text: str, scale: Any) -> Any:
-    digits = _bytes(text)
-    if len(digits) > 128 or abs(int(scale)) > 300:
-        raise ValueError(f"the decimal {shown(text)} is too large")
-    return plain(Decimal(f"{int.from_bytes(digits, signed=True)}e{-int(scale)}"))
+    return scaled(_bytes(text), int(scale))

@@ -1,4 +1,4 @@
-"""Typed values from Parquet, Avro or Connect, as the JSON values that mean the same."""
+"""Typed values from Parquet, Avro, Protobuf or Connect, as the JSON values that mean the same."""
 
 import base64
 from datetime import date, time, timedelta
@@ -12,6 +12,12 @@ def plain(value: Any) -> Any:
     if type(value) in _PLAIN:
         return value
     if isinstance(value, dict):
+        if (
+            len(value) == 2
+            and type(value.get("value")) is bytes
+            and type(value.get("scale")) is int
+        ):
+            return scaled(value["value"], value["scale"])  # Debezium's VariableScaleDecimal
         return {str(k): v if type(v) in _PLAIN else plain(v) for k, v in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
@@ -24,3 +30,10 @@ def plain(value: Any) -> Any:
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
     return str(value)
+
+
+def scaled(digits: bytes, scale: int) -> Any:
+    """The number that a big-endian two's complement integer and its decimal places spell."""
+    if len(digits) > 128 or abs(scale) > 300:
+        raise ValueError(f"a decimal of {len(digits):,} bytes at scale {scale} is too large")
+    return plain(Decimal(f"{int.from_bytes(digits, signed=True)}e{-scale}"))
