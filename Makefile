@@ -28,7 +28,7 @@ kafka:
 
 # `make bench ONLY="events frames"` runs some of them.
 bench: .venv/installed-bench
-	$(BIN)/python -m benchmarks $(ONLY)
+	PYTHONPATH=tests:deploy/broker $(BIN)/python -m benchmarks $(ONLY)
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

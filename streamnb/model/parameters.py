@@ -87,7 +87,7 @@ def _dependence(name: str, value: Any) -> Any:
         return value
     if not isinstance(value, Mapping) or not all(isinstance(p, Hashable) for p in value.values()):
         raise ValueError(
-            f"{name} is {shown(value)}: expected tan, aode, covariance, or one parent for each child"
+            f"{name} is {shown(value)}: expected tan, aode, covariance, or a parent for each child"
         )
     try:
         TopologicalSorter({child: [parent] for child, parent in value.items()}).prepare()

@@ -191,7 +191,8 @@ def test_every_parameter_is_a_flag_and_a_setting():
 
 def test_select_and_ignore():
     write_lines("in.jsonl", [{"a": {"b": 1, "c": 2}, "d1": 3, "d2": 4, "e": 5, "label": "x"}])
-    run("run", "in.jsonl", "--state", "s.db", *["--select", "a", "--select", "d*", "--ignore", "a.c"])
+    choice = ["--select", "a", "--select", "d*", "--ignore", "a.c"]
+    run("run", "in.jsonl", "--state", "s.db", *choice)
     assert sorted(inspect("s.db")["features"]) == ["a.b", "d1", "d2"]
 
 

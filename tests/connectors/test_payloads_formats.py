@@ -36,7 +36,8 @@ SALE_PROTO = f"""
     name: "sale.proto" package: "shop.v1" syntax: "proto3"
     dependency: ["shop/place.proto", "google/protobuf/timestamp.proto"]
     dependency: ["google/protobuf/wrappers.proto", "{decimal_pb2.DESCRIPTOR.name}"]
-    enum_type {{ name: "Size" value {{ name: "SMALL" number: 0 }} value {{ name: "BIG" number: 1 }} }}
+    enum_type {{ name: "Size" value {{ name: "SMALL" number: 0 }}
+                 value {{ name: "BIG" number: 1 }} }}
     message_type {{
         name: "Chain" field {{ name: "next" number: 1 type_name: ".shop.v1.Chain" }}
     }}

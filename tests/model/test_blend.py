@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from river import datasets, tree
 from support.data import TABULAR, accuracy, shared, stream, trained
+from support.quality import forecasts, quality
 from support.streams import KINDS, queries, streams
 
 import streamnb
@@ -15,23 +16,10 @@ from streamnb import Blend, EventError, NaiveBayes, StateError
 PHISHING = list(datasets.Phishing())
 
 
-def measured(model, events, delay=0):
-    """Accuracy in percent, log loss, and expected calibration error over ten bins."""
-    rows = []
-    for index, (x, y) in enumerate(events):
-        if p := model.predict_proba_one(x):
-            rows.append((max(p, key=p.get) == y, max(p.values()), p.get(y, 0)))
-        if index >= delay:
-            model.learn_one(*events[index - delay])
-    right, confidence, given = np.array(rows).T
-    gaps = np.bincount(np.minimum(10 * confidence, 9).astype(int), right - confidence)
-    return 100 * right.mean(), -np.log(given.clip(1e-6)).mean(), abs(gaps).sum() / len(rows)
-
-
 def test_beats_the_best_river_model_on_every_stream():
     with shared("baselines.csv").open() as file:
         baselines = list(csv.DictReader(file))
-    results = {name: measured(Blend(), stream(name)) for name in TABULAR}
+    results = {name: quality(forecasts(Blend(), stream(name))) for name in TABULAR}
     for name, (score, _, calibration_error) in results.items():
         assert score > max(float(row["accuracy"]) for row in baselines if row["stream"] == name)
         assert calibration_error < 0.03
@@ -49,7 +37,7 @@ def test_late_labels_are_judged_by_the_predictions_made_at_the_time():
         def predict_proba_one(self, x):
             return super().predict_proba_one(x | {"unknown feature": 1})
 
-    honest, fooled = (measured(model, events, delay=48) for model in (Blend(), Forgetful()))
+    honest, fooled = (quality(forecasts(model, events, 48)) for model in (Blend(), Forgetful()))
     assert honest[0] > fooled[0]
     assert honest[1] < fooled[1]
 

@@ -1,0 +1,30 @@
+"""`python -m benchmarks [NAME...]` prints a table for each, and keeps its rows in build/bench."""
+
+import importlib
+import json
+import os
+import sys
+
+NAMES = ["events", "frames", "moa", "files", "topics", "serving", "memory", "growth", "models"]
+
+# Before NumPy loads: every figure is for one thread.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+
+def main(names):
+    from .timing import RESULTS, print_table
+
+    if unknown := set(names) - {*NAMES, "charts"}:
+        sys.exit(f"no benchmark is called {unknown.pop()}: choose from {', '.join(NAMES)}, charts")
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    for name in names or NAMES:
+        module = importlib.import_module(f"benchmarks.{name}")
+        print(f"\n## {name}: {module.__doc__.splitlines()[0]}", flush=True)
+        tables = []
+        for rows in module.tables():
+            print_table(rows)
+            tables.append(rows)
+        (RESULTS / f"{name}.json").write_text(json.dumps(tables))
+
+
+main(sys.argv[1:])

@@ -1,0 +1,64 @@
+"""Draws the charts in docs/ from the rows that the other benchmarks last kept."""
+
+import json
+
+import matplotlib.pyplot as plt
+from matplotlib.ticker import FuncFormatter
+from support.data import ROOT
+
+from .timing import RESULTS
+
+OURS, THEIRS = "#2563eb", "#9a3412"
+
+
+def kept(name):
+    return json.loads((RESULTS / f"{name}.json").read_text())
+
+
+def save(figure, axes, name):
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(ROOT / "docs" / name, dpi=110, bbox_inches="tight")
+
+
+def speed():
+    (events, text), (frames,), (files,), (topics,) = map(
+        kept, ["events", "frames", "files", "topics"]
+    )
+    ratios = {
+        "Score and learn: River GaussianNB": events[-1]["times GaussianNB"],
+        "Score and learn text: River MultinomialNB": text[0]["times River"],
+        "Score and learn elec2: River HoeffdingTree": events[0]["times HoeffdingTree"],
+        **{f"Score and learn {row['stream']}: MOA": row["times"] for row in kept("moa")[0]},
+        **{f"{row['work']}: scikit-learn": row["times"] for row in frames},
+        "File to file with state: json and River": files[2]["times River"],
+        **{f"Topic to topic: {row['peer']}": row["times"] for row in topics},
+    }
+    figure, axes = plt.subplots(figsize=(6, 5))
+    colours = [OURS if ratio >= 1 else THEIRS for ratio in ratios.values()]
+    axes.barh(list(ratios), [ratio - 1 for ratio in ratios.values()], left=1, color=colours)
+    for place, ratio in enumerate(ratios.values()):
+        axes.annotate(f" {ratio:.3g}", (max(ratio, 1), place), va="center")
+    axes.invert_yaxis()
+    axes.set_xlabel("times as fast as the peer")
+    save(figure, axes, "speed.png")
+
+
+def accuracy_against_cost():
+    costs, scores, *_ = kept("models")
+    figure, axes = plt.subplots(figsize=(7.5, 4.5))
+    for cost, score in zip(costs, scores, strict=False):
+        point, name = (cost["geometric mean"], score["mean"]), score["model"]
+        axes.plot(*point, "o", color=THEIRS if name.startswith("River") else OURS)
+        axes.annotate(name, point, xytext=(6, -3), textcoords="offset points")
+    axes.set_xlabel("µs of CPU to score and learn an event (geometric mean)")
+    axes.set_ylabel("mean accuracy on five streams, %")
+    axes.grid(alpha=0.25)
+    save(figure, axes, "accuracy.png")
+
+
+def tables():
+    speed()
+    accuracy_against_cost()
+    return []

@@ -1,0 +1,71 @@
+"""Accuracy and cost of each model, with every event scored before it is learned."""
+
+from functools import partial
+from statistics import geometric_mean
+
+import numpy as np
+from river import datasets, forest, tree
+from sklearn.metrics import average_precision_score
+from support.data import TABULAR, stream
+from support.quality import forecasts, quality
+
+from streamnb import Blend, NaiveBayes
+
+from .timing import per_event, race
+
+FOREST = "River ARFClassifier"
+MODELS = {
+    "plain": NaiveBayes,
+    "histogram": partial(NaiveBayes, numeric="histogram"),
+    "half-life 20": partial(NaiveBayes, half_life=20),
+    "calibrated histogram": partial(NaiveBayes, numeric="histogram", calibrate=True),
+    "covariance": partial(NaiveBayes, dependence="covariance"),
+    "TAN": partial(NaiveBayes, dependence="tan"),
+    "AODE": partial(NaiveBayes, dependence="aode"),
+    "calibrated TAN": partial(NaiveBayes, dependence="tan", calibrate=True),
+    "Blend": Blend,
+    "River HoeffdingTree": tree.HoeffdingTreeClassifier,
+    FOREST: partial(forest.ARFClassifier, seed=1),
+}
+LATE = ["plain", "half-life 20", "calibrated TAN", "Blend", FOREST]
+BUNDLED = [datasets.Phishing(), datasets.Bananas(), datasets.ImageSegments()]
+
+
+def scores(name, delay):
+    made = {s: forecasts(MODELS[name](), stream(s), delay) for s in TABULAR}
+    found = {s: quality(pairs) for s, pairs in made.items()}
+    accuracy, loss, _ = np.mean(list(found.values()), axis=0)
+    rare = min({y for y, _ in made["bank"]}, key=[y for y, _ in made["bank"]].count)
+    ranked = zip(*((y == rare, p.get(rare, 0)) for y, p in made["bank"]), strict=True)
+    return (
+        {"model": name}
+        | {s: figures[0] for s, figures in found.items()}
+        | {"mean": accuracy, "log loss": loss, "worst ECE": max(f[2] for f in found.values())}
+        | {"bank PR area": average_precision_score(*ranked)}
+    )
+
+
+def costs():
+    """The forest takes minutes on the mixed streams, so there it is timed once."""
+    found = {}
+    for s in TABULAR:
+        contenders = {name: per_event(make, stream(s)) for name, make in MODELS.items()}
+        once = {FOREST: contenders.pop(FOREST)()} if s in ("bank", "adult") else {}
+        found[s] = race(contenders) | once
+    rows = [{"µs an event": name} | {s: found[s][name] for s in TABULAR} for name in MODELS]
+    rows.append(
+        {"µs an event": "forest / Blend"}
+        | {s: found[s][FOREST] / found[s]["Blend"] for s in TABULAR}
+    )
+    return [row | {"geometric mean": geometric_mean(row[s] for s in TABULAR)} for row in rows]
+
+
+def tables():
+    yield costs()
+    yield [scores(name, 0) for name in MODELS]
+    yield [{"events late": delay} | scores(name, delay) for delay in (48, 1000) for name in LATE]
+    yield [
+        {"model": name}
+        | {type(d).__name__: quality(forecasts(MODELS[name](), list(d)))[0] for d in BUNDLED}
+        for name in ("plain", "Blend", "River HoeffdingTree", FOREST)
+    ]
