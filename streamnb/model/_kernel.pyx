@@ -3,6 +3,7 @@
 cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_get_thread_ident
 from libc.math cimport (
@@ -32,6 +33,7 @@ cdef enum:
 
 logger = logging.getLogger("streamnb")
 
+include "kernel/vectors.pxi"
 include "kernel/lock.pxi"
 include "kernel/clock.pxi"
 include "kernel/context.pxi"
@@ -60,6 +62,7 @@ include "kernel/covariance.pxi"
 include "kernel/calibration.pxi"
 include "kernel/explanation.pxi"
 include "kernel/statistics.pxi"
+include "kernel/columns.pxi"
 include "kernel/batch.pxi"
 include "kernel/face.pxi"
 include "kernel/mixture.pxi"

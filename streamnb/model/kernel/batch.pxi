@@ -1,36 +1,10 @@
-# Many events at once, from columns. Rows go through the same `learn` and `score` as single events.
-# Gaussian columns, which depend on nothing else, are instead run down in blocks without the GIL.
-
-cdef enum:
-    BLOCK = 512  # rows; a block of a wide row-major array still fits the cache
-
-
-@cython.final
-cdef class Column:
-    cdef Feature feature
-    cdef const double[:] numbers
-    cdef list objects  # None if the column is in `numbers`
-
-    cdef inline bint hold(self, Py_ssize_t row) except -1:
-        if self.objects is None:
-            return self.feature.hold(self.numbers[row])
-        value = self.objects[row]
-        return value is not None and self.feature.read(value)
-
-    cdef bint in_range(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        cdef Py_ssize_t row, beyond = 0
-        for row in range(start, stop):
-            beyond += fabs(self.numbers[row]) > NUMBER_LIMIT
-        return beyond == 0
-
-
-cdef object in_row(error, Py_ssize_t row):
-    return EventError(f"row {row}: {error}", error._field)
+# Many events at once, from columns. Rows go through the same `learn` and `score` as single events,
+# except for the columns that can be taken in blocks.
 
 
 @cython.final
 cdef class Batch:
-    """A frame, checked against a model. Making one changes nothing."""
+    """A frame, matched to a model. A bad value is refused before anything changes."""
 
     cdef Statistics model
     cdef Schema schema
@@ -62,7 +36,8 @@ cdef class Batch:
                 self.by_block.append(column)
             else:
                 self.by_row.append(column)
-        self.check()
+        for column in self.by_row:
+            column.check(0, self.rows)
         if self.schema.bag is not None and (weights is not None or self.schema.bag.known):
             self.starts, self.words, self.amounts = frame.compress(counts)
 
@@ -101,27 +76,9 @@ cdef class Batch:
             amounts = np.array([read_number(self.model.context, name, x) for x in amounts])
         return rows[amounts > 0], amounts[amounts > 0]
 
-    cdef int check(self) except -1:
-        cdef Column column
-        cdef Py_ssize_t start, stop, row = 0
-        cdef list columns = self.by_block + self.by_row
-        try:
-            for start in range(0, self.rows, BLOCK):
-                stop = min(start + BLOCK, self.rows)
-                for column in columns:
-                    if column.objects is not None:
-                        for row in range(start, stop):
-                            column.hold(row)
-                    elif not column.in_range(start, stop):
-                        for row in range(start, stop):
-                            column.feature.read(column.numbers[row])
-        except EventError as error:
-            raise in_row(error, row) from None
-        return 0
-
     cdef inline int hold(self, Py_ssize_t row) except -1:
         cdef Column column
-        self.schema.size = 0
+        self.schema.next_event()
         for column in self.by_row:
             if column.hold(row):
                 self.schema.enlist(column.feature)
@@ -155,9 +112,9 @@ cdef class Batch:
     cdef int learn(self, list labels, const double[::1] weights, const double[::1] times) except -1:
         cdef list fresh = []
         cdef Py_ssize_t[::1] classes = self.classify(labels, weights, fresh)
-        cdef Py_ssize_t row, c, start, known = self.model.context.classes
+        cdef Py_ssize_t row, c, known = self.model.context.classes, width = known + len(fresh)
         cdef Column column
-        cdef Gaussian gaussian
+        learned = moments_after(self.by_block, classes, weights, width)
         for row in range(self.rows):
             if weights[row]:
                 self.hold(row)
@@ -166,19 +123,11 @@ cdef class Batch:
                     self.model.learn(c, None, weights[row], times[row])
                 else:
                     self.model.learn(-1, fresh[c - known], weights[row], times[row])
-        for column in self.by_block:
-            if not column.feature.known:
-                self.schema.adopt(column.feature)
-        for start in range(0, self.rows, BLOCK):
-            for column in self.by_block:
-                gaussian = <Gaussian>column.feature
-                with nogil:
-                    for row in range(start, min(start + BLOCK, self.rows)):
-                        if weights[row] and not isnan(column.numbers[row]):
-                            gaussian.update(classes[row], column.numbers[row], weights[row])
-        for column in self.by_block:
-            if column.feature.is_empty():  # declared, but without a value yet
-                self.schema.drop(column.feature)
+        for column, moments in zip(self.by_block, learned):
+            if moments[N].any():  # a declared feature may still be without a value
+                if not column.feature.known:
+                    self.schema.adopt(column.feature)
+                np.asarray((<Gaussian>column.feature).moments)[:SLACK, :width] = moments
         return 0
 
     cdef object posteriors(self, const Py_ssize_t[::1] order):
@@ -187,54 +136,32 @@ cdef class Batch:
         result = np.empty((self.rows, classes))
         if not classes:
             return result
-        cdef double[:, ::1] out = result
-        cdef double[:, ::1] block = np.empty((classes, BLOCK))
-        cdef double[::1] values = np.empty(BLOCK), prior = np.empty(classes), base
+        array = np.zeros((classes, BLOCK))
+        cdef double[:, ::1] out = result, block = array
         cdef bint plain = not self.by_row and self.words is None
         cdef Column column
         cdef double* logs
         self.model.classes.prior(self.model.scores)
-        prior[:] = self.model.scores.logs[:classes]
-        self.schema.size = 0
+        cdef double[::1] prior = np.array(self.model.scores.logs)
+        self.schema.next_event()
         self.model.joint()
-        base = np.array(self.model.scores.logs)
-        columns = [column for column in self.by_block if (<Gaussian>column.feature).fit()]
+        base = np.array(self.model.scores.logs[:classes])[:, None]
         for start in range(0, self.rows, BLOCK):
             size = min(BLOCK, self.rows - start)
-            for row in range(size):
-                logs = &base[0]
-                if not plain:
-                    self.hold(start + row)
-                    logs = self.model.joint()
+            array[:] = base
+            for row in range(0 if plain else size):
+                self.hold(start + row)
+                logs = self.model.joint()
                 for c in range(classes):
                     block[c, row] = logs[c]
-            for column in columns:
-                with nogil:
-                    for row in range(size):
-                        values[row] = column.numbers[start + row]
-                    for c in range(classes):
-                        add_densities(
-                            &block[c, 0], &values[0], size,
-                            (<Gaussian>column.feature).curves[BASE, c],
-                            (<Gaussian>column.feature).curves[CENTRE, c],
-                            (<Gaussian>column.feature).curves[PRECISION, c],
-                        )
-            with nogil:
+            for column in self.by_block:
+                score_column(column, start, size, block)
+            from_the_top(&block[0, 0], classes)
+            with np.errstate(all="ignore"):
+                np.exp(array, array)
+            to_shares(&block[0, 0], classes, &prior[0])
+            for c in range(classes):
+                logs = &block[order[c], 0]
                 for row in range(size):
-                    for c in range(classes):
-                        out[start + row, c] = block[order[c], row]
-                    if not normalise(&out[start + row, 0], classes):
-                        for c in range(classes):
-                            out[start + row, c] = prior[order[c]]
+                    out[start + row, c] = logs[row]
         return result
-
-
-cdef void add_densities(
-    double* logs, const double* values, Py_ssize_t size,
-    double base, double centre, double precision,
-) noexcept nogil:
-    cdef double density, height = 0.5 * log(precision * (0.5 / M_PI))
-    cdef Py_ssize_t row
-    for row in range(size):
-        density = height + exponent(values[row], base, centre, precision)
-        logs[row] += density if density == density else 0

@@ -18,11 +18,13 @@ cdef class Counted(Feature):
             return False
         cdef double alpha = self.context.smoothing(self.values), spread = alpha * self.values
         cdef double count_worth = self.counts.worth(self.cell), seen_worth = self.seen.worth(0)
+        cdef const double* counts = &self.counts.cells[self.cell, 0]
+        cdef const double* seen = &self.seen.cells[0, 0]
         cdef double n, overall = -1
         for c in range(self.context.classes):
-            n = self.seen.cells[0, c] * seen_worth
-            if n > 0:
-                out[c] = (self.counts.cells[self.cell, c] * count_worth + alpha) / (n + spread)
+            out[c] = (counts[c] * count_worth + alpha) / (seen[c] * seen_worth + spread)
+        for c in range(self.context.classes):
+            if seen[c] * seen_worth > 0:
                 continue
             if overall < 0:
                 n = self.seen.total(0) + spread

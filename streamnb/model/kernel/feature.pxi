@@ -11,6 +11,7 @@ cdef struct Weight:  # learned by gradient descent
 cdef class Feature:
     cdef Context context
     cdef object name
+    cdef object alias  # the object that named it in the latest event
     cdef str kind
     cdef bint known  # it is part of the model, and not only of an event that is being checked
     cdef Py_ssize_t member  # its index in the model's Dependence, or -1
@@ -18,6 +19,7 @@ cdef class Feature:
 
     def __init__(self, Context context, name, str kind):
         self.context, self.name, self.kind = context, name, kind
+        self.alias = name
         self.member, self.gain = -1, Weight(1, 0)
 
     cdef bint read(self, value) except -1:

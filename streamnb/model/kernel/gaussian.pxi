@@ -21,6 +21,24 @@ cdef double LEAST_VARIANCE = 1e-290  # below this the floor would underflow
 cdef double EPSILON = 2.0 ** -52
 
 
+cdef inline void welford(
+    double* n, double* origin, double* mean, double* m2, double x, double w
+) noexcept nogil:
+    """Welford's step, as weighted by West: M2 grows by w * delta^2 * n / (n + w).
+
+    A NaN changes nothing. There are only choices of values, which vector units can make.
+    """
+    cdef double before = n[0], share = w / (before + w), start = origin[0]
+    cdef double first = x if x == x else start
+    cdef double delta = (x - start) - mean[0]
+    delta = delta if x == x else 0
+    delta = delta if before else 0
+    origin[0] = start if before else first
+    n[0] = before + (w if x == x else 0)
+    mean[0] += delta * share
+    m2[0] += delta * delta * (share * before)
+
+
 @cython.final
 cdef class Gaussian(Feature):
     cdef double[:, ::1] moments, curves
@@ -42,22 +60,13 @@ cdef class Gaussian(Feature):
         self.x = number
         return not isnan(number)
 
-    cdef inline void update(self, Py_ssize_t c, double x, double w) noexcept nogil:
-        """Welford's step, as weighted by West: M2 grows by w * delta^2 * n / (n + w)."""
-        cdef double before = self.moments[N, c], share, delta
-        self.moments[N, c] = before + w
-        if before == 0:
-            self.moments[ORIGIN, c] = x
-            return
-        share = w / (before + w)
-        delta = (x - self.moments[ORIGIN, c]) - self.moments[MEAN, c]
-        self.moments[MEAN, c] += delta * share
-        self.moments[M2, c] += delta * delta * (share * before)
-
     cdef int learn(self, Py_ssize_t c, double w) except -1:
         if self.epoch != self.context.clock.epoch:
             self.convert()
-        self.update(c, self.x, w)
+        welford(
+            &self.moments[N, c], &self.moments[ORIGIN, c], &self.moments[MEAN, c],
+            &self.moments[M2, c], self.x, w,
+        )
         return 0
 
     cdef void convert(self) noexcept:

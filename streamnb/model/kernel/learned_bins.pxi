@@ -21,6 +21,7 @@ cdef class LearnedBins(Counted):
     cdef double[:, ::1] sample  # by row
     cdef int64_t[:, ::1] sample_classes
     cdef int64_t[::1] sampled
+    cdef double[::1] shares     # of each class, that move from one bin to another
     cdef bint discrete          # every bin still holds a single value
     cdef uint64_t seed
     cdef double x
@@ -41,7 +42,10 @@ cdef class LearnedBins(Counted):
         return self.hold(read_number(self.context, self.name, value))
 
     cdef bint hold(self, double number) noexcept:
-        self.x, self.position = number, bin_of(number, &self.cuts[0], self.values - 1)
+        cdef Py_ssize_t i, position = 0
+        for i in range(self.values - 1):  # among so few, a binary search loses by its branches
+            position += self.cuts[i] <= number
+        self.x, self.position = number, position
         self.cell = self.order[self.position] if self.values else -1
         return not isnan(number)
 
@@ -173,7 +177,7 @@ cdef class LearnedBins(Counted):
             self.cuts[position] = nextafter(low, INFINITY)
         else:
             self.cuts[position] = high if self.sample[row, left + 1] == high else between(low, high)
-        cdef double[::1] shares = np.empty(self.context.classes)
+        cdef double* shares = &self.shares[0]
         for c in range(self.context.classes):
             # The class's own sampled events, plus two that fall as the whole sample does.
             above, both = 2.0 * (size - left) / size, 2
@@ -181,7 +185,7 @@ cdef class LearnedBins(Counted):
                 if self.sample_classes[row, i] == c:
                     above, both = above + (i >= left), both + 1
             shares[c] = above / both
-        self.move(row, upper, &shares[0])
+        self.move(row, upper, shares)
         for i in range(left, size):
             self.move_sample(row, i, upper)
         self.sampled[row] = left
@@ -196,8 +200,8 @@ cdef class LearnedBins(Counted):
         self.thin(row, SAMPLE - self.sampled[upper])
         for i in range(self.sampled[upper]):
             self.move_sample(upper, i, row)
-        cdef double[::1] everything = np.ones(self.context.classes)
-        self.move(upper, row, &everything[0])
+        self.shares[:] = 1
+        self.move(upper, row, &self.shares[0])
         self.delete(position + 1)
         return 0
 
@@ -271,6 +275,7 @@ cdef class LearnedBins(Counted):
         moved = np.full(MAX_CLASSES + 1, -1, np.int64)  # the last entry keeps -1 as it is
         moved[keep] = np.arange(len(keep))
         self.sample_classes = moved[np.asarray(self.sample_classes)]
+        self.shares = np.zeros(self.context.width)
         return Counted.arrange(self, keep)
 
     cdef dict export(self):

@@ -28,6 +28,18 @@ cdef uint64_t fingerprint(x) except? 0:
     return total
 
 
+cdef bint is_same_event(x, dict earlier) except -1:
+    """Whether it has the very same values, and none that could have changed inside."""
+    if earlier is None or type(x) is not dict or len(<dict>x) != len(earlier):
+        return False
+    for name, value in (<dict>x).items():
+        if PyDict_GetItemWithError(earlier, name) != <PyObject*>value:
+            return False
+        if not (type(value) is float or type(value) is str or isinstance(value, int)):
+            return False
+    return True
+
+
 @cython.final
 cdef class Memos:
     cdef dict young, old

@@ -13,10 +13,19 @@ cdef class Member:
     cdef list labels         # the kernel's, as of when `places` was made
     cdef Py_ssize_t[::1] places  # the blend's index for each of them
     cdef Weight weight
+    cdef int64_t moment  # the kernel's, when it had read the blend's latest event
 
     def __init__(self, model, double weight):
         self.model, self.weight = model, Weight(weight, 0)
         self.kernel = model if isinstance(model, Kernel) else None
+
+    cdef int read(self, x, bint learning, bint again) except -1:
+        """An event that is learned right after it was scored is still held."""
+        cdef Statistics model = self.kernel.model
+        if not (again and model.schema.familiar and self.moment == model.moment()):
+            model.read(x, learning)
+            self.moment = model.moment()
+        return 0
 
     cdef int match(self, Classes classes) except -1:
         if self.labels is not self.kernel.model.classes.labels:
@@ -53,6 +62,7 @@ cdef class Mixture:
     cdef double[::1] logs
     cdef int64_t events
     cdef Py_ssize_t locked  # how many members' locks are held
+    cdef dict latest  # a copy of the event that the members hold, if it was only scored
 
     def __init__(self, list models):
         self.context = Context(Clock(0, False))
@@ -63,13 +73,17 @@ cdef class Mixture:
     cdef int read(self, x, bint learning) except -1:
         """Lock the members and have them check the event. `release` must follow, even on error."""
         cdef Member member
+        cdef bint again = learning and is_same_event(x, self.latest)
+        self.latest = None
         for member in self.members:
             if member.kernel is not None:
                 member.kernel.lock.acquire()
             self.locked += 1
             if member.kernel is not None:
-                member.kernel.model.read(x, learning)
+                member.read(x, learning, again)
                 member.match(self.classes)
+        if not learning and type(x) is dict:
+            self.latest = (<dict>x).copy()
         return 0
 
     cdef void release(self) noexcept:

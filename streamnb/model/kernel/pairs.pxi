@@ -9,6 +9,19 @@ cdef enum:
 cdef double PAIR_SHRINKAGE = 6  # pseudo-counts that pull P(child | parent) to the naive estimate
 
 
+cdef vectorised times_shrunk_share(
+    double* product, Py_ssize_t classes,
+    const double* part, double part_worth,
+    const double* whole, double whole_worth,
+    const double* naive, double shrinkage,
+) noexcept:
+    cdef Py_ssize_t c
+    for c in range(classes):
+        product[c] *= (part[c] * part_worth + shrinkage * naive[c]) / (
+            whole[c] * whole_worth + shrinkage
+        )
+
+
 cdef class Pairs(Dependence):
     cdef Table counts
     cdef Py_ssize_t[::1] slots   # by member
@@ -97,12 +110,12 @@ cdef class Pairs(Dependence):
             return
         both = self.row(parent, self.slot[parent], child, self.slot[child])
         given = self.row(parent, self.slot[parent], child, self.any_slot(child))
-        cdef double both_worth = self.counts.worth(both), given_worth = self.counts.worth(given)
-        cdef double shrinkage = self.shrinkage
-        for c in range(self.context.classes):
-            product[c] *= (self.counts.cells[both, c] * both_worth + shrinkage * self.naive[child, c]) / (
-                self.counts.cells[given, c] * given_worth + shrinkage
-            )
+        times_shrunk_share(
+            product, self.context.classes,
+            &self.counts.cells[both, 0], self.counts.worth(both),
+            &self.counts.cells[given, 0], self.counts.worth(given),
+            &self.naive[child, 0], self.shrinkage,
+        )
 
     cdef inline void count(self, Py_ssize_t one, Py_ssize_t other, Py_ssize_t c, double w) noexcept:
         cdef Py_ssize_t a = self.slot[one], b = self.slot[other]

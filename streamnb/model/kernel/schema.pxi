@@ -29,6 +29,8 @@ cdef class Schema:
     cdef list present
     cdef Py_ssize_t size
     cdef dict fresh   # its features that the model does not have yet
+    cdef bint familiar     # the model has all of its features
+    cdef int64_t readings  # moves on whenever it is replaced
 
     def __init__(self, Context context, dict declared, str numeric):
         self.context, self.declared, self.numeric = context, declared, numeric
@@ -40,11 +42,28 @@ cdef class Schema:
         """Drop what an earlier call left of features that were never learned."""
         if self.fresh:
             self.fresh.clear()
+        self.next_event()
+
+    cdef inline void next_event(self) noexcept:
+        self.size, self.familiar = 0, False
+        self.readings += 1
+
+    cdef inline PyObject* find(self, name) except? NULL:
+        """Most events name their features as the last one did, which saves a look-up."""
+        cdef PyObject* found
+        if self.size < len(self.present):
+            found = PyList_GET_ITEM(self.present, self.size)
+            if (<Feature>found).alias is name and (<Feature>found).known and name is not None:
+                return found
+        found = PyDict_GetItemWithError(self.features, name)
+        if found is not NULL:
+            (<Feature>found).alias = name
+        return found
 
     cdef inline int enlist(self, Feature feature) except -1:
         if self.size == len(self.present):
             self.present.append(feature)
-        elif self.present[self.size] is not feature:
+        elif PyList_GET_ITEM(self.present, self.size) != <PyObject*>feature:
             self.present[self.size] = feature
         self.size += 1
         return 0
@@ -54,7 +73,8 @@ cdef class Schema:
         cdef PyObject* found
         cdef Feature feature
         cdef dict values = <dict>x if type(x) is dict else as_dict(x)
-        self.size = 0
+        cdef bint familiar = self.bag is None
+        self.next_event()
         if self.bag is not None:
             self.bag.begin()
         for name, value in values.items():
@@ -65,7 +85,8 @@ cdef class Schema:
                     if value and len(self.blanks) < 100:
                         self.blanks.setdefault(name, value)
                     continue
-            found = PyDict_GetItemWithError(self.features, name)
+            found = self.find(name)
+            familiar &= found is not NULL
             feature = self.newcomer(name, value, learning) if found is NULL else <Feature>found
             if feature is None:
                 continue
@@ -75,6 +96,7 @@ cdef class Schema:
                 self.enlist(feature)
         if self.bag is not None and (learning or self.bag.known):
             self.enlist(self.bag)
+        self.familiar = familiar
         return 0
 
     cdef int read_count(self, name, value) except -1:
@@ -152,6 +174,7 @@ cdef class Schema:
         return 0
 
     cdef int drop(self, Feature feature) except -1:
+        feature.known = False
         if feature is self.bag:
             self.bag = KINDS[self.numeric](self.context, None, self.numeric)
         else:

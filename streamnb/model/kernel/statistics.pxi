@@ -12,6 +12,7 @@ cdef class Statistics:
     cdef Dependence dependence    # or None
     cdef Calibration calibration  # or None
     cdef int64_t events
+    cdef int64_t itemised  # the `moment` that `terms` are of
 
     def __init__(
         self, dict declared, str numeric, double half_life, bint timed, dependence, bint calibrate
@@ -34,6 +35,10 @@ cdef class Statistics:
     cdef inline int read(self, x, bint learning) except -1:
         self.schema.begin()
         return self.schema.read(x, learning)
+
+    cdef inline int64_t moment(self) noexcept:
+        """It moves on when the model changes, or the event held does."""
+        return self.context.changes + self.schema.readings
 
     cdef inline Feature feature(self, Py_ssize_t i):
         """The i-th feature of the event held."""
@@ -69,6 +74,8 @@ cdef class Statistics:
         """Fill `terms` for the event held. It uses `scores` as scratch."""
         cdef Py_ssize_t i
         cdef Feature feature
+        if self.itemised == self.moment():
+            return 0
         self.terms.clear(self.schema.size)
         for i in range(self.schema.size):
             feature = self.feature(i)
@@ -79,6 +86,7 @@ cdef class Statistics:
             self.dependence.itemise(self.terms)
         if self.calibration is not None:
             self.calibration.bound(self.terms)
+        self.itemised = self.moment()
         return 0
 
     cdef double reasons(self, Py_ssize_t winner, Py_ssize_t rival, list reasons) except? -1:

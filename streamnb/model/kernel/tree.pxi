@@ -28,7 +28,7 @@ cdef class Tree(Pairs):
             index = {(<Feature>member).name: (<Feature>member).member for member in self.members}
             for child, parent in self.given.items():
                 if child in index:
-                    self.parents[index[child]] = index.get(parent, -1)
+                    self.parents[<Py_ssize_t>index[child]] = index.get(parent, -1)
         return 0
 
     cdef int arrange(self, keep) except -1:
@@ -135,6 +135,7 @@ cdef class Tree(Pairs):
         return 0
 
     cdef dict arcs(self):
+        cdef Py_ssize_t i
         names = [(<Feature>member).name for member in self.members]
         return {name: names[self.parents[i]] for i, name in enumerate(names) if self.parents[i] >= 0}
 
