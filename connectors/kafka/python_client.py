@@ -39,7 +39,8 @@ class _Complaints(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         _, found, cause = record.getMessage().partition(" failed: ")
         if found and str(record.msg).startswith(("Bootstrap connection", "Bootstrap attempt")):
-            if not (self.last and "Timeout" in cause):  # the last attempt is always cut short
+            vague = any(word in cause for word in ("Timeout", "TimedOut", "disconnected"))
+            if not (vague and self.last):
                 self.last = cause.partition(" (backoff")[0]
 
 
@@ -206,6 +207,8 @@ def _fetched(partition: int, records: list[Any]) -> Fetched:
 class _Consumer:
     def __init__(self, consumer: Any, topic: str) -> None:
         self._consumer, self._topic = consumer, topic
+        if consumer.subscription():  # or its first assignment would be empty
+            consumer.partitions_for_topic(topic)
 
     def assign(self, offsets: Mapping[int, int]) -> None:
         new = {TopicPartition(self._topic, partition): at for partition, at in offsets.items()}
@@ -217,6 +220,12 @@ class _Consumer:
         self._consumer.pause(TopicPartition(self._topic, partition))
 
     def poll(self, seconds: float) -> list[Fetched]:
+        coordinator = self._consumer._coordinator
+        if coordinator.rejoining:
+            # The client drops a join that ends between two polls. If a change of metadata began
+            # it, the client never tries again, and stays without partitions.
+            coordinator.request_rejoin()
+            seconds = max(seconds, 1)
         try:
             with _translated():
                 polled = self._consumer.poll(seconds * 1000)

@@ -40,7 +40,8 @@ class Learner(Runner):
         metrics = Metrics(settings.positive, stored.get("metrics"))
         super().__init__(wiring, Counter(stored.get("counts", {})), metrics)
         self._model, self._settings, self._state = model, settings, state
-        self._publisher = publisher
+        # A run without --publish keeps the writer's id for a later one with it.
+        self._publisher, self._writer = publisher, stored.get("writer")
         self.waiting_sizes.update(stored.get("waiting", {}))
         with explained(state.name):
             self._waiting = Waiting(state.open(model._state()), self.waiting_sizes)
@@ -144,7 +145,7 @@ class Learner(Runner):
             "waiting": dict(self.waiting_sizes),
             "clock": self.rule.clock.copy(),
             "metrics": self.metrics.export(),
-            "writer": self._publisher.writer if self._publisher else None,
+            "writer": self._publisher.writer if self._publisher else self._writer,
         }
         parts = {"model": self._model._state(), "run": run}
         if self._settings.state:

@@ -136,3 +136,16 @@ def test_a_replica_follows_a_live_state_file(start):
     replica = start("predict", "s.db", *LISTEN).ready()
     learner.http.post("/learn", json=RECORDS)
     replica.until(lambda: version(replica) == 600)
+
+
+def test_scorers_pick_up_added_partitions(kafka, client, start):
+    model_of(RECORDS).save("m.db")
+    topic, out = kafka.topic(1), kafka.topic(1)
+    ends = [kafka.url(topic), "--output", kafka.url(out), "-X", "metadata.max.age.ms=500"]
+    scorer = start("predict", "m.db", *ends, "--group", kafka.name(), *client)
+    for count in (1, 2):
+        if count > 1:
+            kafka.admin.create_partitions([admin.NewPartitions(topic, count)])[topic].result()
+        scorer.until(lambda: len(kafka.ends(topic)) == count)  # noqa: B023
+        kafka.produce(topic, RECORDS[:1], partition=count - 1)
+        scorer.until(lambda: len({p["source"] for p in kafka.read(out)}) == count)  # noqa: B023

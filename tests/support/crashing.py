@@ -30,6 +30,8 @@ def fatal(function, calls=3):
         result = function(*arguments, **keywords)
         calls -= 1
         if not calls:
+            if isinstance(arguments[0], Writer):
+                arguments[0].deliver()  # so that the broker holds part of a snapshot
             os.kill(os.getpid(), signal.SIGKILL)
         return result
 
