@@ -7,7 +7,9 @@ from importlib.resources import files
 
 from starlette.responses import HTMLResponse
 
-_SCRIPTS = ("dom.js", "charts.js", "features.js", "panels.js", "form.js", "main.js")
+_STYLES = ("style", "charts")
+# In this order they make one module, so each may use the names of those before it.
+_SCRIPTS = ("dom", "charts", "run", "quality", "features", "structure", "form", "main")
 
 
 def _allowed(text: str) -> str:
@@ -19,11 +21,13 @@ def _assembled() -> tuple[str, str]:
     def read(name: str) -> str:
         return files("streamnb.serve").joinpath("dashboard", name).read_text("utf-8")
 
-    style, script = read("style.css"), "\n".join(map(read, _SCRIPTS))
+    style = "\n".join(read(f"{name}.css") for name in _STYLES)
+    script = "\n".join(read(f"{name}.js") for name in _SCRIPTS)
     html = read("index.html").replace("/*style*/", style).replace("/*script*/", script)
     policy = (
         f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(style)}; "
-        "connect-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'"
+        "connect-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'; "
+        "base-uri 'none'"
     )
     return html, policy
 

@@ -70,9 +70,9 @@ class Posted:
                 raise self.refusal(index, error) from None
 
     def refusal(self, index: int, error: Exception) -> Refusal:
-        return Refusal(
-            422, str(error), getattr(error, "_field", None), index if self.many else None
-        )
+        field = getattr(error, "_field", None)
+        field = "body" if field is None else field
+        return Refusal(422, str(error), field, index if self.many else None)
 
 
 class RecordRoutes:
@@ -119,6 +119,7 @@ class RecordRoutes:
                 results[index] = fields | why
         if waiting:
             self._hand_over(waiting, posted.size)
+        self._service.answered += len(posted.events)
         return answer(results if posted.many else results[0])
 
     async def learn(self, request: Request) -> Response:

@@ -13,6 +13,7 @@ from ..model.summary import summary
 from .refusal import Refusal
 
 _DESCRIBED_FEATURES = 500
+_DESCRIBED_DISTRIBUTIONS = 20_000  # features times classes
 _DESCRIBING_SHARE = 0.02  # of the time, however many dashboards are open
 
 
@@ -20,6 +21,7 @@ class Service:
     runner: Runner | None = None
 
     def __init__(self, decoder_for: Callable[[Opening], Decoder]) -> None:
+        self.answered = 0  # records that /predict and /explain have scored
         self._decoder_for = decoder_for
         self._decoder: tuple[Rule, Decoder] | None = None
         self._summary: dict[str, Any] = {}
@@ -50,7 +52,10 @@ class Service:
         with self._summarising:
             began, busy = time.monotonic(), time.thread_time()
             if began >= self._summary_due:
-                self._summary = summary(rule.scorer.model, _DESCRIBED_FEATURES)
+                model = rule.scorer.model
+                classes = len(model._describe(set())["classes"])
+                most = min(_DESCRIBED_FEATURES, _DESCRIBED_DISTRIBUTIONS // max(1, classes))
+                self._summary = summary(model, most)
                 cost = time.thread_time() - busy
                 self._summary_due = began + (cost / _DESCRIBING_SHARE if cost > 0.02 else 0)
         metrics = runner.metrics
@@ -59,6 +64,7 @@ class Service:
             "read_only": rule.join is None,
             "settings": rule.settings.remembered(),
             "counts": dict(runner.counts),
+            "answered": self.answered,
             "waiting": dict(runner.waiting_sizes),
             "lag": runner.status.lag,
             "source_down": runner.status.down,

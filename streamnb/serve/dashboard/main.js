@@ -1,0 +1,127 @@
+// Polls /model, draws the panels, and listens to the user.
+
+const POLL_MILLISECONDS = 1000;
+const PATIENCE_MILLISECONDS = 20_000;
+const TOKEN_KEY = "streamnb.token";
+
+const main = document.querySelector("main");
+let model = null;
+let picked = null; // until the user picks a feature, the best one is shown
+
+// Routes are relative, so that the page also works under a proxy's prefix.
+async function ask(route, body) {
+  const token = sessionStorage.getItem(TOKEN_KEY);
+  const response = await fetch(route, {
+    method: body === undefined ? "GET" : "POST",
+    headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
+    body,
+    cache: "no-store",
+    signal: AbortSignal.timeout(PATIENCE_MILLISECONDS),
+  });
+  return { status: response.status, answer: await response.json() };
+}
+
+function setStatus(text, mood) {
+  show(byId("status"), text);
+  byId("status").className = mood;
+}
+
+// Draws a panel whose card is there only for some models.
+function optional(id, wanted, panel) {
+  byId(id).closest(".card").hidden = !wanted;
+  if (wanted) show(byId(id), panel());
+}
+
+function draw() {
+  if (!model || main.hidden) return;
+  const chosen = own(model.features, picked) && picked !== null ? picked : ranked(model)[0]?.[0];
+  const width = (id) => byId(id).clientWidth;
+  show(byId("about"), about(model));
+  optional("welcome", !model.model_version, () => welcome(model, TOKEN_KEY in sessionStorage));
+  show(byId("tiles"), tiles(model));
+  show(byId("confusion"), confusionPanel(model, width("confusion"), byId("window").value));
+  show(byId("accuracy"), accuracyPanel(model, width("accuracy"), byId("accuracy").clientHeight));
+  show(byId("ranking"), rankingPanel(model, chosen));
+  show(byId("feature"), featurePanel(model, chosen, width("accuracy"))); // the cards are as wide
+  optional("arcs", Object.keys(model.arcs).length, () => arcsPanel(model, width("arcs"), chosen));
+  optional("members", model.members, () => membersPanel(model.members));
+  show(byId("example"), exampleOptions(model));
+  show(byId("rejections"), rejectionsPanel(model));
+}
+
+function askForToken() {
+  show(byId("login-error"), TOKEN_KEY in sessionStorage && "That token was refused.");
+  sessionStorage.removeItem(TOKEN_KEY);
+  setStatus("Locked", "warn");
+  main.hidden = byId("waiting").hidden = true;
+  byId("login").hidden = false;
+  byId("token").focus();
+}
+
+async function poll() {
+  const { status, answer } = await ask("model").catch(() => ({}));
+  if (status === 401) return askForToken(); // which polls again when it has one
+  setTimeout(whenVisible, POLL_MILLISECONDS);
+  main.classList.toggle("stale", status !== 200);
+  if (status !== 200) {
+    const reason = answer?.error ? `Not ready: ${answer.error}` : "No answer from the server; trying again";
+    setStatus(reason, status === 503 ? "warn" : "bad");
+    return optional("waiting", !model, () => [html("h2", {}, reason), html("p", {}, "This page fills in by itself.")]);
+  }
+  model = answer;
+  remember(model);
+  if (model.source_down) setStatus("A source is unreachable", "bad");
+  else setStatus(model.read_only ? "Scoring" : "Live", "good");
+  byId("waiting").hidden = true;
+  main.hidden = false;
+  draw();
+}
+
+// A tab in the background costs the server nothing.
+function whenVisible() {
+  if (document.hidden) document.addEventListener("visibilitychange", whenVisible, { once: true });
+  else poll();
+}
+
+async function score() {
+  const refuse = (text) => show(byId("explanation"), html("p", { class: "empty bad", role: "alert" }, text));
+  try {
+    const [record, body] = typedRecord(byId("record").value, model.settings.id);
+    const { status, answer } = await ask("explain", body);
+    if (status === 200) show(byId("explanation"), explanationPanel(model, answer, record));
+    else refuse(answer.error);
+  } catch (error) {
+    refuse(error instanceof SyntaxError ? `That is not a JSON record: ${error.message}` : "No answer from the server.");
+  }
+}
+
+byId("login").addEventListener("submit", (event) => {
+  event.preventDefault();
+  // A header carries bytes, and the server compares those of UTF-8.
+  const bytes = new TextEncoder().encode(byId("token").value.trim());
+  sessionStorage.setItem(TOKEN_KEY, String.fromCharCode(...bytes));
+  byId("login").reset();
+  byId("login").hidden = true;
+  poll();
+});
+byId("trial").addEventListener("submit", (event) => {
+  event.preventDefault();
+  score();
+});
+byId("record").addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) score();
+});
+byId("example").addEventListener("change", ({ target }) => {
+  byId("record").value = typicalRecord(model, target.value);
+  target.value = "";
+  score();
+});
+main.addEventListener("click", ({ target }) => {
+  const choice = target.closest("[data-feature]");
+  if (!choice) return;
+  picked = choice.dataset.feature;
+  draw();
+});
+byId("window").addEventListener("change", draw);
+addEventListener("resize", draw);
+poll();
