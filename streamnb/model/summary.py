@@ -57,8 +57,8 @@ def _counted(feature: dict[str, Any]) -> dict[str, Any]:
 
 def summary(model: Classifier, most: int | None = None) -> dict[str, Any]:
     """Features come most informative first. Their lists follow the order of "classes"."""
-    names = [name for name, kind in model._kinds().items() if kind != "ignore"]
-    described = model._describe(None if most is None else set(names[:most]))
+    names = None if most is None else {None, *list(model._kinds())[:most]}  # None: the word counts
+    described = model._describe(names)
     features = {}
     for name, feature in described["features"].items():
         details = _gaussian(feature) if feature["kind"] == "gaussian" else _counted(feature)
@@ -75,6 +75,5 @@ def summary(model: Classifier, most: int | None = None) -> dict[str, Any]:
         "arcs": {as_text(child): as_text(parent) for child, parent in described["arcs"].items()},
         "labels": list(map(as_text, described["classes"])),
         "feature_count": model._feature_count,
-        "features_omitted": len(names) - len(names[:most]),
         "features": dict(sorted(features.items(), key=lambda item: -item[1]["information"])),
     }

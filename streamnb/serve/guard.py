@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+import os
 import time
 from collections.abc import Callable
 
@@ -33,7 +34,7 @@ class Guard:
         observe: Callable[[str, float], None],
     ) -> None:
         self._app, self._local_name, self._observe = app, local_name, observe
-        self._token = token.encode() if token else None
+        self._token = os.fsencode(token) if token else None
         self._local_hosts: set[str] = set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

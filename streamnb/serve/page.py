@@ -8,8 +8,18 @@ from importlib.resources import files
 from starlette.responses import HTMLResponse
 
 _STYLES = ("style", "charts")
-# In this order they make one module, so each may use the names of those before it.
-_SCRIPTS = ("dom", "charts", "run", "quality", "features", "structure", "form", "main")
+# In this order they make one module, so each may use the names of the others.
+_SCRIPTS = (
+    "dom",
+    "charts",
+    "run",
+    "quality",
+    "distributions",
+    "features",
+    "structure",
+    "form",
+    "main",
+)
 
 
 def _allowed(text: str) -> str:

@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 import msgspec
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 
 from ..engine.decoding import MAX_RECORD_BYTES, TOO_LARGE, Decoder, parse
@@ -15,32 +15,11 @@ from ..engine.inbox import InboxFull, Lesson, RefusedLesson, Scored
 from ..engine.join import scored
 from ..engine.rule import Rule
 from ..model.errors import EventError
+from .bodies import Bodies
 from .refusal import Refusal, answer
 from .service import Service
 
-MAX_BODY_BYTES = 8 << 20
 MAX_RECORDS = 10_000
-
-
-async def _body(request: Request) -> bytes:
-    # A web page may post other types anywhere, but must ask before it posts this one.
-    if (
-        request.headers.get("content-type", "").partition(";")[0].strip().lower()
-        != "application/json"
-    ):
-        raise Refusal(415, "send the header 'Content-Type: application/json'", "Content-Type")
-    too_large = Refusal(413, f"the body is over the limit of {MAX_BODY_BYTES:,} bytes", "body")
-    if int(request.headers.get("content-length") or 0) > MAX_BODY_BYTES:
-        raise too_large
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                raise too_large
-    except ClientDisconnect:
-        raise Refusal(400, "the body was cut short", "body") from None
-    return bytes(body)
 
 
 class Posted:
@@ -77,10 +56,10 @@ class Posted:
 
 class RecordRoutes:
     def __init__(self, service: Service) -> None:
-        self._service = service
+        self._service, self._bodies = service, Bodies()
 
     async def _read(self, request: Request) -> tuple[Posted, Rule]:
-        body = await _body(request)
+        body = await self._bodies.read(request)
         rule = self._service.rule()
         return Posted(body, rule, self._service.decoder(rule)), rule
 

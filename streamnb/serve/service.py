@@ -30,7 +30,7 @@ class Service:
 
     def running(self) -> Runner:
         if self.runner is None:
-            raise Refusal(503, "the state is still loading")
+            raise Refusal(503, "the state is still loading, or no model has been published yet")
         return self.runner
 
     def rule(self) -> Rule:
@@ -56,6 +56,7 @@ class Service:
                 classes = len(model._describe(set())["classes"])
                 most = min(_DESCRIBED_FEATURES, _DESCRIBED_DISTRIBUTIONS // max(1, classes))
                 self._summary = summary(model, most)
+                self._summary["features_omitted"] = max(0, self._summary["feature_count"] - most)
                 cost = time.thread_time() - busy
                 self._summary_due = began + (cost / _DESCRIBING_SHARE if cost > 0.02 else 0)
         metrics = runner.metrics

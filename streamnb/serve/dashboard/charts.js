@@ -63,7 +63,7 @@ const curve = (points, floor, attributes, title, weight = "") =>
 
 function sparkline(values) {
   if (values.length < 2) return null;
-  const [x, y] = [scale(0, values.length - 1, 0, 100), scale(0, largest(values), 25, 2)];
+  const [x, y] = [scale(0, values.length - 1, 0, 100), scale(0, Math.max(10, ...values), 25, 2)];
   const points = values.map((value, i) => [x(i), y(value)]);
   const frame = { viewBox: "0 0 100 26", preserveAspectRatio: "none", "aria-hidden": true };
   return svg("svg", frame, curve(points, 25, { class: "accent" }, null, "thin"));

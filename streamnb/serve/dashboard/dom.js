@@ -49,6 +49,7 @@ const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)
 
 // With enough digits to tell it from a number that is `step` away.
 function numeral(n, step = n / 100) {
+  if (Math.abs(n) < 1e-300) return "0"; // as is the cut that parts zero from all above it
   const digits = Math.ceil(Math.log10(Math.abs(n / step) || 1)) + 1;
   const rounded = Number(n.toPrecision(Math.min(15, Math.max(2, digits))));
   const size = Math.abs(rounded);

@@ -6,7 +6,8 @@ const EXAMPLE_FEATURES = 40;
 
 // The mean or the most common value in the class, or for text the words that it favours.
 function typicalValue({ kind, means, deviations, counts, cuts, values, totals }, index) {
-  if (kind === "gaussian") return Number(numeral(means[index], deviations[index] / 10 || undefined));
+  if (kind === "gaussian")
+    return Number(numeral(means[index], deviations[index] / 10 || undefined));
   const column = counts.map((row) => row[index]);
   if (TEXT_KINDS.includes(kind)) {
     const favoured = (_, j) => column[j] / totals[index] >= sum(counts[j]) / sum(totals);
@@ -16,6 +17,7 @@ function typicalValue({ kind, means, deviations, counts, cuts, values, totals },
   if (values) return values[most];
   if (!cuts.length) return undefined;
   const margin = (cuts.at(-1) - cuts[0]) / cuts.length / 4 || 1;
+  if (most === 0 && cuts[0] > 0 && cuts[0] < 2 * margin) return 0; // such a feature starts there
   const [low, high] = [cuts[most - 1] ?? cuts[0] - margin, cuts[most] ?? cuts.at(-1) + margin];
   return Number(numeral((low + high) / 2, (high - low) / 2));
 }
@@ -37,7 +39,7 @@ const exampleOptions = (model) => [
 // Gives the record and the text to post, or throws. An id is left out, or it would await a label.
 function typedRecord(text, idField) {
   const record = JSON.parse(text);
-  if (record?.constructor === Array || typeof record !== "object" || !record) {
+  if (Array.isArray(record) || typeof record !== "object" || !record) {
     throw new SyntaxError('expected one object, such as {"feature": "value"}');
   }
   if (idField === null || !Object.hasOwn(record, idField)) return [record, text];
@@ -54,7 +56,10 @@ function reasonRows(result, record, [forColour, againstColour]) {
   const rows = present([
     { name: "Prior", points: result.prior },
     reasons.map(([name, points]) => ({ name, points, note: written(own(record, name)) })),
-    rest.length && { name: plural(rest.length, "other feature"), points: sum(rest.map(([, p]) => p)) },
+    rest.length && {
+      name: plural(rest.length, "other feature"),
+      points: sum(rest.map(([, p]) => p)),
+    },
   ]);
   const longest = largest(rows.map(({ points }) => Math.abs(points))) || 1;
   return rows.map((row) => ({
@@ -68,8 +73,11 @@ function reasonRows(result, record, [forColour, againstColour]) {
 function explanationPanel(model, result, record) {
   if (!result) return empty("That is a change without a row, so there is nothing to score.");
   if (result.prediction === null) return empty("There is no class to predict yet.");
-  const [winner, rival] = [result.prediction, result.versus].map((label) => label?.toString());
-  const colours = model.labels.length > COLOURS ? ["c0", "c1"] : [winner, rival].map((label) => colour(model, label));
+  const [winner, rival] = [result.prediction, result.versus];
+  const colours =
+    model.labels.length > COLOURS
+      ? ["c0", "c1"]
+      : [winner, rival].map((label) => colour(model, label));
   const likely = Object.entries(result.probabilities)
     .sort(([, a], [, b]) => b - a)
     .slice(0, SHOWN_PROBABILITIES)
@@ -83,7 +91,7 @@ function explanationPanel(model, result, record) {
   return [
     html("p", { class: "verdict" }, dot(colours[0]), html("span", {}, winner), version),
     html("div", { id: "probabilities" }, bars(likely, 1)),
-    rival !== undefined && [
+    rival !== null && [
       html("h3", {}, "The evidence, in natural-log odds"),
       legend([
         { label: `for ${winner}`, colour: colours[0] },

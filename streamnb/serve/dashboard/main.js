@@ -2,6 +2,7 @@
 
 const POLL_MILLISECONDS = 1000;
 const PATIENCE_MILLISECONDS = 20_000;
+const LEAST_CHART_HEIGHT = 290; // as in charts.css
 const TOKEN_KEY = "streamnb.token";
 
 const main = document.querySelector("main");
@@ -13,7 +14,10 @@ async function ask(route, body) {
   const token = sessionStorage.getItem(TOKEN_KEY);
   const response = await fetch(route, {
     method: body === undefined ? "GET" : "POST",
-    headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
+    headers: {
+      "Content-Type": "application/json",
+      ...(token && { Authorization: `Bearer ${token}` }),
+    },
     body,
     cache: "no-store",
     signal: AbortSignal.timeout(PATIENCE_MILLISECONDS),
@@ -40,11 +44,13 @@ function draw() {
   optional("welcome", !model.model_version, () => welcome(model, TOKEN_KEY in sessionStorage));
   show(byId("tiles"), tiles(model));
   show(byId("confusion"), confusionPanel(model, width("confusion"), byId("window").value));
-  show(byId("accuracy"), accuracyPanel(model, width("accuracy"), byId("accuracy").clientHeight));
+  const height = Math.max(LEAST_CHART_HEIGHT, byId("accuracy").clientHeight);
+  show(byId("accuracy"), accuracyPanel(model, width("accuracy"), height));
   show(byId("ranking"), rankingPanel(model, chosen));
   show(byId("feature"), featurePanel(model, chosen, width("accuracy"))); // the cards are as wide
   optional("arcs", Object.keys(model.arcs).length, () => arcsPanel(model, width("arcs"), chosen));
   optional("members", model.members, () => membersPanel(model.members));
+  byId("example").hidden = !model.labels.length;
   show(byId("example"), exampleOptions(model));
   show(byId("rejections"), rejectionsPanel(model));
 }
@@ -64,9 +70,14 @@ async function poll() {
   setTimeout(whenVisible, POLL_MILLISECONDS);
   main.classList.toggle("stale", status !== 200);
   if (status !== 200) {
-    const reason = answer?.error ? `Not ready: ${answer.error}` : "No answer from the server; trying again";
+    const reason = answer?.error
+      ? `Not ready: ${answer.error}`
+      : "No answer from the server; trying again";
     setStatus(reason, status === 503 ? "warn" : "bad");
-    return optional("waiting", !model, () => [html("h2", {}, reason), html("p", {}, "This page fills in by itself.")]);
+    return optional("waiting", !model, () => [
+      html("h2", {}, reason),
+      html("p", {}, "This page fills in by itself."),
+    ]);
   }
   model = answer;
   remember(model);
@@ -84,14 +95,19 @@ function whenVisible() {
 }
 
 async function score() {
-  const refuse = (text) => show(byId("explanation"), html("p", { class: "empty bad", role: "alert" }, text));
+  const refuse = (text) =>
+    show(byId("explanation"), html("p", { class: "empty bad", role: "alert" }, text));
   try {
     const [record, body] = typedRecord(byId("record").value, model.settings.id);
     const { status, answer } = await ask("explain", body);
     if (status === 200) show(byId("explanation"), explanationPanel(model, answer, record));
     else refuse(answer.error);
   } catch (error) {
-    refuse(error instanceof SyntaxError ? `That is not a JSON record: ${error.message}` : "No answer from the server.");
+    refuse(
+      error instanceof SyntaxError
+        ? `That is not a JSON record: ${error.message}`
+        : "No answer from the server.",
+    );
   }
 }
 

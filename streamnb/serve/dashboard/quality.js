@@ -2,11 +2,12 @@
 
 function accuracyPanel(model, width, height) {
   const { history, metrics } = model;
-  if (history.length < 2) return empty("The curve starts once more labelled records have come.");
-  const [left, right, top, bottom] = [38, width - 8, 8, height - 66];
+  if (!history.length) return empty("The curve starts once more labelled records have come.");
+  const [left, right, top, bottom] = [38, width - 18, 8, height - 66];
   const least = Math.min(...history.flatMap(([, accuracy, baseline]) => [accuracy, baseline]));
   const [floor, last] = [Math.max(0, Math.floor(least * 10 - 0.2) / 10), history.at(-1)];
-  const [x, y] = [scale(0, last[0], left, right), scale(floor, 1, bottom, top)];
+  const first = history.length > 1 ? history[0][0] : 0;
+  const [x, y] = [scale(first, last[0], left, right), scale(floor, 1, bottom, top)];
   const series = (column) => history.map((point) => [x(point[0]), y(point[column])]);
   const now = metrics.recent ?? { accuracy: last[1], baseline: last[2] };
   return [
@@ -22,10 +23,11 @@ function accuracyPanel(model, width, height) {
         rule(left, y(at / 100), right, y(at / 100)),
         caption(left - 6, y(at / 100), `${text}%`, "end"),
       ]),
-      ticks(0, last[0], width / 90).map(([at]) => caption(x(at), bottom + 13, amount(at))),
+      ticks(first, last[0], width / 90).map(([at]) => caption(x(at), bottom + 13, amount(at))),
       caption((left + right) / 2, bottom + 31, "labelled records"),
       curve(series(1), bottom, { class: "accent" }),
       svg("path", { class: "line dashed soft", d: path(series(2)) }),
+      svg("circle", { class: "soft", cx: x(last[0]), cy: y(last[2]), r: 2.5 }),
       svg("circle", { class: "accent", cx: x(last[0]), cy: y(last[1]), r: 3.5 }),
     ),
   ];
@@ -84,7 +86,9 @@ function confusionPanel(model, width, span) {
       top + side,
       "Confusion matrix: actual classes in rows, predicted classes in columns",
       caption(left + side / 2, 6, "predicted"),
-      caption(0, 0, "actual", "middle", { transform: `translate(6 ${top + side / 2}) rotate(-90)` }),
+      caption(0, 0, "actual", "middle", {
+        transform: `translate(6 ${top + side / 2}) rotate(-90)`,
+      }),
       rows,
     ),
     classNote(model),

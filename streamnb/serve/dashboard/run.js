@@ -34,7 +34,13 @@ function lagTile({ lag }) {
   const note = lanes[0][1]
     ? `unread; most on ${clipped(lanes[0][0], 40)}`
     : `caught up on ${plural(lanes.length, "partition")}`;
-  return tile("lag", "Lag", amount(polls.at(-1).lag), note, polls.map((poll) => poll.lag));
+  return tile(
+    "lag",
+    "Lag",
+    amount(polls.at(-1).lag),
+    note,
+    polls.map((poll) => poll.lag),
+  );
 }
 
 function tiles(model) {
@@ -43,17 +49,40 @@ function tiles(model) {
   const waiting = model.waiting.features;
   const unscored = "needs labelled records";
   return [
-    tile("learned", "Events learned", amount(model.model_version),
-      waiting ? `${amount(waiting)} waiting for a label` : `in ${plural(model.labels.length, "class", "classes")}`),
-    tile("rate", "Throughput", rates.length ? compact(Math.round(rates.at(-1))) : "–",
-      "records a second", rates),
+    tile(
+      "learned",
+      "Events learned",
+      amount(model.model_version),
+      waiting
+        ? `${amount(waiting)} waiting for a label`
+        : `in ${plural(model.labels.length, "class", "classes")}`,
+    ),
+    tile(
+      "rate",
+      "Throughput",
+      rates.length ? compact(Math.round(rates.at(-1))) : "–",
+      "records a second",
+      rates,
+    ),
     lagTile(model),
-    tile("right", "Recent accuracy", recent ? percent(recent.accuracy) : "–",
-      overall ? `${percent(overall.accuracy)} over all records` : unscored),
-    tile("loss", "Recent log loss", recent ? Math.abs(recent.log_loss).toFixed(3) : "–",
-      overall ? `${Math.abs(overall.log_loss).toFixed(3)} over all records` : unscored),
-    tile("rejected", "Rejected", amount(model.counts.rejected ?? 0),
-      `of ${plural(model.counts.records ?? 0, "record")} read`),
+    tile(
+      "right",
+      "Recent accuracy",
+      recent ? percent(recent.accuracy) : "–",
+      overall ? `${percent(overall.accuracy)} over all records` : unscored,
+    ),
+    tile(
+      "loss",
+      "Recent log loss",
+      recent ? Math.abs(recent.log_loss).toFixed(3) : "–",
+      overall ? `${Math.abs(overall.log_loss).toFixed(3)} over all records` : unscored,
+    ),
+    tile(
+      "rejected",
+      "Rejected",
+      amount(model.counts.rejected ?? 0),
+      `of ${plural(model.counts.records ?? 0, "record")} read`,
+    ),
   ];
 }
 
@@ -72,7 +101,8 @@ function about(model) {
 
 function welcome(model, hasToken) {
   const heading = html("h2", {}, "Waiting for the first event");
-  if (model.read_only) return [heading, html("p", {}, "The published model has learned nothing yet.")];
+  if (model.read_only)
+    return [heading, html("p", {}, "The published model has learned nothing yet.")];
   const record = JSON.stringify({ colour: "red", weight: 150, [model.settings.label]: "apple" });
   const command = present([
     `curl ${new URL("learn", location.href)} -H 'Content-Type: application/json'`,

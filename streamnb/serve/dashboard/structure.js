@@ -9,7 +9,9 @@ function placed(arcs) {
   const nodes = [];
   let rows = 0;
   const place = (name, depth) => {
-    const below = (children.get(name) ?? []).sort(naturally).map((child) => place(child, depth + 1));
+    const below = (children.get(name) ?? [])
+      .sort(naturally)
+      .map((child) => place(child, depth + 1));
     const row = below.length ? (below[0].row + below.at(-1).row) / 2 : rows++;
     nodes.push({ name, depth, row, below });
     return nodes.at(-1);
@@ -22,7 +24,13 @@ function placed(arcs) {
 function arcsPanel(model, width, chosen) {
   const { nodes, rows, columns } = placed(model.arcs);
   const step = Math.min(230, Math.max(96, (width + 24) / columns));
-  const box = Math.min(step - 28, roomFor(nodes.map((node) => node.name), 170) + 22);
+  const box = Math.min(
+    step - 28,
+    roomFor(
+      nodes.map((node) => node.name),
+      170,
+    ) + 22,
+  );
   const at = (node) => [1 + node.depth * step, 16 + node.row * 36];
   const marks = nodes.map((node) => {
     const [x, y] = at(node);
@@ -32,7 +40,10 @@ function arcsPanel(model, width, chosen) {
         "g",
         { class: "arc soft" },
         tip(`${child.name} depends on ${node.name}`),
-        svg("path", { class: "line thin", d: `M${x + box},${y}C${bend},${y} ${bend},${toY} ${toX - 6},${toY}` }),
+        svg("path", {
+          class: "line thin",
+          d: `M${x + box},${y}C${bend},${y} ${bend},${toY} ${toX - 6},${toY}`,
+        }),
         svg("path", { d: `M${toX},${toY}l-7,-3.5v7Z` }),
       );
     });
