@@ -1,1 +1,7 @@
-"""Learning and scoring on Spark."""
+"""Learning and scoring on Spark. It needs the `spark` extra, on the driver and the executors."""
+
+from .learning import learn
+from .scoring import predict
+from .sink import ModelSink
+
+__all__ = ["ModelSink", "learn", "predict"]

@@ -1,0 +1,288 @@
+"""Spark, on a cluster with two executor processes."""
+
+import math
+import os
+import random
+import shutil
+import signal
+import sys
+from datetime import UTC, datetime, timedelta
+
+import pyarrow as pa
+import pytest
+from pyspark.errors import StreamingQueryException
+from support.commands import inspect, learned, parsed, run, until, write_lines
+from support.data import ROOT
+from support.records import assert_holds, features, made_up, model_of, statistics
+from support.spark import BATCH_ROWS, SCHEMA, cluster, drain, topic_rows
+
+import streamnb
+from streamnb import Blend, EventError, NaiveBayes, StateError
+from streamnb.connectors.spark import ModelSink, learn, predict
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    with cluster(tmp_path_factory.mktemp("cluster")) as session:
+        yield session
+
+
+def frame(spark, records):
+    """In order, in several partitions."""
+    return spark.createDataFrame(pa.Table.from_pylist(records))
+
+
+def assert_same(model, expected):
+    assert model._events == expected._events
+    assert model._kinds() == expected._kinds()
+    for ours, theirs in zip(statistics(model), statistics(expected), strict=True):
+        assert ours == pytest.approx(theirs, rel=1e-9)
+
+
+def varied(count):
+    """Every kind that merges exactly, with gaps, weights, times and a class that comes late."""
+    chance, start = random.Random(1), datetime(2024, 1, 1, tzinfo=UTC)
+    for index in range(count):
+        label = chance.randrange(2 if index < count * 0.9 else 3)
+        words = [chance.choice("abcdefgh"[label:]) * 2 for _ in range(chance.randrange(1, 6))]
+        yield {
+            "far": 1e4 + chance.gauss(label, 1),
+            "whole": chance.choice([None, label, 5, 7]),
+            "cut": chance.gauss(label, 1),
+            "flag": chance.random() < 0.3 * label,
+            "odd.`name": chance.choice([None, "NA", "p", str(label)]),
+            "text": " ".join(words),
+            "words": words,
+            "against": " ".join(words),
+            "w": chance.choice([0.5, 1.0, 2.0]),
+            "t": start + timedelta(seconds=chance.randrange(3600)),
+            "label": label,
+        }
+
+
+KINDS = {"cut": [0, 1], "text": "multinomial", "words": "bernoulli", "against": "complement"}
+
+
+@pytest.mark.parametrize("half_life", [None, 500, timedelta(minutes=20)])
+def test_the_model_equals_a_single_pass(spark, half_life):
+    records = list(varied(3000))
+    blank = NaiveBayes(features=KINDS, half_life=half_life)
+    expected = blank.clone()
+    rows = frame(spark, records)
+    assert rows.rdd.getNumPartitions() > 1
+    model = learn(rows, blank, weight="w", time="t")
+    for x in records:
+        expected.learn_one(x, x.pop("label"), x.pop("w"), x.pop("t"))
+    assert_same(model, expected)
+    for x in records[::50]:
+        assert model.predict_proba_one(x) == pytest.approx(expected.predict_proba_one(x), abs=1e-9)
+    assert blank.classes == ()
+
+
+def test_two_executor_processes_share_the_rows(spark):
+    rows = spark.range(0, 800, 1, 8).selectExpr(
+        "id % 2 as label",
+        "reflect('java.lang.System', 'getProperty', 'sun.java.command') as executor",
+    )
+    model = learn(rows, NaiveBayes())
+    assert len(model._describe()["features"]["executor"]["keys"]) == 2
+    assert model._describe()["classes"] == {0: 400, 1: 400}
+
+
+def test_a_trained_model_goes_on_with_its_kinds(spark, caplog):
+    first = [{"shop.zip": "10", "label": "a"}, {"shop.zip": "20", "label": "b"}]
+    rest = [(10, "a"), (30, "b"), (20, None), (20, "")]
+    rows = frame(spark, [{"shop": {"zip": zip_}, "class": y} for zip_, y in rest])
+    model = learn(rows.repartition(6), model_of(first), "class")  # some partitions are empty
+    assert_same(model, model_of(first + [{"shop.zip": z, "label": y} for z, y in rest[:2]]))
+    assert "2 rows have no label" in caplog.text
+
+
+def test_a_bad_row_raises_on_the_driver(spark):
+    records = [*made_up(500), {"x": math.inf, "colour": "p", "label": "a"}]
+    with pytest.raises(EventError, match=r"^feature 'x' is inf"):
+        learn(frame(spark, records), NaiveBayes())
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (Blend(), "a Blend cannot be merged"),
+        (NaiveBayes(dependence="tan"), "cannot be merged"),
+        (NaiveBayes(calibrate=True), "cannot be merged"),
+        (NaiveBayes(half_life=timedelta(hours=1)), "time="),
+    ],
+)
+def test_a_model_that_cannot_work_is_refused_up_front(model, message):
+    with pytest.raises(ValueError, match=message):
+        learn(None, model)
+    with pytest.raises(ValueError, match=message):
+        ModelSink("state.db", model)
+    assert os.listdir() == []
+
+
+def test_columns_that_cannot_work_are_refused(spark):
+    model = model_of(made_up(10))
+    for call, columns, message in [
+        (learn, ["1 x", "1 y"], "no column 'label'"),
+        (learn, ["1 label"], "no column to learn 'label' from"),
+        (learn, ["array(1) x", "1 label"], "column 'x' is array<int>"),
+        (learn, ["named_struct('b', 1) a", "1 `a.b`", "1 label"], "flatten to the name 'a.b'"),
+        (predict, ["1 y"], "none of the model's features"),
+        (predict, ["1 x", "1 prediction"], "a column 'prediction' already"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call(spark.range(1).selectExpr(*columns), model)
+    with pytest.raises(ValueError, match="has learned nothing"):
+        predict(spark.range(1), NaiveBayes())
+    with pytest.raises(ValueError, match="is a stream"):
+        learn(spark.readStream.format("rate").load(), model)
+    with ModelSink("state.db", model) as sink, pytest.raises(ValueError, match="foreachBatch"):
+        sink(spark.range(1), 0)
+
+
+@pytest.mark.parametrize(("make", "spell"), [(NaiveBayes, ord), (Blend, str)])
+def test_predict_gives_the_models_own_posteriors(spark, make, spell):
+    records, model = made_up(500), make()
+    for record in records:
+        model.learn_one(features(record), spell(record["label"]))
+    records += [{"x": None, "colour": "new", "label": None}]
+    scored = predict(frame(spark, records), model)
+    assert scored.columns == ["x", "colour", "label", "prediction", "probabilities"]
+    for record, row in zip(records, scored.collect(), strict=True):
+        x = features(record)
+        assert (row.x, row.label) == (record["x"], record["label"])
+        assert row.prediction == model.predict_one(x)
+        assert row.probabilities == pytest.approx(model.predict_proba_one(x), abs=1e-12)
+
+
+def test_a_killed_stream_learns_each_record_once_and_scorers_follow(spark, kafka, start, tmp_path):
+    records, topic, models = made_up(4 * BATCH_ROWS), kafka.topic(2), kafka.url(kafka.name())
+    kafka.produce(topic, records[: 3 * BATCH_ROWS])
+    job = start(
+        *(tmp_path, kafka.address, topic, models),
+        command=[sys.executable, "-m", "support.spark"],
+        cwd=ROOT / "tests",
+        start_new_session=True,
+    )
+    try:
+        until(lambda: learned("state.db") or job.popen.poll() is not None, 300)
+        job.says("batch 1 is committed")
+    finally:
+        os.killpg(job.popen.pid, signal.SIGKILL)  # the driver, its JVM and the executors
+    job.popen.wait()
+    assert learned("state.db") == 2 * BATCH_ROWS
+    assert not (tmp_path / "checkpoint/commits/1").exists()
+    scorer = start("predict", models, "--listen", "127.0.0.1:0").ready()
+
+    def version():
+        return scorer.http.get("/model").json()["model_version"]
+
+    assert version() == BATCH_ROWS
+    rows, batches = topic_rows(spark, kafka.address, topic), []
+    with ModelSink("state.db", NaiveBayes(), publish=models) as sink:
+        drain(rows, lambda df, n: (batches.append(n), sink(df, n)), tmp_path / "checkpoint")
+    assert batches == [1, 2]
+    assert_holds("state.db", records[: 3 * BATCH_ROWS])
+
+    # With its volume lost too, it carries on from the model topic.
+    kafka.produce(topic, records[3 * BATCH_ROWS :])
+    ModelSink("other.db", NaiveBayes(), publish=models).close()
+    with ModelSink("other.db", NaiveBayes(), publish=models) as sink:
+        drain(rows, sink, tmp_path / "checkpoint")
+    assert_holds("other.db", records)
+    scorer.until(lambda: version() == len(records))
+    x = features(records[0])
+    answer = scorer.http.post("/predict", json=x).json()
+    assert answer["probabilities"] == pytest.approx(model_of(records).predict_proba_one(x), 1e-9)
+
+
+class Folder:
+    """A streaming source to which each `add` gives one more batch."""
+
+    def __init__(self, spark, path, schema=SCHEMA):
+        self.path = path
+        path.mkdir()
+        self.rows = spark.readStream.schema(schema).json(str(path))
+
+    def add(self, records):
+        write_lines(self.path / f"{len(os.listdir(self.path))}.jsonl", records)
+
+
+def test_a_checkpoint_that_does_not_fit_the_state_is_never_passed_over(spark, tmp_path):
+    records, source = made_up(30), Folder(spark, tmp_path / "in")
+    source.add(records[:10])
+    with ModelSink("state.db", NaiveBayes()) as sink:
+        drain(source.rows, sink, tmp_path / "first")
+        with pytest.raises(StreamingQueryException, match="another Spark checkpoint folder"):
+            drain(source.rows, sink, tmp_path / "second")  # its batch id is 0 as well
+        shutil.copytree("first", "copy")
+        shutil.rmtree("copy/commits")
+        source.add(records[10:20])
+        drain(source.rows, sink, tmp_path / "first")
+        with pytest.raises(StreamingQueryException, match="has gone back to 0"):
+            drain(source.rows, sink, tmp_path / "copy")
+    assert_holds("state.db", records[:20])
+
+    source.add(records[20:])
+    lost = pytest.raises(StreamingQueryException, match="lacks batches 0 to 1")
+    with ModelSink("new.db", NaiveBayes()) as sink, lost:
+        drain(source.rows, sink, tmp_path / "first")
+
+    with ModelSink("state.db", NaiveBayes(), accept_reset=True) as sink:
+        drain(source.rows, sink, tmp_path / "second")
+    assert_holds("state.db", records[:20] + records[:10] + records[10:])
+
+
+def test_a_stateful_query_replays_and_bad_rows_are_counted(spark, tmp_path, caplog):
+    good = [{"x": float(n), "colour": "NA", "label": n % 2} for n in range(6)]
+    bad = [{"x": math.inf, "colour": "p", "label": 1}, {"x": 9.0, "colour": "p"}]
+    source = Folder(spark, tmp_path / "in", "x double, colour string, label int")
+    source.add(good + bad + good)
+    rows, first = source.rows.dropDuplicates(), [{"x": 2.5, "colour": "p", "label": 1}]
+    for _ in range(2):
+        shutil.rmtree("checkpoint/commits", ignore_errors=True)
+        with ModelSink("state.db", model_of(first), publish="model.db", keep=1) as sink:
+            drain(rows, sink, tmp_path / "checkpoint")
+    texts = [record | {"label": str(record["label"])} for record in first + good]
+    assert_holds("state.db", texts)
+    assert inspect("state.db")["counts"] == {
+        "records": 8,
+        "learned": 6,
+        "skipped": 1,
+        "rejected": 1,
+    }
+    assert "1 rows were rejected. The first: feature 'x' is inf" in caplog.text
+    assert len(list(tmp_path.glob("state.db.20*"))) == 1
+    (answer,) = parsed(
+        run("predict", "model.db", "-", "--output", "-", stdin='{"colour": "NA"}').stdout
+    )
+    expected = model_of(texts).predict_proba_one({"colour": "NA"})
+    assert answer["probabilities"] == pytest.approx(expected)
+
+
+def test_a_sink_checks_its_state_and_holds_its_lock():
+    write_lines("in.jsonl", made_up(20))
+    run("run", "in.jsonl", "--state", "state.db")
+    with pytest.raises(ValueError, match="with the label 'label', not 'y'"):
+        ModelSink("state.db", NaiveBayes(), "y")
+    with pytest.raises(ValueError, match=r"differs from the one in state\.db: half_life"):
+        ModelSink("state.db", NaiveBayes(half_life=10))
+    with ModelSink("state.db", NaiveBayes()), pytest.raises(StateError, match="in use"):
+        ModelSink("state.db", NaiveBayes())
+    assert streamnb.load("state.db")._events == 20
+
+
+def test_word_counts_are_learned_and_a_stream_is_scored_in_one_call(spark, tmp_path):
+    records = [{"aa": n % 3, "bb": n % 5, "label": "ab"[n % 3 == 0]} for n in range(60)]
+    model = learn(frame(spark, records), NaiveBayes(numeric="multinomial"))
+    expected = model_of(records, numeric="multinomial")
+    source, rows = Folder(spark, tmp_path / "in", "aa int, bb int, label string"), []
+    source.add(records)
+    drain(predict(source.rows, model), lambda df, _: rows.extend(df.collect()), tmp_path / "done")
+    for record, row in zip(records, rows, strict=True):
+        assert row.probabilities == pytest.approx(
+            expected.predict_proba_one(features(record)), 1e-9
+        )
+    plan = predict(frame(spark, records), model)._jdf.queryExecution().executedPlan().toString()
+    assert plan.count("score(") == 1
