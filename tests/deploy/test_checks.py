@@ -1,0 +1,41 @@
+"""The alert rules, the workflow and the Dockerfile, as far as they can be checked in place."""
+
+import re
+import tomllib
+
+from support.data import ROOT
+from support.deployment import DEPLOY, documents, output, tool
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+
+
+def test_each_alert_fires_when_it_should():
+    folder = DEPLOY / "prometheus"
+    assert "SUCCESS" in output(tool("promtool"), "test", "rules", "alerts.test.yml", cwd=folder)
+    (rules,), (cases,) = documents(folder / "alerts.yml"), documents(folder / "alerts.test.yml")
+    alerts = {rule["alert"] for rule in rules["groups"][0]["rules"]}
+    assert alerts == {c["alertname"] for t in cases["tests"] for c in t.get("alert_rule_test", ())}
+    assert alerts == set(re.findall(r"Streamnb\w+", (ROOT / "docs/operations.md").read_text()))
+
+
+def test_prometheus_accepts_its_settings():
+    path = DEPLOY / "prometheus/prometheus.yml"
+    assert "SUCCESS" in output(tool("promtool"), "check", "config", "--syntax-only", path)
+
+
+def test_the_workflow_passes_actionlint():
+    assert output(tool("actionlint"), ROOT / ".github/workflows/wheels.yml") == ""
+
+
+def test_the_image_is_given_all_that_the_package_is_built_from():
+    text = (DEPLOY / "Dockerfile").read_text()
+    copied = {
+        name for line in re.findall(r"^COPY (\w.*) \S+$", text, re.M) for name in line.split()
+    }
+    assert copied == set(re.findall(r"^!(.+)$", (ROOT / ".dockerignore").read_text(), re.M))
+    assert all((ROOT / name).exists() for name in copied)
+    project, folders = PROJECT["project"], PROJECT["tool"]["setuptools"]["package-dir"].values()
+    needed = {"pyproject.toml", "setup.py", project["readme"], *folders}
+    assert needed | set(project.get("license-files", ())) <= copied
+    extras = re.search(r"ARG EXTRAS=(.+)", text)[1].split(",")
+    assert set(extras) <= project["optional-dependencies"].keys()
