@@ -47,7 +47,7 @@ const named = (x, y, text, room, anchor = "end", attributes = {}) =>
     ...attributes,
   });
 const roomFor = (names, most) => Math.min(most, LETTER * largest(names.map((n) => n.length)) + 4);
-const slanted = (x, y) => ({ transform: `rotate(-40 ${x} ${y})` });
+const slanted = (x, y, degrees = 40) => ({ transform: `rotate(${-degrees} ${x} ${y})` });
 
 const path = (points) => `M${points.map(([x, y]) => `${x.toFixed(1)},${y.toFixed(1)}`).join("L")}`;
 

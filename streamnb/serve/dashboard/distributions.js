@@ -3,11 +3,11 @@
 const OVERLAID_CLASSES = 3; // more than this get a row each
 
 // Where each class's marks stand: on one floor, or each on its own.
-function lanes(classes, width) {
+function lanes(classes, width, axisRoom = 0) {
   const overlaid = classes.length <= OVERLAID_CLASSES;
   const height = overlaid ? 250 : Math.max(17, 280 / classes.length);
   const room = overlaid
-    ? 0
+    ? axisRoom
     : roomFor(
         classes.map(({ label }) => label),
         120,
@@ -56,7 +56,7 @@ function shares({ kind, counts, totals, weights }, classes) {
 
 // Values or bins side by side. Bins are drawn equally wide, with the cut points between them.
 function columnChart(feature, classes, width) {
-  const { overlaid, height, floor, left, right, frame, bottom } = lanes(classes, width);
+  const { overlaid, height, floor, left, right, frame, bottom } = lanes(classes, width, 26);
   const { cuts, values, counts } = feature;
   const step = (right - left) / counts.length;
   const gap = (i) =>
@@ -89,8 +89,20 @@ function columnChart(feature, classes, width) {
       ? named(x, y, text, room, "end", slanted(x, y))
       : named(x, y, text, room, "middle");
   });
+  const levels = (overlaid ? ticks(0, 100 * top, 5) : []).map(([at, text]) => {
+    const y = bottom - ((height - 3) * at) / 100 / top;
+    return [rule(left, y, right, y), caption(left - 6, y, `${text}%`, "end")];
+  });
   const below = !edges && every > 1 ? 22 + room * 0.65 : 22;
-  return chart(width, bottom + below, "The distribution in each class", frame, columns, axis);
+  return chart(
+    width,
+    bottom + below,
+    "The distribution in each class",
+    frame,
+    levels,
+    columns,
+    axis,
+  );
 }
 
 // A row for each value, with a bar for each of a few classes.

@@ -64,7 +64,9 @@ function confusionPanel(model, width, span) {
   const left = room + 28;
   const size = Math.min(110, Math.max(250 / labels.length, 32), (width - left - 8) / labels.length);
   const upright = room <= size + 2;
-  const [top, side] = [upright ? 38 : 34 + room * 0.65, size * labels.length];
+  const side = size * labels.length;
+  const angle = width - left - side > room ? 40 : 90; // a slant needs space on the right
+  const top = upright ? 38 : 34 + room * (angle === 90 ? 0.9 : 0.65);
   const small = size < 15 ? { class: "ink tiny" } : {};
   const rows = labels.map((actual, i) => {
     const row = own(confusion, actual) ?? {};
@@ -74,7 +76,7 @@ function confusionPanel(model, width, span) {
       named(left - 7, y + size / 2 - 1, actual, room, "end", small),
       upright
         ? named(x, top - 10, actual, room, "middle", small)
-        : named(x, top - 8, actual, room, "start", { ...small, ...slanted(x, top - 8) }),
+        : named(x, top - 8, actual, room, "start", { ...small, ...slanted(x, top - 8, angle) }),
       labels.map((guess, j) =>
         confusionCell(left + j * size, y, size, [actual, guess], own(row, guess) ?? 0, total),
       ),
