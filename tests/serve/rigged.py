@@ -1,0 +1,34 @@
+"""Runs streamnb with a fault that a test turns on and off, by making and removing a file."""
+
+import time
+from pathlib import Path
+
+from streamnb.cli.main import main
+from streamnb.engine.learner import Learner
+from streamnb.engine.state import State
+
+
+def held(function, name):
+    """The function waits for as long as the file exists, and says so with another file."""
+
+    def wrapped(*arguments, **keywords):
+        while Path(name).exists():
+            Path(f"{name}.reached").touch()
+            time.sleep(0.01)
+        return function(*arguments, **keywords)
+
+    return wrapped
+
+
+def turn(self, serving, turn=Learner._turn):
+    if Path("die").exists():
+        raise MemoryError("rigged")
+    (self.wiring.outages.add if Path("outage").exists() else self.wiring.outages.discard)("source")
+    return turn(self, serving)
+
+
+if __name__ == "__main__":
+    State.__init__ = held(State.__init__, "hold-loading")
+    State.commit = held(State.commit, "hold-commit")
+    Learner._turn = held(turn, "hold-learner")
+    main()

@@ -1,0 +1,212 @@
+"""The dashboard, in a real browser."""
+
+import itertools
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from support.commands import run, write_lines
+from support.data import stream, unavailable
+from support.records import made_up
+
+expect.set_options(timeout=60_000)  # only keeps a broken test from hanging
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not path:
+        unavailable("no chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a dashboard. Afterwards: no script failed, and nothing came from elsewhere."""
+    faults, pages = [], []
+
+    def opened(process, **options):
+        url, page = process.url, browser.new_page(**options)
+        pages.append(page)
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        # Chromium reports here each breach of the content policy, and each NaN in a chart.
+        page.on("console", lambda m: "Failed to load resource" in m.text or faults.append(m.text))
+        page.on("request", lambda r: r.url.startswith(url) or faults.append(r.url))
+        page.goto(url)
+        return page
+
+    yield opened
+    for page in pages:
+        page.close()
+    assert faults == []
+
+
+def teach(process, records):
+    process.http.post("/learn", json=records).raise_for_status()
+
+
+def score(page, text):
+    page.fill("#record", text)
+    page.get_by_role("button", name="Score", exact=True).click()
+
+
+def assert_tidy(page):
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    for word in ("NaN", "undefined", "Infinity", "[object"):
+        assert word not in page.text_content("main")
+
+
+def test_it_goes_from_loading_to_the_first_event_to_a_lost_server(rigged, visit):
+    Path("hold-loading").touch()
+    process = rigged()
+    page = visit(process)
+    expect(page.locator("#waiting")).to_contain_text("loading")
+    Path("hold-loading").unlink()
+    expect(page.locator("#welcome")).to_contain_text(f"curl {process.url}/learn")
+    score(page, "{}")
+    expect(page.locator("#explanation")).to_contain_text("no class to predict yet")
+    assert_tidy(page)
+
+    teach(process, {"x": 0, "colour": "p", "label": "a"})
+    expect(page.locator("#learned b")).to_have_text("1")
+    expect(page.locator("#welcome")).to_be_hidden()
+    expect(page.locator("#feature .class")).to_have_count(1)
+    score(page, "{}")
+    expect(page.locator(".verdict span")).to_have_text("a")
+    assert_tidy(page)
+    process.stop()
+    expect(page.locator("#status")).to_contain_text("No answer")
+
+
+def test_it_shows_what_a_topic_taught(serve, kafka, visit):
+    topic = kafka.topic(partitions=2)
+    notes = {"a": "lunch today", "b": "free prize", "c": "prize today"}
+    records = [r | {"note": notes[r["label"]]} for r in made_up(300)]
+    kafka.produce(topic, [*records, {"x": "tall", "label": "a"}])
+    kinds = ["--feature", "note=multinomial", "--feature", "x=gaussian"]
+    process = serve("run", kafka.url(topic), "--id", "id", *kinds)
+    page = visit(process)
+    expect(page.locator("#learned b")).to_have_text("300")
+    expect(page.locator("#lag")).to_contain_text("caught up on 2 partitions")
+    expect(page.locator("#rejections")).to_contain_text(f"{topic}:0:150feature 'x' is 'tall'")
+    model = process.http.get("/model").json()
+    report = model["metrics"]["recent"]
+    expect(page.locator("#accuracy .legend span")).to_contain_text(
+        [f"{report['accuracy']:.1%}", f"{report['baseline']:.1%}"]
+    )
+    expect(page.locator("#accuracy .line")).to_have_count(2)
+    cells = [str(report["confusion"][y].get(p, 0)) for y, p in itertools.product("abc", "abc")]
+    expect(page.locator("#confusion .cell text")).to_have_text(cells)
+    expect(page.locator("#ranking button")).to_contain_text(list(model["features"]))
+    for name, marks, count in [("x", ".line", 3), ("colour", "rect", 15), ("note", "rect", 12)]:
+        page.click(f"#ranking [data-feature={name}]")
+        expect(page.locator("#feature h2")).to_contain_text(name)
+        expect(page.locator(f"#feature .class {marks}")).to_have_count(count)
+    expect(page.locator("#feature svg")).to_contain_text("prize")
+
+    record = {"x": 97, "colour": "b"}
+    score(page, json.dumps(record | {"id": "typed", "label": "c"}))
+    explained = process.http.post("/explain", json=record).json()
+    expect(page.locator(".verdict span")).to_have_text(explained["prediction"])
+    points = [explained["prior"], *explained["features"].values()]
+    expect(page.locator("#reasons .bar > :last-child")).to_have_text(
+        [f"{n:+.2f}".replace("-", "\N{MINUS SIGN}") for n in points]
+    )
+    for text, message in [
+        ('{"x": "tall"}', "not a number"),
+        ("{", "not a JSON"),
+        ("[]", "one obj"),
+    ]:
+        score(page, text)
+        expect(page.locator("#explanation")).to_contain_text(message)
+    # The form taught nothing, and left no id waiting for this label.
+    receipt = process.http.post("/learn", json={"id": "typed", "label": "a"}).json()
+    assert receipt["model_version"] == 300
+    assert_tidy(page)
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 390)])
+def test_26_classes_and_their_arcs(serve, visit, scheme, width):
+    letters = [x | {"label": y} for x, y in stream("letter")[:2000]]
+    process = serve("run", write_lines("in.jsonl", letters), "--dependence", "tan")
+    page = visit(process, color_scheme=scheme, viewport={"width": width, "height": 800})
+    expect(page.locator("#learned b")).to_have_text("2,000")
+    expect(page.locator("#confusion .cell")).to_have_count(26 * 26)
+    expect(page.locator("#feature .class")).to_have_count(26)
+    arcs = process.http.get("/model").json()["arcs"]
+    assert len(arcs) == 15
+    drawn = page.locator("#arcs .arc title").all_text_contents()
+    assert sorted(drawn) == sorted(f"{child} depends on {parent}" for child, parent in arcs.items())
+    page.click("#arcs [data-feature=ybox]")
+    expect(page.locator("#feature h2")).to_contain_text("ybox")
+    page.select_option("#example", "W")
+    expect(page.locator(".verdict span")).to_have_text("W")
+    red = page.evaluate("+getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
+    assert (red > 128) == (scheme == "light")
+    assert_tidy(page)
+
+
+def test_a_read_only_scorer_shows_its_blend(serve, visit):
+    run("run", write_lines("in.jsonl", made_up(200)), "--model", "blend", "--state", "s.db")
+    process = serve("predict", "s.db")
+    page = visit(process)
+    expect(page.locator("#about")).to_contain_text("read-only")
+    members = [member["name"] for member in process.http.get("/model").json()["members"]]
+    expect(page.locator("#members .bar > :first-child")).to_have_text(members)
+    expect(page.locator("#confusion .cell")).to_have_count(9)
+    page.select_option("#example", "c")
+    expect(page.locator(".verdict span")).to_have_text("c")
+    assert_tidy(page)
+
+
+def test_users_text_stays_text_and_odd_numbers_draw(serve, visit):
+    markup = "<img src=x onerror=alert(1)>"
+    labels = [markup, "constructor", "__proto__", "10"]
+    records = [
+        {markup: y, "__proto__": 1e100 * (i % 2), "2": 1e-200 * i, "": 5, "label": y}
+        for i, y in enumerate(labels * 5)
+    ]
+    source = write_lines("in.jsonl", [*records, {"2": markup, "label": "10"}])
+    page = visit(serve("run", source, "--alpha", "0"))
+    expect(page.locator("#rejections")).to_contain_text(markup)
+    expect(page.locator("#ranking button")).to_have_count(4)
+    for button in page.locator("#ranking button").all():
+        button.click()
+        expect(button).to_have_attribute("aria-pressed", "true")
+        expect(page.locator("#feature .class")).to_have_count(4)
+        assert_tidy(page)
+    score(page, json.dumps({markup: markup}))
+    expect(page.locator(".verdict span")).to_have_text(markup)
+    expect(page.locator("#reasons")).to_contain_text("∞")
+    expect(page.locator("img")).to_have_count(0)
+
+
+def test_it_asks_for_the_token_and_keeps_it_for_the_tab(serve, visit):
+    page = visit(serve("run", env=os.environ | {"STREAMNB_TOKEN": "sécret"}))
+    expect(page.locator("#login")).to_be_visible()
+    expect(page.locator("main")).to_be_hidden()
+    page.fill("#token", "wrong")
+    page.press("#token", "Enter")
+    expect(page.locator("#login-error")).to_contain_text("refused")
+    page.fill("#token", "sécret")
+    page.press("#token", "Enter")
+    expect(page.locator("#welcome")).to_be_visible()
+    page.reload()
+    expect(page.locator("#welcome")).to_be_visible()
+    score(page, "{}")
+    expect(page.locator("#explanation")).to_contain_text("no class to predict yet")
+    kept = "[sessionStorage.length, localStorage.length, document.cookie, location.search]"
+    assert page.evaluate(kept) == [1, 0, "", ""]
+    assert "cret" not in page.content()
+
+
+def test_the_demo_can_be_watched(serve, visit):
+    page = visit(serve("demo"))
+    expect(page.locator("#confusion .cell")).to_have_count(49)
+    expect(page.locator("#rate svg")).to_be_visible()
+    expect(page.locator("#rate b")).not_to_have_text("0")
+    assert_tidy(page)

@@ -1,0 +1,98 @@
+"""openapi.json tells the truth, and no generated request gets a 5xx."""
+
+import json
+from importlib.resources import files
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import (
+    content_type_conformance,
+    response_schema_conformance,
+    status_code_conformance,
+)
+from support.commands import write_lines
+from support.records import made_up
+
+from streamnb.engine.decoding import Decoder
+from streamnb.serve.app import build_app
+from streamnb.serve.service import Service
+
+DOCUMENT = json.loads(files("streamnb.serve").joinpath("openapi.json").read_text())
+SCHEMA = schemathesis.openapi.from_dict(DOCUMENT)
+CHECKS = [
+    not_a_server_error,
+    status_code_conformance,
+    content_type_conformance,
+    response_schema_conformance,
+]
+POSTS = ["/predict", "/explain", "/learn"]
+QUICK = settings(max_examples=settings().max_examples // 3, suppress_health_check=list(HealthCheck))
+
+# The schema allows any object, so its own examples would seldom meet a label or a known feature.
+scalars = st.none() | st.booleans() | st.integers() | st.text(max_size=5)
+scalars |= st.floats(allow_nan=False, allow_infinity=False) | st.sampled_from(["a", "1e999", "NA"])
+names = st.sampled_from(["x", "colour", "note", "id", "op", "after", "schema", "payload", ""])
+values = scalars | st.lists(scalars, max_size=2) | st.dictionaries(names, scalars, max_size=2)
+records = st.builds(
+    dict.__or__,
+    st.dictionaries(names, values, max_size=3),
+    st.fixed_dictionaries({}, optional={"label": scalars}),
+)
+
+
+def check(process, route, **body):
+    case = SCHEMA[route]["POST" if body else "GET"].Case(**body)
+    return case.call_and_validate(base_url=process.url, checks=CHECKS)
+
+
+def test_it_is_served_and_lists_exactly_the_routes(server):
+    SCHEMA.validate()
+    assert server.http.get("/openapi.json").json() == DOCUMENT
+    routes = build_app(Service(Decoder), None, None)._app.routes
+    served = {route.path: {m.lower() for m in route.methods - {"HEAD"}} for route in routes}
+    assert {path: set(methods) for path, methods in DOCUMENT["paths"].items()} == served
+
+
+@pytest.mark.parametrize("mode", list(schemathesis.GenerationMode))
+@pytest.mark.parametrize("route", POSTS)
+def test_requests_made_from_the_schema(server, route, mode):
+    @settings(QUICK, max_examples=QUICK.max_examples // 2)  # these are slow to make
+    @given(SCHEMA[route]["POST"].as_strategy(generation_mode=mode))
+    def holds(case):
+        case.call_and_validate(base_url=server.url, checks=CHECKS)
+
+    holds()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--id id --alpha 0 --var-prior 0 --explain 2 --positive a --threshold 0.3",
+        "--model blend --feature note=bernoulli",
+        "--dependence tan --half-life 1h --feature note=complement --feature x=96,98",
+    ],
+)
+def test_odd_records_leave_every_answer_true_to_the_schema(serve, options):
+    process = serve("run", *options.split())
+
+    def check_all(body):
+        for route in POSTS:
+            check(process, route, body=body, media_type="application/json")
+        check(process, "/model")
+
+    check_all({"colour": "p", "label": "a"})  # before the first event
+    check_all(made_up(100))
+    QUICK(given(records | st.lists(records, max_size=3))(check_all))()
+    for route in DOCUMENT["paths"].keys() - POSTS:
+        assert check(process, route).status_code == 200
+    process.stop()
+
+
+def test_refusals_match_the_schema(serve, monkeypatch):
+    monkeypatch.setenv("STREAMNB_TOKEN", "secret")
+    process = serve("run", write_lines("in.jsonl", made_up(5)))
+    assert check(process, "/model").status_code == check(process, "/").status_code == 401
+    assert check(process, "/learn", body={}, media_type="application/json").status_code == 401
