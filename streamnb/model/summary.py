@@ -57,7 +57,7 @@ def _counted(feature: dict[str, Any]) -> dict[str, Any]:
 
 def summary(model: Classifier, most: int | None = None) -> dict[str, Any]:
     """Features come most informative first. Their lists follow the order of "classes"."""
-    names = None if most is None else set(list(model._kinds())[:most])
+    names = None if most is None else {None, *list(model._kinds())[:most]}  # None: the word counts
     described = model._describe(names)
     features = {}
     for name, feature in described["features"].items():
