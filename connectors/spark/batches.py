@@ -26,13 +26,13 @@ def misfit(stored: Position | None, new: Position) -> str | None:
     if stored and stored["query"] != new["query"]:
         return (
             "was learned under another Spark checkpoint folder, so rows may be learned twice: "
-            "use that folder, or a new state"
+            "use that folder, or a new state and a new place to publish to"
         )
     last = stored["batch"] if stored else -1
     if new["batch"] > last + 1:
         return (
             f"lacks batches {last + 1} to {new['batch'] - 1}, which Spark will not send again: "
-            "restore the newest state, or start both it and the checkpoint folder anew"
+            "restore the newest state. Without a state file, the published one is used"
         )
     if new["batch"] < last:
         return (

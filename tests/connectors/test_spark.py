@@ -3,10 +3,12 @@
 import math
 import os
 import random
+import re
 import shutil
 import signal
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 
 import pyarrow as pa
 import pytest
@@ -286,3 +288,39 @@ def test_word_counts_are_learned_and_a_stream_is_scored_in_one_call(spark, tmp_p
         )
     plan = predict(frame(spark, records), model)._jdf.queryExecution().executedPlan().toString()
     assert plan.count("score(") == 1
+
+
+def test_other_types_and_empty_columns_read_as_in_python(spark):
+    schema = "d decimal(6, 2), day date, s struct<n: int>, gone double, void void, label boolean"
+    rows = [(Decimal(n) / 4, date(2024, 1, 1 + n % 2), (n,) if n % 3 else None) for n in range(9)]
+    table = spark.createDataFrame([(*row, None, None, row[0] > 1) for row in rows], schema)
+    records = [{"d": d, "day": day, "s.n": s and s[0], "label": d > 1} for d, day, s in rows]
+    model, expected = learn(table, NaiveBayes()), model_of(records)
+    assert_same(model, expected)
+    for record, row in zip(records, predict(table, model).collect(), strict=True):
+        assert row.probabilities == pytest.approx(expected.predict_proba_one(features(record)))
+    assert_same(learn(table.limit(0), model), expected)
+
+
+def test_the_examples_in_the_docs_run(spark, kafka, tmp_path):
+    records = [{"price": r["x"], "country": r["colour"], "label": r["label"]} for r in made_up(50)]
+    orders = frame(spark, [record | {"order_id": n} for n, record in enumerate(records)])
+    orders.withColumnRenamed("label", "outcome").write.parquet(str(tmp_path / "orders.parquet"))
+    topic = kafka.topic()
+    kafka.produce(topic, records)
+    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/spark.md").read_text(), re.S))
+    for written, here in {
+        "127.0.0.1:9092": kafka.address,
+        "/models": f"/{kafka.name()}",
+        '"events"': repr(topic),
+        '"orders.parquet"': repr(str(tmp_path / "orders.parquet")),
+        '"checkpoint"': repr(str(tmp_path / "checkpoint")),
+        ".start()": ".trigger(availableNow=True).start()",
+    }.items():
+        assert written in code
+        code = code.replace(written, here)
+    exec(code, {"spark": spark})
+    for state in ("model.db", "state.db"):
+        assert_holds(state, records)
+        run("run", write_lines("more.jsonl", records[:5]), "--state", state)  # it takes over
+        assert_holds(state, records + records[:5])
