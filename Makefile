@@ -15,7 +15,7 @@ test: lint test-checked
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy streamnb connectors deploy/broker
+	$(BIN)/mypy streamnb connectors deploy/broker deploy/compose
 	$(BIN)/lint-imports
 
 # The model's tests, on a kernel that checks every index.

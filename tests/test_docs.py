@@ -63,7 +63,9 @@ def test_the_readmes_walk_through(kafka, start, monkeypatch):
 
     def local(script):
         script = script.replace("127.0.0.1:9092", kafka.address).replace("127.0.0.1:8000", listen)
-        return re.sub(r"(-t |/)sites\b", rf"\1{topic}", script).replace("/predictions", f"/{topic}.out")
+        return re.sub(r"(-t |/)sites\b", rf"\1{topic}", script).replace(
+            "/predictions", f"/{topic}.out"
+        )
 
     def shell(script):
         return subprocess.check_output(["bash", "-ec", local(script)], text=True, timeout=120)

@@ -13,7 +13,9 @@ from support.data import ROOT
 def call(*command, **options):
     # The kernel is compiled three times here, and its speed does not matter.
     environment = os.environ | {"STREAMNB_CHECKED": "1"}
-    done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False, **options)
+    done = subprocess.run(
+        command, capture_output=True, text=True, env=environment, check=False, **options
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout + done.stderr
 

@@ -63,6 +63,8 @@ def _detail(feature: dict[str, Any]) -> str:
 def _position(position: dict[str, Any]) -> str:
     if "offsets" in position:
         return ", ".join(f"partition {p} at {offset:,}" for p, offset in position["offsets"])
+    if "batch" in position:
+        return f"batch {position['batch']:,} of the query {position['query']}"
     return ", ".join(
         f"{position[unit]:,} {unit}" for unit in ("lines", "bytes") if unit in position
     )

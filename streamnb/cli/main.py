@@ -188,3 +188,6 @@ def main() -> None:
     except (RunError, StateError) as error:
         logging.getLogger("streamnb").error("%s", error)
         sys.exit(2)
+    except Exception:
+        logging.getLogger("streamnb").exception("stopped by an unexpected fault")
+        sys.exit(1)
