@@ -7,8 +7,8 @@ from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_get_thread_ident
 from libc.math cimport (
-    INFINITY, M_PI, NAN, exp, exp2, fabs, floor, fmax, fmin, isnan, ldexp, lgamma, log,
-    nextafter, sqrt,
+    INFINITY, M_LOG2E, M_PI, M_SQRT1_2, NAN, exp, exp2, fabs, floor, fmax, fmin, isnan, ldexp,
+    lgamma, log, nextafter, sqrt,
 )
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
@@ -34,6 +34,7 @@ cdef enum:
 logger = logging.getLogger("streamnb")
 
 include "kernel/vectors.pxi"
+include "kernel/elementary.pxi"
 include "kernel/lock.pxi"
 include "kernel/clock.pxi"
 include "kernel/context.pxi"

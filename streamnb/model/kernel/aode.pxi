@@ -27,7 +27,7 @@ cdef class Averaged(Pairs):
             if self.held[i] != parent and self.evident[self.held[i]]:
                 self.times_conditional(joint, self.held[i], parent)
             if i % 8 == 7:
-                top = joint[highest(joint, classes)]
+                top = largest(joint, classes)
                 if 0 < top < 1e-50:
                     self.scales[parent] += log(top)
                     for c in range(classes):
@@ -36,31 +36,32 @@ cdef class Averaged(Pairs):
     cdef void average(self) noexcept:
         """Leave the average in `mean` and `scale`, and all joints in that same scale."""
         cdef Py_ssize_t i, c, parent
-        cdef double factor
+        cdef double factor, gap
+        cdef double* joint
         self.prepare()
         self.parents, self.scale = 0, -INFINITY
         for i in range(self.size):
             if self.evident[self.held[i]]:
                 self.one_parent(self.held[i])
                 self.parents += 1
-                self.scale = fmax(self.scale, self.scales[self.held[i]])
-        for c in range(self.context.classes):
-            self.mean[c] = 0
+                self.scale = max(self.scale, self.scales[self.held[i]])
+        fill(&self.mean[0], self.context.classes, 0)
         for i in range(self.size):
             parent = self.held[i]
             if self.evident[parent]:
-                factor = exp(self.scales[parent] - self.scale) if self.scales[parent] != self.scale else 1
-                factor /= self.parents
+                gap, joint = self.scales[parent] - self.scale, &self.joints[parent, 0]
+                factor = (exp(gap) if gap else 1) / self.parents
                 for c in range(self.context.classes):
-                    self.joints[parent, c] *= factor
-                    self.mean[c] += self.joints[parent, c]
+                    joint[c] *= factor
+                add_scaled(&self.mean[0], joint, self.context.classes, 1)
 
     cdef int score(self, Scores scores) except -1:
         cdef Py_ssize_t c
         self.average()
-        for c in range(self.context.classes if self.parents else 0):
-            scores.logs[c] += self.scale
-            scores.times(c, self.mean[c])
+        if self.parents:
+            for c in range(self.context.classes):
+                scores.logs[c] += self.scale
+            scores.times_each(&self.mean[0])
         return 0
 
     cdef int itemise(self, Terms terms) except -1:
@@ -80,8 +81,7 @@ cdef class Averaged(Pairs):
                 parent = self.held[j]
                 if not self.evident[parent]:
                     continue
-                for c in range(classes):
-                    self.conditional[c] = 1
+                fill(&self.conditional[0], classes, 1)
                 self.times_conditional(&self.conditional[0], child, -1 if parent == child else parent)
                 for c in range(classes):
                     if self.joints[parent, c]:

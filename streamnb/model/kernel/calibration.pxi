@@ -59,13 +59,15 @@ cdef class Calibration:
     cdef void bound(self, Terms terms) noexcept:
         """Measure each feature's terms from its largest, and keep an outlier from dominating."""
         cdef Py_ssize_t i, c, classes = self.context.classes
-        cdef double top
+        cdef double top, deepest = DEEPEST
+        cdef double* logs
         for i in range(terms.size):
             if terms.evident[i]:
-                top = terms.logs[i, highest(&terms.logs[i, 0], classes)]
+                logs = &terms.logs[i, 0]
+                top = largest(logs, classes)
                 terms.evident[i] = top > -INFINITY
                 for c in range(classes):
-                    terms.logs[i, c] = max(terms.logs[i, c] - top, -DEEPEST)
+                    logs[c] = max(logs[c] - top, -deepest)
 
     cdef void score(self, Scores scores, Terms terms, Schema schema) noexcept:
         cdef Py_ssize_t i, c
@@ -75,8 +77,7 @@ cdef class Calibration:
         for i in range(terms.size):
             if terms.evident[i]:
                 gain = (<Feature>schema.present[i]).gain.value
-                for c in range(self.context.classes):
-                    scores.logs[c] += gain * terms.logs[i, c]
+                add_scaled(&scores.logs[0], &terms.logs[i, 0], self.context.classes, gain)
 
     cdef int learn(self, double* errors, Terms terms, Schema schema) except -1:
         cdef Py_ssize_t i

@@ -71,20 +71,19 @@ cdef class Classes:
         return 0
 
     cdef inline void score(self, Scores scores) noexcept:
-        cdef Py_ssize_t c
         if self.priors is None:
             self.score_shares(scores)
         else:
-            for c in range(self.context.classes):
-                scores.times(c, self.fixed[c])
+            scores.times_each(&self.fixed[0])
 
     cdef inline void score_shares(self, Scores scores) noexcept:
         cdef Py_ssize_t c
-        cdef double total = 0
+        cdef const double* weights = &self.weights.cells[0, 0]
+        cdef double* shares = &scores.row[0]
+        cdef double total = total_of(weights, self.context.classes)
         for c in range(self.context.classes):
-            total += self.weights.cells[0, c]
-        for c in range(self.context.classes):
-            scores.times(c, self.weights.cells[0, c] / total)
+            shares[c] = weights[c] / total
+        scores.times_each(shares)
 
     cdef void prior(self, Scores scores) noexcept:
         """Leave the prior's probabilities in scores.logs."""

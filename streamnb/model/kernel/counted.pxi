@@ -33,11 +33,9 @@ cdef class Counted(Feature):
         return True
 
     cdef bint score(self, Scores scores) except -1:
-        cdef Py_ssize_t c
         if not self.likelihoods(&scores.row[0]):
             return False
-        for c in range(self.context.classes):
-            scores.times(c, scores.row[c])
+        scores.times_each(&scores.row[0])
         return True
 
     cdef inline void count(self, Py_ssize_t c, double w) noexcept:

@@ -60,7 +60,7 @@ cdef class Covariance(Dependence):
             n = feature.moments[N, c]
             self.spreads[j] = sqrt(w * (n / (n - w))) if n > w else 0
             self.spreads[j] *= (feature.x - feature.moments[ORIGIN, c]) - feature.moments[MEAN, c]
-            heaviest = fmax(heaviest, n)
+            heaviest = max(heaviest, n)
             for i in range(j):
                 self.comoments.add(
                     triangle(self.held[j], self.held[i]), c, self.spreads[i] * self.spreads[j]
@@ -87,13 +87,13 @@ cdef class Covariance(Dependence):
                 value *= self.scratch[i, i]
                 self.scratch[j, i] = self.factor[triangle(j + 1, i), c] = value
                 rest -= value * value
-            self.scratch[j, j] = 1 / sqrt(fmax(rest, LEAST_SHRINKAGE))
+            self.scratch[j, j] = 1 / sqrt(max(LEAST_SHRINKAGE, rest))
             self.factor[triangle(j + 1, j), c] = self.scratch[j, j]
         self.factored[c] = True
 
     cdef void whiten(self) noexcept:
         """Keep the members that vary, and solve for their independent standard scores."""
-        cdef Py_ssize_t i, j, c, row, size = 0, classes = self.context.classes
+        cdef Py_ssize_t i, j, c, size = 0, classes = self.context.classes
         cdef uint64_t pattern = 0
         cdef Gaussian feature
         for i in range(self.size):
@@ -113,26 +113,27 @@ cdef class Covariance(Dependence):
             self.distances[c] = 0
         for j in range(size):
             feature = self.gaussian(j)
-            for c in range(classes):
-                self.whitened[j, c] = sqrt(feature.curves[PRECISION, c]) * (
-                    (feature.x - feature.curves[BASE, c]) - feature.curves[CENTRE, c]
-                )
-                self.whitened[j, c] = fmax(-1e100, fmin(self.whitened[j, c], 1e100))
-            for i in range(j):
-                row = triangle(j + 1, i)
-                for c in range(classes):
-                    self.whitened[j, c] -= self.factor[row, c] * self.whitened[i, c]
-            row = triangle(j + 1, j)
-            for c in range(classes):
-                self.whitened[j, c] *= self.factor[row, c]
-                self.distances[c] += self.whitened[j, c] * self.whitened[j, c]
+            standardise(
+                &self.whitened[j, 0], classes, feature.x,
+                &feature.curves[BASE, 0], &feature.curves[CENTRE, 0], &feature.curves[PRECISION, 0],
+            )
+            substitute(
+                &self.whitened[j, 0], &self.distances[0], classes,
+                &self.whitened[0, 0], &self.factor[triangle(j + 1, 0), 0], j, self.context.width,
+            )
         for c in range(classes):
-            self.heights[c] = -0.5 * (FREEDOM + size) * log(1 + self.distances[c] / FREEDOM)
+            self.heights[c] = 1 + self.distances[c] / FREEDOM
+        take_logs(&self.heights[0], classes)
+        for c in range(classes):
+            self.heights[c] *= -0.5 * (FREEDOM + size)
 
-    cdef inline double precision(self, Py_ssize_t j, Py_ssize_t c) noexcept:
+    cdef inline void precisions(self, Py_ssize_t j, Out out) noexcept:
         """Of the j-th member gathered, given those before it."""
-        cdef double reciprocal = self.factor[triangle(j + 1, j), c]
-        return self.gaussian(j).curves[PRECISION, c] * reciprocal * reciprocal
+        cdef const double* reciprocals = &self.factor[triangle(j + 1, j), 0]
+        cdef const double* alone = &self.gaussian(j).curves[PRECISION, 0]
+        cdef Py_ssize_t c
+        for c in range(self.context.classes):
+            out[c] = alone[c] * reciprocals[c] * reciprocals[c]
 
     cdef int score(self, Scores scores) except -1:
         cdef Py_ssize_t j, c
@@ -140,8 +141,8 @@ cdef class Covariance(Dependence):
         for c in range(self.context.classes if self.size else 0):
             scores.logs[c] += self.constant + self.heights[c]
         for j in range(self.size):
-            for c in range(self.context.classes):
-                scores.times_root(c, self.precision(j, c))
+            self.precisions(j, &scores.row[0])
+            scores.times_roots(&scores.row[0])
         return 0
 
     cdef int itemise(self, Terms terms) except -1:
@@ -152,10 +153,12 @@ cdef class Covariance(Dependence):
         for j in range(self.size):
             place = self.places[self.held[j]]
             terms.evident[place] = True
+            self.precisions(j, &terms.logs[place, 0])
             for c in range(self.context.classes):
                 part = self.whitened[j, c] ** 2 / self.distances[c] if self.distances[c] else 0
                 terms.logs[place, c] = (
-                    self.constant / self.size + part * self.heights[c] + 0.5 * log(self.precision(j, c))
+                    self.constant / self.size + part * self.heights[c]
+                    + 0.5 * log(terms.logs[place, c])
                 )
         return 0
 
@@ -172,3 +175,26 @@ cdef class Covariance(Dependence):
 
 cdef inline Py_ssize_t triangle(Py_ssize_t j, Py_ssize_t i) noexcept:
     return j * (j - 1) // 2 + i
+
+
+cdef vectorised standardise(
+    Out out, Py_ssize_t classes, double x,
+    const double* base, const double* centre, const double* precisions,
+) noexcept:
+    cdef Py_ssize_t c
+    for c in range(classes):
+        out[c] = max(-1e100, min(sqrt(precisions[c]) * ((x - base[c]) - centre[c]), 1e100))
+
+
+cdef vectorised substitute(
+    Out scores, Out distances, Py_ssize_t classes,
+    const double* earlier, const double* factor, Py_ssize_t j, Py_ssize_t width,
+) noexcept:
+    """The j-th step of forward substitution, for all classes. `factor` is L's j-th row."""
+    cdef Py_ssize_t i, c
+    for i in range(j):
+        for c in range(classes):
+            scores[c] -= factor[i * width + c] * earlier[i * width + c]
+    for c in range(classes):
+        scores[c] *= factor[j * width + c]
+        distances[c] += scores[c] * scores[c]

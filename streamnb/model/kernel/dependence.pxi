@@ -65,6 +65,9 @@ cdef class Dependence:
         """The same as logarithms, shared out among the members."""
         raise NotImplementedError
 
+    cdef void expect(self) noexcept:
+        """Called before the members gathered learn their own values."""
+
     cdef int learn(self, Py_ssize_t c, double w) except -1:
         """Called once the members gathered have learned their own values."""
         raise NotImplementedError

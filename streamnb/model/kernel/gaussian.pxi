@@ -111,16 +111,15 @@ cdef class Gaussian(Feature):
         if self.fitted == self.context.changes:
             return self.varies
         cdef Py_ssize_t c, classes = self.context.classes
-        cdef double n = 0, m2 = 0, origin = 0, mean = 0, variance = 0, worth = 1
-        cdef double prior = self.context.var_prior
-        cdef bint gaps = False
+        cdef double n = total_of(&self.moments[N, 0], classes)
+        cdef double m2 = total_of(&self.moments[M2, 0], classes)
+        cdef double origin = 0, mean = 0, variance = 0, worth = 1, prior = self.context.var_prior
         self.fitted, self.varies = self.context.changes, False
-        for c in range(classes):
-            n += self.moments[N, c]
-            m2 += self.moments[M2, c]
-            gaps |= self.moments[N, c] == 0
         if n == 0:
             return False
+        cdef bint gaps = False
+        for c in range(classes):
+            gaps |= self.moments[N, c] == 0
         cdef double pooled = m2 / n
         if gaps or pooled < LEAST_VARIANCE:
             origin, mean, variance = self.overall(n, m2)
@@ -130,14 +129,10 @@ cdef class Gaussian(Feature):
                     return False
         if prior:  # without pseudo-observations, the units cancel
             worth = self.context.clock.worth * self.context.clock.conversion(self.epoch)
-        cdef double precision, ceiling = 1 / (VARIANCE_FLOOR * pooled)
-        for c in range(classes):
-            precision = (self.moments[N, c] * worth + prior) / (
-                self.moments[M2, c] * worth + prior * pooled
-            )
-            self.curves[PRECISION, c] = precision if precision < ceiling else ceiling
-            self.curves[BASE, c] = self.moments[ORIGIN, c]
-            self.curves[CENTRE, c] = self.moments[MEAN, c]
+        fit_curves(
+            &self.curves[BASE, 0], &self.curves[CENTRE, 0], &self.curves[PRECISION, 0],
+            &self.moments[0, 0], self.context.width, classes, worth, prior, pooled,
+        )
         if gaps:
             for c in range(classes):
                 if self.moments[N, c] == 0:
@@ -147,14 +142,13 @@ cdef class Gaussian(Feature):
         return True
 
     cdef bint score(self, Scores scores) except -1:
-        cdef Py_ssize_t c
         if not self.fit():
             return False
-        for c in range(self.context.classes):
-            scores.logs[c] += exponent(
-                self.x, self.curves[BASE, c], self.curves[CENTRE, c], self.curves[PRECISION, c]
-            )
-            scores.times_root(c, self.curves[PRECISION, c] * (0.5 / M_PI))
+        add_exponents(
+            &scores.logs[0], &scores.row[0], self.context.classes, self.x,
+            &self.curves[BASE, 0], &self.curves[CENTRE, 0], &self.curves[PRECISION, 0],
+        )
+        scores.times_roots(&scores.row[0])
         return True
 
     cdef bint can_unlearn(self, Py_ssize_t c, double w) except -1:
@@ -240,3 +234,27 @@ cdef class Gaussian(Feature):
 cdef inline double exponent(double x, double base, double centre, double precision) noexcept nogil:
     cdef double delta = (x - base) - centre
     return -0.5 * precision * delta * delta
+
+
+cdef vectorised fit_curves(
+    Out base, Out centre, Out precisions, const double* moments, Py_ssize_t width,
+    Py_ssize_t classes, double worth, double prior, double pooled,
+) noexcept:
+    cdef Py_ssize_t c
+    cdef double precision, ceiling = 1 / (VARIANCE_FLOOR * pooled)
+    for c in range(classes):
+        precision = (moments[N * width + c] * worth + prior) / (
+            moments[M2 * width + c] * worth + prior * pooled
+        )
+        precisions[c] = precision if precision < ceiling else ceiling
+        base[c], centre[c] = moments[ORIGIN * width + c], moments[MEAN * width + c]
+
+
+cdef vectorised add_exponents(
+    Out logs, Out squared_heights, Py_ssize_t classes, double x,
+    const double* base, const double* centre, const double* precisions,
+) noexcept:
+    cdef Py_ssize_t c
+    for c in range(classes):
+        logs[c] += exponent(x, base[c], centre[c], precisions[c])
+        squared_heights[c] = precisions[c] * (0.5 / M_PI)

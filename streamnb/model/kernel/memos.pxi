@@ -15,11 +15,9 @@ cdef inline uint64_t scrambled(uint64_t bits) noexcept:
 cdef uint64_t fingerprint(x) except? 0:
     """Equal for equal events, in whatever order their features come."""
     cdef uint64_t total = 0, bits
-    cdef double number
     for name, value in (<dict>x if type(x) is dict else as_dict(x)).items():
         if type(value) is float:
-            number = PyFloat_AS_DOUBLE(value)
-            memcpy(&bits, &number, sizeof(bits))
+            bits = bits_of(PyFloat_AS_DOUBLE(value))
         elif type(value) is str or (type(value) is int and value != -1):  # hash(-1) is hash(-2)
             bits = <uint64_t>hash(value)
         else:

@@ -34,21 +34,19 @@ cdef class Member:
         return 0
 
     cdef int vote(self, x, Classes classes, double* votes) except -1:
-        """Write the probability of each of the blend's classes. The event has been read."""
+        """Write its trusted probability of each of the blend's classes, for the event read."""
         cdef Py_ssize_t c
         cdef double* posterior
         for c in range(classes.context.classes):
-            votes[c] = 0
+            votes[c] = LEAST_TRUSTED
         if self.kernel is None:
             for label, probability in self.model.predict_proba_one(x).items():
                 if label in classes.index:
-                    votes[<Py_ssize_t>classes.index[label]] = probability
+                    votes[<Py_ssize_t>classes.index[label]] += probability
         elif self.labels:
             posterior = self.kernel.model.posterior()
             for c in range(self.places.shape[0]):
-                votes[self.places[c]] = posterior[c]
-        for c in range(classes.context.classes):
-            votes[c] = log(votes[c] + LEAST_TRUSTED)
+                votes[self.places[c]] += posterior[c]
         return 0
 
 
@@ -120,6 +118,7 @@ cdef class Mixture:
         self.fit_arrays()
         for i in range(len(self.members)):
             (<Member>self.members[i]).vote(x, self.classes, self.votes_of(i))
+        take_logs(&self.votes[0], self.votes.shape[0])
         return 0
 
     cdef bytes memo(self):
@@ -138,13 +137,11 @@ cdef class Mixture:
     cdef double* scores(self) noexcept:
         cdef Py_ssize_t i, c
         cdef double weight
-        cdef double* votes
         for c in range(self.context.classes):
             self.logs[c] = self.biases.value(c)
         for i in range(len(self.members)):
-            weight, votes = (<Member>self.members[i]).weight.value, self.votes_of(i)
-            for c in range(self.context.classes):
-                self.logs[c] += weight * votes[c]
+            weight = (<Member>self.members[i]).weight.value
+            add_scaled(&self.logs[0], self.votes_of(i), self.context.classes, weight)
         return &self.logs[0]
 
     cdef inline double* posterior(self) noexcept:

@@ -11,6 +11,29 @@ cdef inline double folded(double product, double factor, double* logs, double po
     return 1
 
 
+cdef vectorised fold_long_row(
+    Out products, const double* factors, Out logs, double power, Py_ssize_t size
+) noexcept:
+    cdef Py_ssize_t c, outside = 0
+    for c in range(size):
+        outside += (products[c] * factors[c] <= 1e-150) | (products[c] * factors[c] >= 1e150)
+    for c in range(size if outside else 0):
+        products[c] = folded(products[c], factors[c], &logs[c], power)
+    for c in range(0 if outside else size):
+        products[c] *= factors[c]
+
+
+cdef inline void fold_row(
+    double* products, const double* factors, double* logs, double power, Py_ssize_t size
+) noexcept:
+    cdef Py_ssize_t c
+    if size >= SHORT_ROW:
+        fold_long_row(products, factors, logs, power, size)
+    else:
+        for c in range(size):
+            products[c] = folded(products[c], factors[c], &logs[c], power)
+
+
 @cython.final
 cdef class Scores:
     """The score of class c is logs[c] + ln(factors[c] * sqrt(squares[c]))."""
@@ -31,8 +54,11 @@ cdef class Scores:
     cdef inline void times(self, Py_ssize_t c, double factor) noexcept:
         self.factors[c] = folded(self.factors[c], factor, &self.logs[c], 1)
 
-    cdef inline void times_root(self, Py_ssize_t c, double square) noexcept:
-        self.squares[c] = folded(self.squares[c], square, &self.logs[c], 0.5)
+    cdef inline void times_each(self, const double* factors) noexcept:
+        fold_row(&self.factors[0], factors, &self.logs[0], 1, self.context.classes)
+
+    cdef inline void times_roots(self, const double* squares) noexcept:
+        fold_row(&self.squares[0], squares, &self.logs[0], 0.5, self.context.classes)
 
     cdef inline void times_power(self, Py_ssize_t c, double factor, double power) noexcept:
         if power == 1:
@@ -42,9 +68,14 @@ cdef class Scores:
 
     cdef inline void settle(self) noexcept:
         """Leave the whole score in `logs`."""
-        cdef Py_ssize_t c
-        for c in range(self.context.classes):
-            self.logs[c] += log(self.factors[c] * sqrt(self.squares[c]))
+        cdef Py_ssize_t c, classes = self.context.classes
+        cdef double* factors = &self.factors[0]
+        cdef double* squares = &self.squares[0]
+        for c in range(classes):
+            factors[c] *= sqrt(squares[c])
+        take_logs(factors, classes)
+        for c in range(classes):
+            self.logs[c] += self.factors[c]
             self.factors[c], self.squares[c] = 1, 1
 
     cdef double points(self, Py_ssize_t winner, Py_ssize_t rival) noexcept:
@@ -55,24 +86,16 @@ cdef class Scores:
         return self.logs[winner] - self.logs[rival]
 
 
-cdef inline Py_ssize_t highest(const double* values, Py_ssize_t size) noexcept nogil:
-    """The index of the largest value. The earliest wins a tie."""
-    cdef Py_ssize_t c, best = 0
-    for c in range(1, size):
-        if values[c] > values[best]:
-            best = c
-    return best
-
-
 cdef inline bint normalise(double* logs, Py_ssize_t size) noexcept nogil:
     """Turn log scores into probabilities in place. False if every class is impossible."""
-    cdef double top = logs[highest(logs, size)], total = 0
+    cdef double top = largest(logs, size)
     cdef Py_ssize_t c
     if top == -INFINITY:
         return False
     for c in range(size):
-        logs[c] = 1 if logs[c] == top else exp(logs[c] - top)
-        total += logs[c]
+        logs[c] -= top
+    take_exps(logs, size)
+    cdef double total = total_of(logs, size)
     for c in range(size):
         logs[c] /= total
     return True

@@ -140,7 +140,6 @@ cdef class Statistics:
     cdef int learn(self, Py_ssize_t c, label, double w, double when) except -1:
         """Learn the event held. Everything has been checked; c is -1 for a new label."""
         cdef Py_ssize_t i
-        cdef Feature feature
         if w == 0:
             return 0
         if c < 0:
@@ -153,13 +152,15 @@ cdef class Statistics:
         if w == 0:  # so late that it is forgotten already
             return 0
         self.classes.weights.add(0, c, w)
-        for i in range(self.schema.size):
-            feature = self.feature(i)
-            if not feature.known:
+        for i in range(0 if self.schema.familiar else self.schema.size):
+            if not self.feature(i).known:
                 self.adopt_newcomers()
-            feature.learn(c, w)
         if self.dependence is not None:
             self.dependence.gather(self.schema)
+            self.dependence.expect()
+        for i in range(self.schema.size):
+            self.feature(i).learn(c, w)
+        if self.dependence is not None:
             self.dependence.learn(c, w)
         return 0
 

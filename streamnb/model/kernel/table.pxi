@@ -63,11 +63,7 @@ cdef class Table:
 
     cdef inline double total(self, Py_ssize_t row) noexcept:
         """The row's present weight over all classes."""
-        cdef double stored = 0
-        cdef Py_ssize_t c
-        for c in range(self.context.classes):
-            stored += self.cells[row, c]
-        return stored * self.worth(row)
+        return total_of(&self.cells[row, 0], self.context.classes) * self.worth(row)
 
     cdef inline void touch(self, Py_ssize_t row) noexcept:
         """Bring a row into this epoch's units, before writing to it."""
@@ -97,6 +93,10 @@ cdef class Table:
             moved = self.cells[source, c] * shares[c]
             self.cells[source, c] -= moved
             self.cells[target, c] += moved
+
+    cdef void copy_row(self, Py_ssize_t row, Table other, Py_ssize_t theirs) noexcept:
+        """From another table of this model."""
+        self.cells[row, :], self.epochs[row] = other.cells[theirs, :], other.epochs[theirs]
 
     cdef bint holds(self, Py_ssize_t row, Py_ssize_t c, double w) noexcept:
         return covers(self.weight(row, c), w * self.clock.worth)

@@ -24,6 +24,11 @@ cdef class Terms:
 
     cdef inline int take(self, Py_ssize_t place, Feature feature, Scores scratch) except -1:
         cdef Py_ssize_t c
+        if isinstance(feature, Counted):
+            if (<Counted>feature).likelihoods(&self.logs[place, 0]):
+                self.evident[place] = True
+                take_logs(&self.logs[place, 0], self.context.classes)
+            return 0
         scratch.clear()
         if feature.score(scratch):
             scratch.settle()

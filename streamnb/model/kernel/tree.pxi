@@ -40,31 +40,28 @@ cdef class Tree(Pairs):
         return 0
 
     cdef inline bint conditional(self, Py_ssize_t member, double* out) noexcept:
-        cdef Py_ssize_t c
         if not self.evident[member]:
             return False
-        for c in range(self.context.classes):
-            out[c] = 1
+        fill(out, self.context.classes, 1)
         self.times_conditional(out, member, self.parents[member])
         return True
 
     cdef int score(self, Scores scores) except -1:
-        cdef Py_ssize_t i, c
+        cdef Py_ssize_t i
         self.prepare()
         for i in range(self.size):
             if self.conditional(self.held[i], &scores.row[0]):
-                for c in range(self.context.classes):
-                    scores.times(c, scores.row[c])
+                scores.times_each(&scores.row[0])
         return 0
 
     cdef int itemise(self, Terms terms) except -1:
-        cdef Py_ssize_t i, c, place
+        cdef Py_ssize_t i, place
         self.prepare()
         for i in range(self.size):
             place = self.places[self.held[i]]
             terms.evident[place] = self.conditional(self.held[i], &terms.logs[place, 0])
-            for c in range(self.context.classes if terms.evident[place] else 0):
-                terms.logs[place, c] = log(terms.logs[place, c])
+            if terms.evident[place]:
+                take_logs(&terms.logs[place, 0], self.context.classes)
         return 0
 
     cdef int learn(self, Py_ssize_t c, double w) except -1:
@@ -82,7 +79,7 @@ cdef class Tree(Pairs):
         """Prim's algorithm. A member that gains from no arc starts a new tree."""
         cdef Py_ssize_t members = len(self.members), step, member, latest
         cdef double[::1] gains = np.zeros(members)
-        cdef double[:, :, ::1] margins = np.empty((2, PAIRED_VALUES + 1, self.context.classes))
+        cdef double[:, :, ::1] scratch = np.empty((4, PAIRED_VALUES, self.context.classes))
         cdef double gain
         for member in range(members):
             self.parents[member] = -1
@@ -91,34 +88,36 @@ cdef class Tree(Pairs):
             gains[latest] = -1  # it is in the forest
             for member in range(members):
                 if gains[member] >= 0:
-                    gain = self.information(min(member, latest), max(member, latest), margins)
+                    gain = self.information(min(member, latest), max(member, latest), scratch)
                     if gain > gains[member]:
                         gains[member], self.parents[member] = gain, latest
         return 0
 
     cdef double information(
-        self, Py_ssize_t one, Py_ssize_t other, double[:, :, ::1] margins
+        self, Py_ssize_t one, Py_ssize_t other, double[:, :, ::1] scratch
     ) noexcept:
         """n * I(one; other | class), less the half a nat per free cell that chance alone gives."""
-        cdef Py_ssize_t a, b, c, row, classes = self.context.classes
-        cdef double total = 0, n, worth
-        margins[:, :, :] = 0
-        for a in range(self.any_slot(one)):
-            for b in range(self.any_slot(other)):
+        cdef Py_ssize_t a, b, row, classes = self.context.classes
+        cdef Py_ssize_t height = self.any_slot(one), width = self.any_slot(other)
+        cdef double[:, ::1] by_one = scratch[0], by_other = scratch[1], cells = scratch[2]
+        cdef double* spare = &scratch[3, 0, 0]
+        cdef double total = 0
+        fill(&by_one[0, 0], height * classes, 0)
+        fill(&by_other[0, 0], width * classes, 0)
+        for a in range(height):
+            fill(&cells[0, 0], width * classes, 0)
+            for b in range(width):
                 row = self.row(one, a, other, b)
-                worth = self.counts.worth(row)
-                for c in range(classes):
-                    n = self.counts.cells[row, c] * worth
-                    if n > 0:
-                        margins[0, a, c] += n
-                        margins[1, b, c] += n
-                        total += penalised(n)
-        for c in range(classes):
-            n = 0
-            for a in range(PAIRED_VALUES):
-                n += margins[0, a, c]
-                total -= penalised(margins[0, a, c]) + penalised(margins[1, a, c])
-            total += penalised(n)
+                add_scaled(&cells[b, 0], &self.counts.cells[row, 0], classes, self.counts.worth(row))
+                add_scaled(&by_one[a, 0], &cells[b, 0], classes, 1)
+            add_scaled(&by_other[0, 0], &cells[0, 0], width * classes, 1)
+            total += penalised(&cells[0, 0], width * classes, spare)
+        fill(&cells[0, 0], classes, 0)
+        for a in range(height):
+            add_scaled(&cells[0, 0], &by_one[a, 0], classes, 1)
+        total += penalised(&cells[0, 0], classes, spare)
+        total -= penalised(&by_one[0, 0], height * classes, spare)
+        total -= penalised(&by_other[0, 0], width * classes, spare)
         return total if total > 1e-6 else 0
 
     cdef dict export(self):
@@ -140,6 +139,15 @@ cdef class Tree(Pairs):
         return {name: names[self.parents[i]] for i, name in enumerate(names) if self.parents[i] >= 0}
 
 
-cdef inline double penalised(double n) noexcept:
-    """n ln n, less a half for an occupied cell. Split bins leave fractions of an event."""
-    return n * log(n) - 0.5 * fmin(n, 1) if n > 0 else 0
+cdef double penalised(Out counts, Py_ssize_t size, Out spare) noexcept:
+    """The sum of n ln n, less a half for each occupied cell. It overwrites the counts."""
+    cdef Py_ssize_t i, occupied = 0
+    cdef double n
+    for i in range(size):
+        n = counts[i]
+        counts[occupied] = spare[occupied] = n
+        occupied += n > 0
+    take_logs(spare, occupied)
+    for i in range(occupied):  # split bins leave fractions of an event
+        spare[i] = counts[i] * spare[i] - 0.5 * min(counts[i], 1.0)
+    return total_of(spare, occupied)

@@ -1,5 +1,7 @@
-# A function that returns `vectorised` is compiled for several vector units, and the loader picks
-# the best that the processor has. They all round alike, as nothing is fused or reordered. Its loops
+# Arithmetic on rows of numbers, written so that the compiler can use the vector units.
+#
+# A function that returns `vectorised` is compiled for several of them, and the loader picks the
+# best that the processor has. They all round alike, as nothing is fused or reordered. Its loops
 # take plain pointers: through a memoryview, the compiler would reload the strides at each step.
 
 cdef extern from *:
@@ -11,3 +13,50 @@ cdef extern from *:
     #endif
     """
     ctypedef void vectorised "VECTORISED"
+    ctypedef double* Out "double* __restrict"  # overlaps no other argument
+
+cdef enum:
+    SHORT_ROW = 8  # on fewer numbers than this, a plain loop is faster
+
+
+cdef inline double total_of(const double* values, Py_ssize_t size) noexcept nogil:
+    """In four chains, as each addition must wait for the one before it."""
+    cdef double a = 0, b = 0, c = 0, d = 0
+    cdef Py_ssize_t i = 0
+    while i + 4 <= size:
+        a, b, c, d = a + values[i], b + values[i + 1], c + values[i + 2], d + values[i + 3]
+        i += 4
+    for i in range(i, size):
+        a += values[i]
+    return a if size < 4 else (a + b) + (c + d)
+
+
+cdef inline double largest(const double* values, Py_ssize_t size) noexcept nogil:
+    cdef double even = values[0], odd = values[size - 1]
+    cdef Py_ssize_t i
+    for i in range(size // 2):
+        even, odd = max(even, values[2 * i]), max(odd, values[2 * i + 1])
+    return max(even, odd)
+
+
+cdef inline Py_ssize_t highest(const double* values, Py_ssize_t size) noexcept nogil:
+    """The index of the largest value. The earliest wins a tie."""
+    cdef Py_ssize_t c, best = 0
+    for c in range(1, size):
+        if values[c] > values[best]:
+            best = c
+    return best
+
+
+cdef inline void fill(double* values, Py_ssize_t size, double value) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(size):
+        values[i] = value
+
+
+cdef inline void add_scaled(
+    Out sums, const double* values, Py_ssize_t size, double factor
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(size):
+        sums[i] += factor * values[i]
