@@ -14,13 +14,10 @@ from .naive_bayes import NaiveBayes
 
 # The first stands for the blend where one model is shown.
 _DEFAULT_MEMBERS: tuple[dict[str, Any], ...] = (
-    {"dependence": "tan", "calibrate": True},
     {"dependence": "aode"},
     {"dependence": "covariance"},
-    {"numeric": "histogram", "calibrate": True},
     {"half_life": 5},
-    {"half_life": 20},
-    {"half_life": 500},
+    {"half_life": 100},
 )
 _SHARED_PARAMETERS = ("features", "alpha", "m", "var_prior")
 

@@ -136,4 +136,10 @@ def test_a_blend_learns_from_its_predictions_at_the_time_across_a_restart():
     feed(lines[:300], *JOIN, "--model", "blend")
     feed(lines[300:], *JOIN)
     assert streamnb.load("s.db")._weights() == library._weights()
-    assert "calibrated tan" in run("inspect", "s.db").stdout
+    assert "gaussian, half-life 100" in run("inspect", "s.db").stdout
+
+
+def test_dead_letters_keep_the_inputs_order():
+    records = [{"id": 1, "x": 1, "label": "a"}, {"id": 2, "x": "word"}, {"id": []}, {"x": "more"}]
+    letters = parsed(feed(records, *JOIN, "--dead-letter", "-").stdout)
+    assert [letter["source"] for letter in letters] == [f"in.jsonl:{line}" for line in (2, 3, 4)]

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from support.data import TABULAR, accuracy, stream, trained
-from support.streams import KINDS, queries, streams
+from support.streams import KINDS, assert_same_scores, queries, streams
 
 from streamnb import NaiveBayes
 from streamnb.model import _kernel
@@ -83,6 +83,18 @@ def test_aode_by_hand():
         {"u": "p", "v": "r"}
     )
     assert math.exp(joint["a"]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("dependence", ["aode", {"job": "age", "balance": "job"}], ids=str)
+def test_the_first_gap_may_come_late(dependence):
+    chance, whole = random.Random(5), stream("bank")[::40]
+    gappy = [({k: v for k, v in x.items() if chance.random() < 0.9}, y) for x, y in whole[800:]]
+    trace = ({}, whole[0][1], 1e-15)  # an event that lacks everything, and weighs next to nothing
+    late, early = (
+        trained(NaiveBayes(dependence=dependence), [whole[0], *extra, *whole[1:800], *gappy])
+        for extra in ([], [trace])
+    )
+    assert_same_scores(late, early, [x for x, _ in gappy[:50]])
 
 
 def test_covariance_is_students_t_with_missing_values_marginalised():

@@ -42,6 +42,17 @@ def test_agrees_with_the_reference_without_smoothing(events, queries):
         assert model.predict_proba_one(x) == pytest.approx(reference.predict_proba_one(x), abs=1e-8)
 
 
+@given(streams, queries, st.integers(8, 19), st.sampled_from([0, 1]), st.sampled_from([1, 1e40]))
+def test_agrees_with_the_reference_on_many_classes(events, queries, classes, alpha, scale):
+    """From eight classes on, the kernel takes its own logarithms and exponentials."""
+    events = [({"x": y * scale, "colour": "red"}, y, 1) for y in range(classes)] * 2 + events
+    model = model_of(events, alpha=alpha)
+    reference = trained(Reference(KINDS, alpha=alpha), events)
+    assert_same_scores(model, reference, queries, 1e-8)
+    for x in queries:
+        assert model.predict_proba_one(x) == pytest.approx(reference.predict_proba_one(x), abs=1e-8)
+
+
 @given(streams, queries)
 def test_a_weight_of_two_is_two_events(events, queries):
     doubled = model_of([(x, y, 2 * w) for x, y, w in events])

@@ -16,6 +16,16 @@ cdef class Averaged(Pairs):
         self.mean, self.conditional = np.zeros((2, self.context.width))
         return Pairs.arrange(self, keep)
 
+    cdef void fetch(self) noexcept:
+        """With many classes the counts outgrow the cache, so ask for all the rows at once."""
+        cdef Py_ssize_t one, other, row, c
+        for other in range(len(self.members) if self.context.classes >= SHORT_ROW else 0):
+            for one in range(other if self.slot[other] >= 0 else 0):
+                if self.slot[one] >= 0:
+                    row = self.row(one, self.slot[one], other, self.slot[other])
+                    for c in range(0, self.context.classes, 8):
+                        prefetch(&self.counts.cells[row, c])
+
     cdef void one_parent(self, Py_ssize_t parent) noexcept:
         cdef Py_ssize_t i, c, classes = self.context.classes
         cdef double* joint = &self.joints[parent, 0]
@@ -39,6 +49,7 @@ cdef class Averaged(Pairs):
         cdef double factor, gap
         cdef double* joint
         self.prepare()
+        self.fetch()
         self.parents, self.scale = 0, -INFINITY
         for i in range(self.size):
             if self.evident[self.held[i]]:

@@ -117,9 +117,7 @@ cdef class Gaussian(Feature):
         self.fitted, self.varies = self.context.changes, False
         if n == 0:
             return False
-        cdef bint gaps = False
-        for c in range(classes):
-            gaps |= self.moments[N, c] == 0
+        cdef bint gaps = has_zero(&self.moments[N, 0], classes)
         cdef double pooled = m2 / n
         if gaps or pooled < LEAST_VARIANCE:
             origin, mean, variance = self.overall(n, m2)
@@ -129,10 +127,12 @@ cdef class Gaussian(Feature):
                     return False
         if prior:  # without pseudo-observations, the units cancel
             worth = self.context.clock.worth * self.context.clock.conversion(self.epoch)
-        fit_curves(
-            &self.curves[BASE, 0], &self.curves[CENTRE, 0], &self.curves[PRECISION, 0],
-            &self.moments[0, 0], self.context.width, classes, worth, prior, pooled,
-        )
+        cdef double* curves = &self.curves[0, 0]
+        cdef const double* moments = &self.moments[0, 0]
+        if classes < SHORT_ROW:
+            fit_curves(curves, moments, self.context.width, classes, worth, prior, pooled)
+        else:
+            fit_many_curves(curves, moments, self.context.width, classes, worth, prior, pooled)
         if gaps:
             for c in range(classes):
                 if self.moments[N, c] == 0:
@@ -144,10 +144,12 @@ cdef class Gaussian(Feature):
     cdef bint score(self, Scores scores) except -1:
         if not self.fit():
             return False
-        add_exponents(
-            &scores.logs[0], &scores.row[0], self.context.classes, self.x,
-            &self.curves[BASE, 0], &self.curves[CENTRE, 0], &self.curves[PRECISION, 0],
-        )
+        cdef Py_ssize_t classes = self.context.classes, width = self.context.width
+        cdef const double* curves = &self.curves[0, 0]
+        if classes < SHORT_ROW:
+            add_exponents(&scores.logs[0], &scores.row[0], curves, width, classes, self.x)
+        else:
+            add_many_exponents(&scores.logs[0], &scores.row[0], curves, width, classes, self.x)
         scores.times_roots(&scores.row[0])
         return True
 
@@ -236,9 +238,9 @@ cdef inline double exponent(double x, double base, double centre, double precisi
     return -0.5 * precision * delta * delta
 
 
-cdef vectorised fit_curves(
-    Out base, Out centre, Out precisions, const double* moments, Py_ssize_t width,
-    Py_ssize_t classes, double worth, double prior, double pooled,
+cdef inline void fit_curves(
+    Out curves, const double* moments, Py_ssize_t width, Py_ssize_t classes,
+    double worth, double prior, double pooled,
 ) noexcept:
     cdef Py_ssize_t c
     cdef double precision, ceiling = 1 / (VARIANCE_FLOOR * pooled)
@@ -246,15 +248,31 @@ cdef vectorised fit_curves(
         precision = (moments[N * width + c] * worth + prior) / (
             moments[M2 * width + c] * worth + prior * pooled
         )
-        precisions[c] = precision if precision < ceiling else ceiling
-        base[c], centre[c] = moments[ORIGIN * width + c], moments[MEAN * width + c]
+        curves[PRECISION * width + c] = precision if precision < ceiling else ceiling
+        curves[BASE * width + c] = moments[ORIGIN * width + c]
+        curves[CENTRE * width + c] = moments[MEAN * width + c]
 
 
-cdef vectorised add_exponents(
-    Out logs, Out squared_heights, Py_ssize_t classes, double x,
-    const double* base, const double* centre, const double* precisions,
+cdef inline void add_exponents(
+    Out logs, Out squared_heights, const double* curves, Py_ssize_t width, Py_ssize_t classes,
+    double x,
 ) noexcept:
     cdef Py_ssize_t c
+    cdef const double* precisions = &curves[PRECISION * width]
     for c in range(classes):
-        logs[c] += exponent(x, base[c], centre[c], precisions[c])
+        logs[c] += exponent(x, curves[BASE * width + c], curves[CENTRE * width + c], precisions[c])
         squared_heights[c] = precisions[c] * (0.5 / M_PI)
+
+
+cdef vectorised fit_many_curves(
+    Out curves, const double* moments, Py_ssize_t width, Py_ssize_t classes,
+    double worth, double prior, double pooled,
+) noexcept:
+    fit_curves(curves, moments, width, classes, worth, prior, pooled)
+
+
+cdef vectorised add_many_exponents(
+    Out logs, Out squared_heights, const double* curves, Py_ssize_t width, Py_ssize_t classes,
+    double x,
+) noexcept:
+    add_exponents(logs, squared_heights, curves, width, classes, x)

@@ -118,7 +118,7 @@ cdef class Tree(Pairs):
         total += penalised(&cells[0, 0], classes, spare)
         total -= penalised(&by_one[0, 0], height * classes, spare)
         total -= penalised(&by_other[0, 0], width * classes, spare)
-        return total if total > 1e-6 else 0
+        return fmax(0, floor(total * 1e6 + 0.5) / 1e6)  # so that rounding breaks no tie
 
     cdef dict export(self):
         return Pairs.export(self) | {

@@ -11,7 +11,13 @@ cdef extern from *:
     #else
     #define VECTORISED void
     #endif
+    #ifdef __GNUC__
+    #define PREFETCH __builtin_prefetch
+    #else
+    #define PREFETCH(address)
+    #endif
     """
+    void prefetch "PREFETCH"(const double* address) nogil
     ctypedef void vectorised "VECTORISED"
     ctypedef double* Out "double* __restrict"  # overlaps no other argument
 
@@ -29,6 +35,15 @@ cdef inline double total_of(const double* values, Py_ssize_t size) noexcept nogi
     for i in range(i, size):
         a += values[i]
     return a if size < 4 else (a + b) + (c + d)
+
+
+cdef inline bint has_zero(const double* values, Py_ssize_t size) noexcept nogil:
+    """Of numbers that are not negative."""
+    cdef double even = values[0], odd = values[size - 1]
+    cdef Py_ssize_t i
+    for i in range(size // 2):
+        even, odd = min(even, values[2 * i]), min(odd, values[2 * i + 1])
+    return min(even, odd) == 0
 
 
 cdef inline double largest(const double* values, Py_ssize_t size) noexcept nogil:
