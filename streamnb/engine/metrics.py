@@ -109,14 +109,20 @@ class Metrics:
 
     def add(self, outcomes: Sequence[Outcome]) -> None:
         self._overall.add(outcomes)
-        self._recent.extend(outcomes)
-        self._count += len(outcomes)
-        last = self.history[-1][0] if self.history else 0
-        if self._count - last >= max(10, self._count // (_HISTORY_POINTS // 4)):
-            if recent := _Tally(None).add(self._recent).report():
-                self.history.append([self._count, recent["accuracy"], recent["baseline"]])
-            if len(self.history) > _HISTORY_POINTS:
-                self.history = self.history[::2]
+        while outcomes:
+            last = int(self.history[-1][0]) if self.history else 0
+            due = max(1, last + max(10, last // (_HISTORY_POINTS // 4)) - self._count)
+            part, outcomes = outcomes[:due], outcomes[due:]
+            self._recent.extend(part)
+            self._count += len(part)
+            if len(part) == due:
+                self._add_to_history()
+
+    def _add_to_history(self) -> None:
+        if recent := _Tally(None).add(self._recent).report():
+            self.history.append([self._count, recent["accuracy"], recent["baseline"]])
+        if len(self.history) > _HISTORY_POINTS:
+            self.history = self.history[::2]
 
     def correct(self, old: Outcome, new: Outcome) -> None:
         """Replace an outcome whose label has changed."""

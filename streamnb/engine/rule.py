@@ -48,14 +48,18 @@ class Rule:
             arriving = self.scorer.model._needs_time and not settings.time
             arrival = time.time() if arriving else None
             times = batch.times() if batch.times and self._timed else repeat(arrival)
-            events = []
+            events: list[tuple[int, Event]] = []
+            predictions = []
             for index, (record, t) in enumerate(zip(batch.records, times, strict=False)):
                 try:
                     if self._usable(record):
                         events.append((index, self.fields.split(record, t)))  # type: ignore[arg-type]
                 except EventError as error:
+                    if events:  # these go first, so that dead letters keep the input's order
+                        predictions += self.apply_events(batch, events, labels)
+                        events.clear()
                     self._refuse(batch, index, error)
-            predictions = self.apply_events(batch, events, labels)
+            predictions += self.apply_events(batch, events, labels)
         self._counts["scored"] += len(predictions)
         self.settle()
         return predictions

@@ -48,3 +48,16 @@ def test_certain_scores_and_an_empty_start():
     assert metrics.overall()["roc_auc"] is metrics.overall()["kappa"] is None
     metrics.add([("b", "b", 1.0, 1.0, 1.0)])
     assert metrics.overall()["roc_auc"] == metrics.overall()["pr_auc"] == 1
+
+
+def test_the_history_does_not_depend_on_the_batches():
+    outcomes = [
+        ("a", "a" if index % 50 < index / 40 else "b", 0.5, 0.0, 1.0) for index in range(3000)
+    ]
+    whole, single = Metrics(None), Metrics(None)
+    whole.add(outcomes)
+    for outcome in outcomes:
+        single.add([outcome])
+    assert whole.history == single.history
+    assert whole.history[0] == [10, 0.0, 1.0]
+    assert whole.history[-1][1] > 0.99
