@@ -89,11 +89,15 @@ class PythonClient:
         }
         if "SSL" in properties.get("security.protocol", ""):
             self._common["ssl_context"] = _tls(properties)
-        with _translated():
-            timeout = int(REQUEST_SECONDS * 1000)
-            self._admin = kafka.KafkaAdminClient(
-                **self._config("admin", request_timeout_ms=timeout)
-            )
+        config = self._config("admin", request_timeout_ms=int(REQUEST_SECONDS * 1000))
+        try:
+            with _translated():
+                self._admin = kafka.KafkaAdminClient(**config)
+        except Unreachable as error:
+            # The client drops a broker's last answer if it arrives together with the hang-up.
+            if "SASL" in properties.get("security.protocol", "") and "disconnected" in str(error):
+                raise Unreachable("it hung up, as it does when authentication fails") from None
+            raise
 
     def _config(self, role: str, **defaults: Any) -> dict[str, Any]:
         given = {
