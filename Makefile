@@ -9,8 +9,10 @@ install: .venv/installed
 demo: .venv/installed
 	$(BIN)/streamnb demo
 
+# The tests start streamnb hundreds of times, and much of their time is spent waiting.
 test: lint test-checked
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/python -m compileall -q streamnb connectors
+	$(BIN)/pytest -n 3 --dist loadgroup
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -18,10 +20,10 @@ lint: .venv/installed-dev
 	$(BIN)/mypy streamnb connectors deploy/broker deploy/compose
 	$(BIN)/lint-imports
 
-# The model's tests, on a kernel that checks every index.
+# The model's tests, but for the long streams, on a kernel that checks every index.
 test-checked: .venv/installed-dev
 	STREAMNB_CHECKED=1 $(BIN)/python setup.py -q build --build-lib build/checked/lib --build-temp build/checked/temp
-	STREAMNB_CHECKED=1 PYTHONPATH=build/checked/lib $(BIN)/pytest -q -n 2 tests/model
+	STREAMNB_CHECKED=1 PYTHONPATH=build/checked/lib $(BIN)/pytest -q -n 2 tests/model -k 'not (tabular_streams or every_stream)'
 
 kafka:
 	@exec $(PYTHON) deploy/broker/broker.py

@@ -5,7 +5,8 @@ import json
 import os
 import sys
 
-NAMES = ["events", "frames", "moa", "files", "topics", "serving", "memory", "growth", "models"]
+NAMES = ["events", "frames", "moa", "files", "topics", "serving", "memory", "growth"]
+NAMES += ["costs", "models"]
 
 # Before NumPy loads: every figure is for one thread.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")

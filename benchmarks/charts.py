@@ -46,7 +46,7 @@ def speed():
 
 
 def accuracy_against_cost():
-    costs, scores, *_ = kept("models")
+    costs, scores = kept("costs")[0], kept("models")[0]
     figure, axes = plt.subplots(figsize=(7.5, 4.5))
     for cost, score in zip(costs, scores, strict=False):
         point, name = (cost["geometric mean"], score["mean"]), score["model"]

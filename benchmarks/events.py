@@ -13,11 +13,19 @@ from .timing import per_event, race
 NUMERIC = ["elec2", "weather", "letter"]
 
 
+def told_of_categories(make, events):
+    """River's trees take every feature for a number unless they are told."""
+    names = sorted({name for x, _ in events for name, value in x.items() if type(value) is str})
+    return partial(make, nominal_attributes=names or None)
+
+
 def tabular(name):
     events = stream(name)
     contenders = {
         "streamnb": per_event(NaiveBayes, events),
-        "HoeffdingTree": per_event(tree.HoeffdingTreeClassifier, events),
+        "HoeffdingTree": per_event(
+            told_of_categories(tree.HoeffdingTreeClassifier, events), events
+        ),
     }
     if name in NUMERIC:  # its cost does not depend on how much it has learned
         contenders["GaussianNB"] = per_event(naive_bayes.GaussianNB, events[:5000])

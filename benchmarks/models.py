@@ -1,7 +1,6 @@
-"""Accuracy and cost of each model, with every event scored before it is learned."""
+"""Accuracy of each model, with every event scored before it is learned."""
 
 from functools import partial
-from statistics import geometric_mean
 
 import numpy as np
 from river import datasets, forest, tree
@@ -11,7 +10,7 @@ from support.quality import forecasts, quality
 
 from streamnb import Blend, NaiveBayes
 
-from .timing import per_event, race
+from .events import told_of_categories
 
 FOREST = "River ARFClassifier"
 MODELS = {
@@ -31,8 +30,12 @@ LATE = ["plain", "half-life 20", "calibrated TAN", "Blend", FOREST]
 BUNDLED = [datasets.Phishing(), datasets.Bananas(), datasets.ImageSegments()]
 
 
+def maker(name, events):
+    return told_of_categories(MODELS[name], events) if "River" in name else MODELS[name]
+
+
 def scores(name, delay):
-    made = {s: forecasts(MODELS[name](), stream(s), delay) for s in TABULAR}
+    made = {s: forecasts(maker(name, stream(s))(), stream(s), delay) for s in TABULAR}
     found = {s: quality(pairs) for s, pairs in made.items()}
     accuracy, loss, _ = np.mean(list(found.values()), axis=0)
     rare = min({y for y, _ in made["bank"]}, key=[y for y, _ in made["bank"]].count)
@@ -45,23 +48,7 @@ def scores(name, delay):
     )
 
 
-def costs():
-    """The forest takes minutes on the mixed streams, so there it is timed once."""
-    found = {}
-    for s in TABULAR:
-        contenders = {name: per_event(make, stream(s)) for name, make in MODELS.items()}
-        once = {FOREST: contenders.pop(FOREST)()} if s in ("bank", "adult") else {}
-        found[s] = race(contenders) | once
-    rows = [{"µs an event": name} | {s: found[s][name] for s in TABULAR} for name in MODELS]
-    rows.append(
-        {"µs an event": "forest / Blend"}
-        | {s: found[s][FOREST] / found[s]["Blend"] for s in TABULAR}
-    )
-    return [row | {"geometric mean": geometric_mean(row[s] for s in TABULAR)} for row in rows]
-
-
 def tables():
-    yield costs()
     yield [scores(name, 0) for name in MODELS]
     yield [{"events late": delay} | scores(name, delay) for delay in (48, 1000) for name in LATE]
     yield [

@@ -16,6 +16,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Start the longest test first, and keep a module with a cluster of its own on one worker."""
+    items.sort(key=lambda item: item.path.name != "test_packaging.py")
+    for item in items:
+        if item.path.stem in ("test_spark", "test_security", "test_dashboard"):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
 @pytest.fixture(autouse=True)
 def in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -32,7 +32,7 @@ def test_a_wheel_an_sdist_and_a_git_url():
     call(sys.executable, "-m", "venv", "clean")
     (wheel,), (sdist,) = Path("dist").glob("*.whl"), Path("dist").glob("*.tar.gz")
     for package in (wheel, sdist, f"git+{Path('source').resolve().as_uri()}"):
-        call("clean/bin/pip", "install", package)
+        call("clean/bin/pip", "install", "--no-compile", package)
         assert "2,310 learned" in call("clean/bin/streamnb", "demo")
         call("clean/bin/python", "-c", "from streamnb.serve.page import page; page()")
         with pytest.raises(AssertionError, match="No module named 'connectors'"):
