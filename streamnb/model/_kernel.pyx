@@ -11,7 +11,7 @@ from libc.math cimport (
     lgamma, log, nextafter, sqrt,
 )
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 import logging
 import time

@@ -99,3 +99,22 @@ def test_wrong_shapes_are_named():
         NaiveBayes().learn_many(np.zeros((2, 1)), [1])
     with pytest.raises(TypeError, match="X is a list"):
         NaiveBayes().learn_many([{"x": 1}], [1])
+
+
+@pytest.mark.parametrize("columns", [1, 20, 70])
+@pytest.mark.parametrize("view", [np.s_[:], np.s_[::-1], np.s_[::2], np.s_[:, ::-1], np.s_[:, :1]])
+def test_views_of_narrow_and_wide_arrays(columns, view):
+    random = np.random.default_rng(1)
+    matrix = random.normal(size=(700, columns))[view]
+    labels, weights = random.integers(0, 300, len(matrix)), random.integers(0, 3, len(matrix))
+    rows = [dict(enumerate(row)) for row in matrix]
+    model, single = NaiveBayes(), trained(NaiveBayes(), zip(rows, labels, weights, strict=True))
+    model.learn_many(matrix, labels, weights)
+    assert model._events == single._events
+    assert model.joint_log_likelihood(rows[0]) == single.joint_log_likelihood(rows[0])
+    last = single.predict_proba_one(rows[-1])
+    assert model.predict_proba_many(matrix)[-1] == pytest.approx([last[y] for y in model.classes])
+    matrix[300, -1] = -np.inf
+    for call in (model.predict_many, lambda bad: model.learn_many(bad, labels)):
+        with pytest.raises(EventError, match=f"row 300: feature {len(rows[0]) - 1} is -inf"):
+            call(matrix)

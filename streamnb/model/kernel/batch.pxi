@@ -93,8 +93,17 @@ cdef class Batch:
         cdef Py_ssize_t[::1] classes = np.empty(self.rows, np.intp)
         cdef Py_ssize_t row = 0, c
         cdef dict coming = {}
+        # Most rows repeat an earlier label's very object, so these spare them the look-up.
+        cdef PyObject* objects[61]
+        cdef Py_ssize_t[61] found
+        cdef size_t slot
+        memset(objects, 0, sizeof(objects))
         try:
             for row in range(self.rows):
+                slot = <size_t>PyList_GET_ITEM(labels, row) // 16 % 61
+                if objects[slot] == PyList_GET_ITEM(labels, row):
+                    classes[row] = found[slot]
+                    continue
                 label = labels[row]
                 c = self.model.classes.find(label)
                 if c < 0:
@@ -105,6 +114,8 @@ cdef class Batch:
                         c = coming[label] = self.model.context.classes + len(fresh)
                         fresh.append(label)
                 classes[row] = c
+                if c >= 0:
+                    objects[slot], found[slot] = <PyObject*>label, c
         except EventError as error:
             raise in_row(error, row) from None
         return classes
@@ -114,8 +125,13 @@ cdef class Batch:
         cdef Py_ssize_t[::1] classes = self.classify(labels, weights, fresh)
         cdef Py_ssize_t row, c, known = self.model.context.classes, width = known + len(fresh)
         cdef Column column
-        learned = moments_after(self.by_block, classes, weights, width)
-        for row in range(self.rows):
+        learned = []
+        for c in range(0, len(self.by_block), LANES):
+            learned += moments_after(self.by_block[c:c + LANES], classes, weights, width)
+        cdef bint only_blocks = self.by_block and not self.by_row and self.words is None
+        if only_blocks:
+            self.model.learn_labels(fresh, classes, weights)
+        for row in range(0 if only_blocks else self.rows):
             if weights[row]:
                 self.hold(row)
                 c = classes[row]
@@ -157,8 +173,7 @@ cdef class Batch:
             for column in self.by_block:
                 score_column(column, start, size, block)
             from_the_top(&block[0, 0], classes)
-            with np.errstate(all="ignore"):
-                np.exp(array, array)
+            take_exps(&block[0, 0], classes * BLOCK)
             to_shares(&block[0, 0], classes, &prior[0])
             for c in range(classes):
                 logs = &block[order[c], 0]

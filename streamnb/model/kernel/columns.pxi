@@ -3,7 +3,8 @@
 
 cdef enum:
     BLOCK = 512  # rows; a block of a wide row-major array still fits the cache
-    LANES = 8    # columns that are learned side by side
+    LANES = 32  # columns that are learned side by side,
+    TILE_ROWS = 128  # so many rows at a time
 
 
 @cython.final
@@ -30,72 +31,106 @@ cdef class Column:
             raise in_row(error, row) from None
         return 0
 
-    cdef inline int copy(
+    cdef inline const char* address(self, Py_ssize_t row) noexcept:
+        return <const char*>&self.numbers[0] + row * self.numbers.strides[0]
+
+    cdef inline void copy(
         self, Py_ssize_t start, Py_ssize_t size, double* out, Py_ssize_t step
-    ) except -1:
-        """Write some of the numbers `step` apart, and refuse any that is out of range."""
-        cdef const char* source = <const char*>&self.numbers[start]
+    ) noexcept:
+        """Write some of the numbers `step` apart."""
+        cdef const char* source = self.address(start)
         cdef Py_ssize_t row, stride = self.numbers.strides[0]
-        cdef double number, limit = NUMBER_LIMIT
+        if step == 1 and stride == sizeof(double):
+            memcpy(out, source, size * sizeof(double))
+            return
         for row in range(size):
-            memcpy(&number, source + row * stride, sizeof(double))
-            out[row * step] = number
-            if fabs(number) > limit:
-                self.check(start + row, start + size)
-        return 0
+            prefetch(<const double*>(source + (row + size) * stride))
+            memcpy(&out[row * step], source + row * stride, sizeof(double))
 
 
 cdef object in_row(error, Py_ssize_t row):
     return EventError(f"row {row}: {error}", error._field)
 
 
-ctypedef struct Lanes:  # one class's moments of several columns
-    double[LANES] n, origin, mean, m2
-
-
-cdef vectorised learn_lanes(
-    Lanes* moments, const double* tile, const Py_ssize_t* classes, const double* weights,
-    Py_ssize_t size,
+cdef vectorised count_too_large(
+    Py_ssize_t* count, const double* values, Py_ssize_t size
 ) noexcept nogil:
-    cdef Py_ssize_t row, j
-    cdef double[LANES] x
-    cdef double w
-    cdef Lanes* own
+    cdef Py_ssize_t i, found = 0
+    cdef double limit = NUMBER_LIMIT
+    for i in range(size):
+        found += fabs(values[i]) > limit
+    count[0] = found
+
+
+cdef inline bint in_range(const double* values, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t count
+    count_too_large(&count, values, size)
+    return count == 0
+
+
+cdef inline void learn_row(
+    Out n, Out origin, Out mean, Out m2, const double* x, Py_ssize_t lanes, double w
+) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(lanes):
+        welford(&n[j], &origin[j], &mean[j], &m2[j], x[j], w)
+
+
+cdef vectorised learn_tile(
+    Out moments, const double* tile, Py_ssize_t size, Py_ssize_t lanes,
+    const Py_ssize_t* classes, const double* weights,
+) noexcept nogil:
+    """`moments` are by class, then N to M2, then lane. `tile` is by row, then lane."""
+    cdef Py_ssize_t row
+    cdef double* own
     for row in range(size):
-        w = weights[row]
-        if w:
-            own = &moments[classes[row]]
-            memcpy(x, &tile[row * LANES], sizeof(x))
-            for j in range(LANES):
-                welford(&own.n[j], &own.origin[j], &own.mean[j], &own.m2[j], x[j], w)
+        if weights[row]:
+            own = &moments[classes[row] * SLACK * LANES]
+            learn_row(
+                &own[N * LANES], &own[ORIGIN * LANES], &own[MEAN * LANES], &own[M2 * LANES],
+                &tile[row * lanes], lanes, weights[row],
+            )
+
+
+cdef bint are_whole_rows(list columns) except -1:
+    """Whether their numbers lie in memory as a tile would hold them."""
+    cdef Column column
+    cdef Py_ssize_t i
+    cdef const char* first = (<Column>columns[0]).address(0)
+    for i, column in enumerate(columns):
+        if column.address(0) != first + i * sizeof(double):
+            return False
+        if column.numbers.strides[0] != len(columns) * <Py_ssize_t>sizeof(double):
+            return False
+    return <size_t>first % sizeof(double) == 0
 
 
 cdef object moments_after(
     list columns, const Py_ssize_t[::1] classes, const double[::1] weights, Py_ssize_t width
 ):
-    """By column, the rows N to M2 that learning would give, for `width` classes."""
-    cdef Py_ssize_t i, start, size, group, count = len(columns), rows = classes.shape[0]
-    cdef Py_ssize_t groups = (count + LANES - 1) // LANES
-    cdef Gaussian feature
-    cdef double[:, ::1] tile = np.zeros((BLOCK, LANES))
-    array = np.zeros((groups, width, SLACK, LANES))
-    cdef double[:, :, :, ::1] lanes = array
-    views = [array[i // LANES, :, :, i % LANES].T for i in range(count)]
-    for i in range(count):
-        feature = <Gaussian>(<Column>columns[i]).feature
-        size = feature.context.classes if feature.known else 0
-        views[i][:, :size] = np.asarray(feature.moments)[:SLACK, :size]
-    for start in range(0, rows, BLOCK):
-        size = min(BLOCK, rows - start)
-        for group in range(groups):
-            for i in range(group * LANES, min(count, (group + 1) * LANES)):
-                (<Column>columns[i]).copy(start, size, &tile[0, i % LANES], LANES)
-            if width:
-                with nogil:
-                    learn_lanes(
-                        <Lanes*>&lanes[group, 0, 0, 0], &tile[0, 0], &classes[start],
-                        &weights[start], size,
-                    )
+    """For each of up to LANES columns, the rows N to M2 that learning would give."""
+    cdef Py_ssize_t i, start, size, lanes = len(columns), rows = classes.shape[0]
+    cdef Column column
+    cdef double[TILE_ROWS * LANES] copied
+    cdef const double* tile = copied
+    array = np.zeros((max(1, width), SLACK, LANES))
+    cdef double[:, :, ::1] moments = array
+    views = [array[:width, :, i].T for i in range(lanes)]
+    for i, column in enumerate(columns):
+        size = column.feature.context.classes if column.feature.known else 0
+        views[i][:, :size] = np.asarray((<Gaussian>column.feature).moments)[:SLACK, :size]
+    cdef bint in_place = rows and are_whole_rows(columns)
+    for start in range(0, rows, TILE_ROWS):
+        size = min(TILE_ROWS, rows - start)
+        if in_place:
+            tile = <const double*>(<Column>columns[0]).address(start)
+        for i in range(0 if in_place else lanes):
+            (<Column>columns[i]).copy(start, size, &copied[i], lanes)
+        if not in_range(tile, size * lanes):
+            for column in columns:
+                column.check(start, start + size)
+        with nogil:
+            learn_tile(&moments[0, 0, 0], tile, size, lanes, &classes[start], &weights[start])
     return views
 
 
@@ -116,11 +151,18 @@ cdef int score_column(
     """Add its log likelihoods to a block that has a row for each class."""
     cdef Gaussian feature = <Gaussian>column.feature
     cdef double[BLOCK] values
-    cdef Py_ssize_t c
+    cdef Py_ssize_t c, row, classes = logs.shape[0]
+    cdef const double* ahead = <const double*>column.address(start + size)
+    cdef Py_ssize_t wanted = BLOCK if column.numbers.strides[0] == sizeof(double) else 0
     column.copy(start, size, values, 1)
+    if not in_range(values, size):
+        column.check(start, start + size)
     if feature.fit():
         with nogil:
-            for c in range(logs.shape[0]):
+            for c in range(classes):
+                # The next block arrives from memory bit by bit, while this one is worked on.
+                for row in range(wanted * c // classes, wanted * (c + 1) // classes, 8):
+                    prefetch(ahead + row)
                 add_densities(
                     &logs[c, 0], values, size,
                     feature.curves[BASE, c], feature.curves[CENTRE, c], feature.curves[PRECISION, c],

@@ -164,6 +164,20 @@ cdef class Statistics:
             self.dependence.learn(c, w)
         return 0
 
+    cdef int learn_labels(
+        self, list fresh, const Py_ssize_t[::1] classes, const double[::1] weights
+    ) except -1:
+        """What `learn` does with each of many events that hold no features, if nothing fades."""
+        cdef Py_ssize_t row
+        for label in fresh:
+            self.add_class(label)
+        for row in range(classes.shape[0]):
+            if weights[row]:
+                self.classes.weights.cells[0, classes[row]] += weights[row]
+                self.events += 1
+        self.context.changes += 1
+        return 0
+
     cdef int adopt_newcomers(self) except -1:
         cdef Feature feature
         newcomers = [f for f in self.schema.present[:self.schema.size] if not (<Feature>f).known]
