@@ -22,11 +22,12 @@ def numbers(features=20, classes=5, events=5000):
     return rows * (events // 5000)
 
 
-def messages(vocabulary):
+def messages(vocabulary, in_use):
     draw = random.Random(1)
     words = [f"w{i}" for i in range(vocabulary)]
     every = [words[start : start + 20] for start in range(0, vocabulary, 20)]
-    sampled = [draw.choices(words, k=20) for _ in range(TIMED)]
+    pool = words[:in_use]
+    sampled = [draw.choices(pool, k=20) for _ in range(TIMED)]
     return [({"text": " ".join(tokens)}, draw.randrange(2)) for tokens in every + sampled]
 
 
@@ -64,8 +65,9 @@ def tables():
         streams = {n: numbers(**{dimension: n}) for n in (size, 10 * size)}
         for kind in ("gaussian", "histogram"):
             rows.append(row(f"{kind}: {dimension}", partial(NaiveBayes, numeric=kind), streams))
-    streams = {n: messages(n) for n in (10_000, 100_000)}
-    for kind in ("multinomial", "bernoulli", "complement"):
-        make = partial(NaiveBayes, features={"text": kind})
-        rows.append(row(f"{kind}: vocabulary", make, streams))
+    for title, in_use in {"vocabulary": 10_000, "vocabulary and words in use": None}.items():
+        streams = {n: messages(n, in_use) for n in (10_000, 100_000)}
+        for kind in ("multinomial", "bernoulli", "complement"):
+            make = partial(NaiveBayes, features={"text": kind})
+            rows.append(row(f"{kind}: {title}", make, streams))
     yield rows

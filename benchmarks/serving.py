@@ -1,5 +1,6 @@
 """/predict at 200 requests a second, idle and with the learner flat out."""
 
+import os
 import tempfile
 import time
 from contextlib import contextmanager, suppress
@@ -16,8 +17,8 @@ from . import records
 from .load import Client
 from .timing import STREAMNB, peer
 
-RATE, SECONDS, ROUNDS = 200, 5, 3
-FEW, MANY = 1000, 12_000_000  # the long file must outlast a measurement
+RATE, SECONDS, ROUNDS = 200, 5, 5
+FEW, MANY = 1000, 6_000_000  # the long input must outlast a measurement
 
 
 @contextmanager
@@ -92,17 +93,27 @@ def freshness(cluster, kafka_client):
 
 
 def tables():
-    with tempfile.TemporaryDirectory() as folder:
-        few = records.write(Path(folder, "few.jsonl"), records.encoded(FEW))
-        many = records.write(
-            Path(folder, "many.jsonl"), list(records.encoded(40_000)) * (MANY // 40_000)
-        )
-        servers = {"streamnb": ours, "FastAPI and River": theirs}
-        rounds = [{n: measured(s, few, many) for n, s in servers.items()} for _ in range(ROUNDS)]
+    lines = list(records.encoded(40_000))
+    with tempfile.TemporaryDirectory() as folder, local_broker() as broker:
+        cluster = Cluster(broker.address)
+        yield [freshness(cluster, name) for name in ("confluent", "kafka-python")]
+        files = [
+            records.write(Path(folder, "few.jsonl"), lines[:FEW]),
+            records.write(Path(folder, "many.jsonl"), lines * (MANY // len(lines))),
+        ]
+        few, many = cluster.topic(3), cluster.topic(3)
+        cluster.produce(few, lines[:FEW])
+        for _ in range(MANY // len(lines)):
+            cluster.produce(many, lines)
+        os.sync()  # or writing all that back would disturb the first round
+        jobs = {
+            "streamnb, from a file": (ours, *files),
+            "streamnb, from a topic": (ours, cluster.url(few), cluster.url(many)),
+            "FastAPI and River, from a file": (theirs, *files),
+        }
+        rounds = [{name: measured(*job) for name, job in jobs.items()} for _ in range(ROUNDS)]
     yield [
-        {"median of 3 rounds": figure}
-        | {name: np.median([found[name][figure] for found in rounds]) for name in servers}
-        for figure in rounds[0]["streamnb"]
+        {f"median of {ROUNDS} rounds": figure}
+        | {name: np.median([found[name][figure] for found in rounds]) for name in jobs}
+        for figure in rounds[0]["streamnb, from a file"]
     ]
-    with local_broker() as broker:
-        yield [freshness(Cluster(broker.address), name) for name in ("confluent", "kafka-python")]

@@ -67,6 +67,9 @@ def tables():
                     peer("confluent_loop"), SHORT, "river"
                 ),
                 "confluent-kafka, only copying": track.theirs(peer("confluent_loop"), LONG, "copy"),
+                "confluent-kafka and msgspec, no model": track.theirs(
+                    peer("confluent_loop"), LONG, "recode"
+                ),
                 "Quix Streams with River": track.theirs(quix, SHORT),
                 "kafka-python": track.ours("kafka-python", SHORT),
                 "kafka-python, only copying": track.theirs(peer("python_loop"), SHORT),

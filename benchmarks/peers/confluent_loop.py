@@ -1,8 +1,9 @@
-"""SERVER INPUT OUTPUT COUNT river|copy: a plain loop of confluent-kafka, with or without River."""
+"""SERVER INPUT OUTPUT COUNT river|recode|copy: a plain loop of confluent-kafka."""
 
 import json
 import sys
 
+import msgspec
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 server, source, target, count, work = sys.argv[1:]
@@ -15,11 +16,14 @@ if work == "river":
     from recipe import Recipe
 
     recipe = Recipe()
+decode, encode = msgspec.json.Decoder().decode, msgspec.json.Encoder().encode
 while left:
     for message in consumer.consume(min(left, 1000), 1):
         value = message.value()
         if work == "river":
             value = json.dumps(recipe.score_and_learn(json.loads(value)))
+        elif work == "recode":
+            value = encode(decode(value))
         producer.produce(target, value)
         left -= 1
     producer.poll(0)

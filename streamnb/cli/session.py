@@ -86,6 +86,7 @@ class Session(ExitStack):
         if self._service:
             self._service.runner = runner
         gc.freeze()  # a full collection of the libraries' objects would stall requests
+        gc.set_threshold(10_000)  # above what one batch holds, so that records are never walked
         with Progress(runner):
             runner.run(serving=self._service is not None)
         summarise(runner, self.options.dead_letter)

@@ -1,6 +1,7 @@
 """The loop that moves records from sources through the rule to sinks, and the checkpoint."""
 
 import logging
+import os
 import threading
 import time
 from collections import Counter, deque
@@ -86,6 +87,8 @@ class Runner:
                 self.checkpoint()
             if not busy:
                 self._rest(_IDLE_SECONDS)
+            elif serving:
+                os.sched_yield()  # or a predictor woken on this core could wait out a time slice
         self._finish()
         self.checkpoint()
 

@@ -18,7 +18,7 @@ logger = logging.getLogger("streamnb")
 
 _MAX_CONNECTIONS = 1000  # past this, a request gets 503
 # A request waits this long for the learner to give up the GIL. Python's default is 5 ms.
-_SWITCH_SECONDS = 50e-6
+_SWITCH_SECONDS = 100e-6
 
 
 def _bind(listen: str) -> tuple[socket.socket, str]:
