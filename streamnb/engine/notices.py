@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from unicodedata import normalize
 
 from ..model.classifier import Classifier
 from ..model.errors import shown
@@ -68,6 +69,15 @@ class Notices:
         if final or counts["learned"] >= self._next_review:
             self._next_review = max(100, 2 * counts["learned"])
             self._review_categories()
+            self._review_labels()
+
+    def _review_labels(self) -> None:
+        first: dict[str, str] = {}
+        for label in self._model._labels():
+            twin = first.setdefault(normalize("NFKC", label).casefold().strip(" \t."), label)
+            if twin != label:
+                self._warn(f"the labels {twin!a} and {label!a} look alike, but are two classes")
+                break
 
     def _review_categories(self) -> None:
         for name, feature in self._model._describe(set(self._inferred))["features"].items():

@@ -245,3 +245,10 @@ def test_inspect_lists_the_arcs(dependence):
     assert inspect("s.db")["arcs"] == {"v": "u"}
     assert "depends on" in run("inspect", "s.db").stdout
     assert "sets its own" in refusal("run", "in.jsonl", *flags[:2], "--model", "blend")
+
+
+@pytest.mark.parametrize("twin", ["CAFÉ", " café ", "café.", "cafe\u0301"])
+def test_labels_that_look_alike_are_pointed_out(twin):
+    write_lines("in.jsonl", [{"x": 1, "label": label} for label in ("café", "tea", twin)])
+    assert f"and {twin!a} look alike" in run("run", "in.jsonl", "--state", "s.db").stderr
+    assert list(inspect("s.db")["classes"]) == ["café", "tea", twin]

@@ -141,3 +141,11 @@ def test_a_scorer_finds_the_header_by_the_models_features():
 def test_an_unusable_file_gets_one_line(name, data, message):
     Path(name).write_bytes(data)
     assert message in refusal("run", name)
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "#VALUE!", "-"])
+def test_a_doubtful_first_cell_does_not_decide_the_kind(cell):
+    Path("in.csv").write_text(f"x,label\n{cell},a\n1,a\n2,b\n")
+    result = run("run", "in.csv", "--state", "s.db", status=1)
+    assert f"in.csv:2: feature 'x' is '{cell}'" in result.stderr
+    assert_holds("s.db", [{"x": 1, "label": "a"}, {"x": 2, "label": "b"}])

@@ -11,7 +11,10 @@ KINDS = {
 }
 TEXT_KINDS = ("multinomial", "bernoulli", "complement")
 # Text that may be a category, but is too likely a blank to decide a feature's kind.
-DOUBTFUL = frozenset(["-", "--", ".", "\u2013", "\u2014", "None", "none", "nil", "na", "<NA>"])
+DOUBTFUL = frozenset([
+    "-", "--", ".", "\u2013", "\u2014", "None", "none", "nil", "na", "<NA>",
+    "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!",
+])
 
 
 @cython.final
