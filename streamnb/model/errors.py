@@ -1,6 +1,7 @@
 """The errors that users catch."""
 
 from collections.abc import Hashable
+from numbers import Real
 
 
 class EventError(ValueError):
@@ -23,5 +24,7 @@ def shown(value: object) -> str:
     """Quote a user's value for a message: on one line, and short."""
     if isinstance(value, int) and value.bit_length() > 256:
         return f"an integer of {value.bit_length()} bits"
+    if type(value).__module__ == "numpy" and isinstance(value, str | Real):
+        value = value.item()  # type: ignore[union-attr]
     text = repr(value[:80] if isinstance(value, str) else value)
     return text if len(text) <= 80 else text[:77] + "..."

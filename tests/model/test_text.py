@@ -123,3 +123,10 @@ def test_the_report_names_each_word():
         "  -0.693  t:you",
         "  +1.693  total: the odds are 5.4 to 1",
     ]
+
+
+def test_the_report_shows_numpy_scalars_as_plain_values():
+    model = trained(NaiveBayes(), [({"x": 1.0}, np.str_("a")), ({"x": 2.0}, np.int64(7))])
+    report = model.debug_one({"x": np.float64(1.25)})
+    assert report.startswith("Prediction: 'a', versus 7\n")
+    assert "x = 1.25\n" in report
