@@ -42,6 +42,12 @@ def test_late_labels_are_judged_by_the_predictions_made_at_the_time():
     assert honest[1] < fooled[1]
 
 
+@pytest.mark.parametrize(("delay", "forest"), [(48, 78.3), (1000, 75.4)])
+def test_stays_ahead_of_rivers_forest_on_a_drifting_stream_with_late_labels(delay, forest):
+    """The forest's accuracy is from `make bench ONLY=models`."""
+    assert quality(forecasts(Blend(), stream("elec2"), delay))[0] > forest
+
+
 def test_predicting_just_before_learning_changes_nothing():
     asked = Blend()
     accuracy(asked, PHISHING)

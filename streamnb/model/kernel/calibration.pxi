@@ -6,9 +6,9 @@ cdef double ENERGY_DECAY = 0.9995  # AdaGrad's sum of squares fades, so that ste
 cdef double DEEPEST = 20  # how far one feature may put a class below the one that it favours
 
 
-cdef inline void descend(Weight* weight, double gradient) noexcept:
+cdef inline void descend(Weight* weight, double gradient, double step) noexcept:
     weight.energy = weight.energy * ENERGY_DECAY + gradient * gradient
-    weight.value -= STEP * gradient / sqrt(weight.energy + 1e-2)
+    weight.value -= step * gradient / sqrt(weight.energy + 1e-2)
 
 
 @cython.final
@@ -23,12 +23,12 @@ cdef class Biases:
     cdef inline double value(self, Py_ssize_t c) noexcept:
         return self.weights[c, 0] if c < self.weights.shape[0] else 0
 
-    cdef int descend(self, const double* errors, Py_ssize_t size) except -1:
+    cdef int descend(self, const double* errors, Py_ssize_t size, double step) except -1:
         cdef Py_ssize_t c
         if size > self.weights.shape[0]:
             self.weights = lengthened(self.weights, size)
         for c in range(size):
-            descend(<Weight*>&self.weights[c, 0], errors[c])
+            descend(<Weight*>&self.weights[c, 0], errors[c], step)
         return 0
 
 
@@ -86,5 +86,6 @@ cdef class Calibration:
                 descend(
                     &(<Feature>schema.present[i]).gain,
                     dot(errors, &terms.logs[i, 0], self.context.classes),
+                    STEP,
                 )
-        return self.biases.descend(errors, self.context.classes)
+        return self.biases.descend(errors, self.context.classes, STEP)

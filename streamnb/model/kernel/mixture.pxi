@@ -2,6 +2,9 @@
 # per class. The weights are learned from what the members said when the event was first scored.
 
 cdef double LEAST_TRUSTED = 1e-4  # added to each probability, so that no member has a veto
+# What fits labels that are d events old may no longer fit the present, so they move the weights
+# by STEP / sqrt(1 + d), but by at least this much.
+cdef double LEAST_STEP = 0.01
 
 
 @cython.final
@@ -59,6 +62,7 @@ cdef class Mixture:
     cdef double[::1] votes  # by member, then by class
     cdef double[::1] logs
     cdef int64_t events
+    cdef int64_t voted  # `events`, when the votes were cast
     cdef Py_ssize_t locked  # how many members' locks are held
     cdef dict latest  # a copy of the event that the members hold, if it was only scored
 
@@ -119,15 +123,20 @@ cdef class Mixture:
         for i in range(len(self.members)):
             (<Member>self.members[i]).vote(x, self.classes, self.votes_of(i))
         take_logs(&self.votes[0], self.votes.shape[0])
+        self.voted = self.events
         return 0
 
     cdef bytes memo(self):
-        return (<char*>&self.votes[0])[:self.votes.shape[0] * sizeof(double)]
+        """Doubles: `voted`, then the votes."""
+        cdef double voted = self.voted
+        votes = (<char*>&self.votes[0])[:self.votes.shape[0] * sizeof(double)]
+        return (<char*>&voted)[:sizeof(double)] + votes
 
     cdef int recall(self, bytes memo) except -1:
         """Take the votes from a memo. Nobody voted for classes that have come since."""
-        cdef Py_ssize_t i, c, then = len(memo) // sizeof(double) // len(self.members)
+        cdef Py_ssize_t i, c, then = (len(memo) // sizeof(double) - 1) // len(self.members)
         cdef const double* votes = <const double*><const char*>memo
+        self.voted, votes = <int64_t>votes[0], votes + 1
         self.fit_arrays()
         for i in range(len(self.members)):
             for c in range(self.context.classes):
@@ -154,6 +163,7 @@ cdef class Mixture:
         cdef Member member
         cdef Statistics model
         cdef double* errors
+        cdef double step = max(LEAST_STEP, STEP / sqrt(1 + max(0, self.events - self.voted)))
         for member in self.members:  # these come first, as only they can still fail
             if member.kernel is None:
                 member.model.learn_one(x, label, **({} if w == 1 else {"w": w}))
@@ -161,8 +171,9 @@ cdef class Mixture:
             errors = self.posterior()
             to_errors(errors, classes, c, w)
             for i in range(len(self.members)):
-                descend(&(<Member>self.members[i]).weight, dot(errors, self.votes_of(i), classes))
-            self.biases.descend(errors, classes)
+                member = <Member>self.members[i]
+                descend(&member.weight, dot(errors, self.votes_of(i), classes), step)
+            self.biases.descend(errors, classes, step)
         self.classes.index_of(label)
         self.events += 1
         for member in self.members:
