@@ -47,14 +47,16 @@ def speed():
 
 def accuracy_against_cost():
     costs, scores = kept("costs")[0], kept("models")[0]
-    figure, axes = plt.subplots(figsize=(7.5, 4.5))
+    figure, axes = plt.subplots(figsize=(7.5, 6))
     for cost, score in zip(costs, scores, strict=False):
         point, name = (cost["geometric mean"], score["mean"]), score["model"]
         axes.plot(*point, "o", color=THEIRS if name.startswith("River") else OURS)
-        axes.annotate(name, point, xytext=(6, -3), textcoords="offset points")
+        drop = 9 if name == "covariance" else 3  # clear of TAN, which is almost on the same spot
+        axes.annotate(name, point, xytext=(6, -drop), textcoords="offset points")
     axes.set_xlabel("µs of CPU to score and learn an event (geometric mean)")
     axes.set_ylabel("mean accuracy on five streams, %")
     axes.grid(alpha=0.25)
+    axes.margins(x=0.08)
     save(figure, axes, "accuracy.png")
 
 
