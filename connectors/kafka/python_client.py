@@ -168,6 +168,8 @@ class PythonClient:
             isolation_level="read_committed",
             allow_auto_create_topics=False,
             max_poll_records=POLL_RECORDS,
+            # A fetch leaves out partitions with unread records, and they wait until it ends.
+            fetch_max_wait_ms=50,
             session_timeout_ms=SESSION_MS,
             heartbeat_interval_ms=1000,
             metadata_max_age_ms=10_000,
