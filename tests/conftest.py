@@ -21,7 +21,7 @@ def pytest_collection_modifyitems(items):
     """Start the longest test first, and keep a module with a cluster of its own on one worker."""
     items.sort(key=lambda item: item.path.name != "test_packaging.py")
     for item in items:
-        if item.path.stem in ("test_spark", "test_security", "test_dashboard"):
+        if item.path.stem in ("test_spark", "test_security", "test_dashboard", "test_outages"):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 

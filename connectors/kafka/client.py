@@ -73,7 +73,8 @@ class Producer(Protocol):
     def pending(self, seconds: float) -> int:
         """Wait for deliveries, and give how many are left. Raises if any record was refused."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Drop whatever is undelivered. Raising here would hide why the run is ending."""
 
 
 class Client(Protocol):
@@ -96,7 +97,7 @@ class Client(Protocol):
     ) -> dict[int, int]: ...
 
     def report(self, group: str, topic: str, offsets: Mapping[int, int]) -> None:
-        """Store a group's offsets from outside it."""
+        """Store a group's offsets from outside it, from one thread at a time."""
 
     def consumer(self, topic: str, group: str | None = None) -> Consumer: ...
 

@@ -1,6 +1,7 @@
 """confluent-kafka behind the Client interface."""
 
 import logging
+import threading
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -25,20 +26,28 @@ from .client import (
     Unreachable,
     one_line,
 )
+from .confluent_groups import GroupOffsets
 from .properties import for_role
 
 _SILENT = logging.Logger("librdkafka")
 _SILENT.addHandler(logging.NullHandler())
+# librdkafka seldom marks an error as retriable outside transactions.
 _PASSING = {
     getattr(KafkaError, name)
     for name in (
+        # Its own.
         *("_TIMED_OUT", "_TIMED_OUT_QUEUE", "_TRANSPORT", "_ALL_BROKERS_DOWN", "_RESOLVE"),
         *("_WAIT_COORD", "_UNKNOWN_PARTITION", "_UNKNOWN_TOPIC", "_NOENT", "_MAX_POLL_EXCEEDED"),
-        *("_DESTROY_BROKER", "UNKNOWN_TOPIC_OR_PART", "UNKNOWN_TOPIC_ID", "LEADER_NOT_AVAILABLE"),
-        *("NOT_LEADER_FOR_PARTITION", "NOT_COORDINATOR", "COORDINATOR_NOT_AVAILABLE"),
-        *("COORDINATOR_LOAD_IN_PROGRESS", "REQUEST_TIMED_OUT", "OFFSET_NOT_AVAILABLE"),
+        *("_DESTROY_BROKER", "_UNKNOWN_BROKER", "_WAIT_CACHE"),
+        # Those that Kafka calls retriable, for the requests made here. Not a corrupt record.
+        *("UNKNOWN_TOPIC_OR_PART", "UNKNOWN_TOPIC_ID", "INCONSISTENT_TOPIC_ID"),
+        *("LEADER_NOT_AVAILABLE", "NOT_LEADER_FOR_PARTITION", "REPLICA_NOT_AVAILABLE"),
+        *("FENCED_LEADER_EPOCH", "UNKNOWN_LEADER_EPOCH", "OFFSET_NOT_AVAILABLE", "NOT_CONTROLLER"),
+        *("NOT_COORDINATOR", "COORDINATOR_NOT_AVAILABLE", "COORDINATOR_LOAD_IN_PROGRESS"),
+        *("REQUEST_TIMED_OUT", "NETWORK_EXCEPTION", "KAFKA_STORAGE_ERROR", "LISTENER_NOT_FOUND"),
+        *("NOT_ENOUGH_REPLICAS", "NOT_ENOUGH_REPLICAS_AFTER_APPEND", "UNSTABLE_OFFSET_COMMIT"),
+        *("FETCH_SESSION_ID_NOT_FOUND", "INVALID_FETCH_SESSION_EPOCH", "THROTTLING_QUOTA_EXCEEDED"),
     )
-    if hasattr(KafkaError, name)
 }
 
 
@@ -49,6 +58,7 @@ def _is_passing(error: Any) -> bool:
 class ConfluentClient:
     def __init__(self, servers: list[str], properties: Mapping[str, Any]) -> None:
         self._properties, self._complaint = properties, ""
+        self._groups: dict[str, GroupOffsets] = {}
         self._common = {
             "bootstrap.servers": ",".join(servers),
             "client.id": "streamnb",
@@ -79,7 +89,9 @@ class ConfluentClient:
             if not _is_passing(error):
                 raise KafkaFault(one_line(error.str())) from None
             self._admin.poll(0)
-            raise Unreachable(one_line(self._complaint or error.str())) from None
+            answered = error.code() > 0  # a broker's own word beats an old complaint
+            cause = error.str() if answered else self._complaint or error.str()
+            raise Unreachable(one_line(cause)) from None
 
     def cluster_id(self) -> str:
         with self._translated():
@@ -128,26 +140,19 @@ class ConfluentClient:
             )
             return {where.partition: answer.result().offset for where, answer in found.items()}
 
+    def _group(self, name: str) -> GroupOffsets:
+        if name not in self._groups:
+            self._groups[name] = GroupOffsets(self._config("admin", {}), name)
+        return self._groups[name]
+
     def group_offsets(self, group: str, topic: str, partitions: Sequence[int]) -> dict[int, int]:
-        asked = ck.ConsumerGroupTopicPartitions(
-            group, [TopicPartition(topic, p) for p in partitions]
-        )
         with self._translated():
-            found = self._admin.list_consumer_group_offsets(
-                [asked], request_timeout=REQUEST_SECONDS
-            )
-            listed = found[group].result().topic_partitions
+            listed = self._group(group).read([TopicPartition(topic, p) for p in partitions])
         return {where.partition: where.offset for where in listed if where.offset >= 0}
 
     def report(self, group: str, topic: str, offsets: Mapping[int, int]) -> None:
-        asked = ck.ConsumerGroupTopicPartitions(group, _at(topic, offsets))
         with self._translated():
-            done = self._admin.alter_consumer_group_offsets(
-                [asked], request_timeout=REQUEST_SECONDS
-            )
-            for where in done[group].result().topic_partitions:
-                if where.error:
-                    raise KafkaException(where.error)
+            self._group(group).store(_at(topic, offsets))
 
     def consumer(self, topic: str, group: str | None = None) -> Consumer:
         defaults = {
@@ -255,7 +260,10 @@ class _Consumer:
                 self._consumer.commit(offsets=_at(self._topic, self._positions), asynchronous=True)
 
     def close(self) -> None:
-        self._consumer.close()
+        # Leaving a group has no time limit, and a broker that hangs never lets it finish.
+        closing = threading.Thread(target=self._consumer.close, name="kafka-close", daemon=True)
+        closing.start()
+        closing.join(REQUEST_SECONDS)
 
 
 class _Producer:

@@ -12,6 +12,7 @@ from typing import Any
 import kafka
 from kafka import OffsetAndMetadata, TopicPartition, errors
 from kafka.admin import ConfigResource, OffsetSpec
+from kafka.net import KafkaNetClient
 
 from .client import (
     DEFAULT_MESSAGE_BYTES,
@@ -55,12 +56,21 @@ def _translated() -> Iterator[None]:
         yield
     except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
         raise OffsetGone(one_line(error)) from None
+    except errors.UnknownBrokerIdError:  # it tried to ask broker -1, or one that has just left
+        raise Unreachable("a partition has no leader") from None
     except errors.KafkaError as error:
         if "Unable to bootstrap" in str(error):
             cause, _complaints.last = _complaints.last, ""
             raise Unreachable(one_line(cause or "no answer")) from None
-        passing = isinstance(error, errors.RetriableError | errors.KafkaTimeoutError)
+        passing = isinstance(error, errors.RetriableError)
         raise (Unreachable if passing else KafkaFault)(one_line(error)) from None
+
+
+def _network(**config: Any) -> Any:
+    """The client loses this setting on the way to its metadata, and recreates deleted topics."""
+    network = KafkaNetClient(**config)
+    network.cluster.config["allow_auto_create_topics"] = False
+    return network
 
 
 def _tls(properties: Mapping[str, Any]) -> ssl.SSLContext:
@@ -85,6 +95,7 @@ class PythonClient:
             "bootstrap_servers": servers,
             "bootstrap_timeout_ms": int(REQUEST_SECONDS * 1000),
             "client_id": "streamnb",
+            "kafka_client": _network,
             "reconnect_backoff_max_ms": 1000,
         }
         if "SSL" in properties.get("security.protocol", ""):
@@ -166,7 +177,6 @@ class PythonClient:
             auto_offset_reset="earliest" if group else "none",
             enable_auto_commit=False,
             isolation_level="read_committed",
-            allow_auto_create_topics=False,
             max_poll_records=POLL_RECORDS,
             # A fetch leaves out partitions with unread records, and they wait until it ends.
             fetch_max_wait_ms=50,
@@ -181,8 +191,8 @@ class PythonClient:
     def producer(self, topic: str, partitions: Sequence[int], limit: int) -> Producer:
         config = self._config(
             "producer",
-            allow_auto_create_topics=False,
             delivery_timeout_ms=2**31 - 1,  # an outage is waited out
+            max_block_ms=500,
             linger_ms=5,
             batch_size=min(1 << 18, limit // 2),
             max_request_size=limit,
@@ -266,30 +276,42 @@ class _Producer:
         self._producer, self._topic, self._turns = producer, topic, cycle(partitions)
         # flush() says nothing of failures, so every send's future is kept and checked.
         self._futures: deque[Any] = deque()
-        producer.partitions_for(topic)
+        self._unsent: deque[tuple[Any, ...]] = deque()
 
     def send(self, values: Sequence[bytes], keys: Sequence[bytes | None], headers: Headers) -> None:
-        send, topic, turn, listed = (
-            self._producer.send,
-            self._topic,
-            next(self._turns),
-            list(headers),
+        turn, listed = next(self._turns), list(headers)
+        self._unsent.extend(
+            (value, key, listed, turn if key is None else None)
+            for value, key in zip(values, keys, strict=True)
         )
-        with _translated():
-            self._futures.extend(
-                send(topic, value, key, listed, turn if key is None else None)
-                for value, key in zip(values, keys, strict=True)
-            )
+        self._hand_over()
+
+    def _hand_over(self) -> None:
+        """The client takes no record while it cannot find the topic, so they wait here."""
+        send, unsent = self._producer.send, self._unsent
+        with _translated(), suppress(errors.RetriableError):
+            while unsent:
+                future = send(self._topic, *unsent[0])
+                if isinstance(future.exception, errors.RetriableError):
+                    break
+                self._futures.append(future)
+                unsent.popleft()
 
     def pending(self, seconds: float) -> int:
         if seconds:
+            self._hand_over()
             with suppress(errors.KafkaTimeoutError):
                 self._producer.flush(seconds)
         futures = self._futures
         while futures and futures[0].is_done:
             if error := futures.popleft().exception:
                 raise KafkaFault(f"a record was refused ({one_line(error)})")
-        return len(futures)
+        return len(futures) + len(self._unsent)
 
     def close(self) -> None:
-        self._producer.close(timeout=0.1)
+        try:
+            self._producer.close(timeout=0.1)
+        except errors.KafkaTimeoutError:  # it has no public way to give up on undelivered records
+            self._producer._sender.force_close()
+            with suppress(errors.KafkaTimeoutError):
+                self._producer.close(timeout=REQUEST_SECONDS)

@@ -55,7 +55,7 @@ class Writer:
                     continue
                 if self._stopping.is_set():
                     raise KafkaFault(
-                        f"stopped with {left:,} records undelivered: they will be redone"
+                        f"stopped with records undelivered ({left:,}): they will be redone"
                     )
                 if not said:
                     said = True

@@ -2,10 +2,11 @@
 
 import logging
 import threading
+import time
 from collections.abc import Mapping
 
 from .address import Address
-from .client import Client, KafkaFault, Topic, Unreachable
+from .client import REQUEST_SECONDS, Client, KafkaFault, Topic, Unreachable
 
 logger = logging.getLogger("streamnb")
 
@@ -66,6 +67,8 @@ class Watcher:
                 failures = 0
                 self._outages.discard(self._address.text)
                 self._look_at_group()
+        if not self.down and not self._member:
+            self._report_last()
 
     def _look(self) -> None:
         name = self._address.topic
@@ -93,12 +96,13 @@ class Watcher:
                 self._complained = True
                 logger.warning("lag tools will not see the group %r: %s", self._group, fault)
 
+    def _report_last(self) -> None:
+        for _ in range(10):  # a new cluster takes a moment to choose the group's coordinator
+            self._look_at_group()
+            if self._reported == self._unreported or self._complained:
+                break
+            time.sleep(0.2)
+
     def close(self) -> None:
         self._done.set()
-        if not self.down and not self._member:
-            for _ in range(10):  # a new cluster takes a moment to choose the group's coordinator
-                self._look_at_group()
-                if self._reported == self._unreported or self._complained:
-                    break
-                threading.Event().wait(0.2)
-        self._thread.join(0 if self.down else 1)
+        self._thread.join(0 if self.down else REQUEST_SECONDS)

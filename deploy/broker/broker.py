@@ -57,7 +57,10 @@ def _run(command: Sequence[str]) -> None:
 
 
 class Broker:
-    """`listeners` adds {name: port} beside the plaintext one. Data lasts until `close`."""
+    """`listeners` adds {name: port} beside the plaintext one. Data lasts until `close`.
+
+    It is node 1 of a new cluster, or node 2 in that of the broker which it `joins`.
+    """
 
     def __init__(
         self,
@@ -65,6 +68,7 @@ class Broker:
         listeners: Mapping[str, int] | None = None,
         properties: Mapping[str, str] | None = None,
         format_arguments: Sequence[str] = (),
+        joins: "Broker | None" = None,
     ) -> None:
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
@@ -74,16 +78,20 @@ class Broker:
         ]
         self._folder = Path(tempfile.mkdtemp(prefix="streamnb-kafka-"))
         self._process: subprocess.Popen[bytes] | None = None
-        controller = f"127.0.0.1:{free_port()}"
+        self._controller: str = joins._controller if joins else f"127.0.0.1:{free_port()}"
+        # An id that starts with a dash would be taken for an option.
+        new_id = "A" + base64.urlsafe_b64encode(uuid.uuid4().bytes).decode()[1:22]
+        self._cluster: str = joins._cluster if joins else new_id
         ports = {"PLAINTEXT": self.port, **(listeners or {})}
         public = ",".join(f"{name}://127.0.0.1:{port}" for name, port in ports.items())
+        every = public if joins else f"{public},CONTROLLER://{self._controller}"
         settings = {
-            "node.id": "1",
-            "process.roles": "broker,controller",
-            "listeners": f"{public},CONTROLLER://{controller}",
-            "advertised.listeners": f"{public},CONTROLLER://{controller}",
+            "node.id": "2" if joins else "1",
+            "process.roles": "broker" if joins else "broker,controller",
+            "listeners": every,
+            "advertised.listeners": every,
             "controller.listener.names": "CONTROLLER",
-            "controller.quorum.bootstrap.servers": controller,
+            "controller.quorum.bootstrap.servers": self._controller,
             "log.dirs": str(self._folder / "data"),
             "group.initial.rebalance.delay.ms": "0",
             "offsets.topic.num.partitions": "1",
@@ -97,24 +105,23 @@ class Broker:
         }
         self._settings = self._folder / "server.properties"
         self._settings.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
-        # An id that starts with a dash would be taken for an option.
-        cluster = "A" + base64.urlsafe_b64encode(uuid.uuid4().bytes).decode()[1:22]
-        formatting = ["kafka.tools.StorageTool", "format", "--standalone", "-t", cluster]
+        formatting = ["kafka.tools.StorageTool", "format", "-t", self._cluster]
+        formatting += [] if joins else ["--standalone"]
         _run([*self._java, *formatting, "-c", str(self._settings), *format_arguments])
 
-    def _listening(self) -> bool:
+    def listening(self) -> bool:
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def start(self) -> None:
-        if self._listening():
+        if self.listening():
             raise BrokerError(f"{self.address} is in use: set KAFKA_PORT to a free port")
         log = self._folder / "broker.log"
         with log.open("ab") as output:
             command = [*self._java, "kafka.Kafka", str(self._settings)]
             self._process = subprocess.Popen(command, stdout=output, stderr=output)
         deadline = time.monotonic() + START_SECONDS
-        while not self._listening():
+        while not self.listening():
             if self._process.poll() is not None or time.monotonic() > deadline:
                 raise BrokerError(f"the broker did not start:\n{log.read_text()[-3000:]}")
             time.sleep(0.1)
@@ -123,15 +130,18 @@ class Broker:
         assert self._process
         return self._process.wait()
 
-    def stop(self) -> None:
+    def freeze(self) -> None:
+        """Leave its connections open and answer nothing, until it is killed."""
+        assert self._process
+        self._process.send_signal(signal.SIGSTOP)
+
+    def stop(self, number: int = signal.SIGTERM) -> None:
         if self._process:
-            self._process.terminate()
+            self._process.send_signal(number)
             self._process.wait()
 
     def close(self) -> None:
-        if self._process:
-            self._process.kill()
-            self._process.wait()
+        self.stop(signal.SIGKILL)
         shutil.rmtree(self._folder)
 
 

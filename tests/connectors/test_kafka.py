@@ -7,8 +7,7 @@ import confluent_kafka as ck
 import pytest
 from broker import free_port
 from confluent_kafka import admin
-from support.cluster import Cluster, local_broker
-from support.commands import inspect, learned, read_lines, refusal, run, until, write_lines
+from support.commands import inspect, learned, refusal, run, until, write_lines
 from support.data import stream
 from support.records import assert_holds, features, made_up
 
@@ -49,7 +48,7 @@ def test_a_real_stream_goes_through_while_predict_answers(kafka, client, start):
 
 def test_mistakes_get_one_line(kafka, client):
     assert "the topic does not exist" in refusal("run", kafka.url("absent"), *client)
-    assert "absent" not in kafka.admin.list_topics(timeout=30).topics
+    assert "absent" not in kafka.topics()
     nowhere = f"kafka://127.0.0.1:{free_port()}/events"
     assert f"{nowhere}: cannot reach the broker" in refusal("run", nowhere, *client)
     topic = kafka.url(kafka.topic())
@@ -75,8 +74,7 @@ def test_offsets_are_reported_but_never_resumed_from(kafka, client):
     for state in ("s.db", "again.db"):
         run("run", kafka.url(topic), "--state", state, "--until-end", "--group", group, *client)
         assert_holds(state, RECORDS)
-    found = kafka.admin.list_consumer_group_offsets([ck.ConsumerGroupTopicPartitions(group)])
-    assert [where.offset for where in found[group].result().topic_partitions] == [300, 300]
+    assert kafka.committed(group, topic) == [300, 300]
 
 
 def test_added_partitions_are_picked_up(kafka, client, start):
@@ -138,6 +136,22 @@ def test_a_recreated_topic_stops_a_running_learner(kafka, client, start):
     kafka.produce(kafka.topic(name=topic), RECORDS[100:])
     assert learner.wait() == 2
     learner.says("error: .*(recreated|deleted|does not exist)")
+    assert_holds("s.db", RECORDS[:100])
+
+
+@pytest.mark.parametrize("deleted", ["input", "output"])
+def test_a_deleted_topic_stops_the_run_and_stays_deleted(kafka, client, start, deleted):
+    topics = {"input": kafka.topic(), "output": kafka.topic()}
+    kafka.produce(topics["input"], RECORDS[:100])
+    output = ["--output", kafka.url(topics["output"])]
+    learner = start("run", kafka.url(topics["input"]), *output, *STATE, *client)
+    learner.until(lambda: learned("s.db") == 100)
+    kafka.delete(topics[deleted])
+    if deleted == "output":
+        kafka.produce(topics["input"], RECORDS[100:])
+    learner.says(f"error: .*/{topics[deleted]}: the topic has been deleted")
+    assert learner.wait() == 2
+    assert topics[deleted] not in kafka.topics()
     assert_holds("s.db", RECORDS[:100])
 
 
@@ -222,41 +236,3 @@ def test_half_life_follows_the_records_timestamps(kafka, client):
     )
     run("run", kafka.url(topic), "--half-life", "1h", *STATE, "--until-end", *client)
     assert inspect("s.db")["classes"] == pytest.approx({"new": 1, "old": 0.25})
-
-
-def test_the_broker_restarts_in_mid_stream(start):
-    records = made_up(60_000)
-    with local_broker() as broker:
-        kafka = Cluster(broker.address)
-        topic, learners = kafka.topic(3), {}
-        kafka.produce(topic, records[:40_000])
-        for name in ("kafka-python", "confluent"):
-            flags = ["--state", name, "--output", kafka.url(name), "--listen", "127.0.0.1:0"]
-            learners[name] = start("run", kafka.url(topic), *flags, "--kafka-client", name).ready()
-        broker.stop()
-        for learner in learners.values():
-            learner.says("is unreachable")
-            learner.until(lambda: learner.http.get("/readyz").status_code == 503)  # noqa: B023
-            assert learner.http.post("/predict", json={"x": 1}).status_code == 200
-        broker.start()
-        kafka.produce(topic, records[40_000:])
-        for name, learner in learners.items():
-            learner.until(lambda: learned(name) == len(records))  # noqa: B023
-            learner.says("is reachable again")
-            assert 'streamnb_lag_records{partition="2"' in learner.ready().http.get("/metrics").text
-            learner.stop()
-            assert_holds(name, records)
-            assert len({p["source"] for p in kafka.read(name)}) == len(records)
-
-
-def test_offsets_from_another_cluster_are_refused(kafka):
-    topic = kafka.topic()
-    kafka.produce(topic, RECORDS)
-    run("run", kafka.url(topic), *STATE, "--until-end", "--output", "out.jsonl")
-    with local_broker() as broker:
-        other = Cluster(broker.address)
-        other.produce(other.topic(name=topic), RECORDS * 2)
-        assert "another cluster" in refusal(
-            "run", other.url(topic), *STATE, "--output", "out.jsonl"
-        )
-    assert len(read_lines("out.jsonl")) == 600

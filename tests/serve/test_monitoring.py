@@ -40,7 +40,7 @@ def test_readyz_fails_while_the_state_loads_and_while_a_source_is_down(rigged):
     Path("hold-loading").unlink()
     assert process.ready().http.get("/readyz").json() == {"status": "ready"}
 
-    Path("outage").touch()  # tests/connectors/test_kafka.py stops a real broker
+    Path("outage").touch()  # tests/connectors/test_outages.py stops a real broker
     process.until(lambda: samples(process)["source_down",])
     assert_alive_but_not_ready(process, "unreachable")
     assert process.http.post("/predict", json={}).status_code == 200

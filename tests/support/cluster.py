@@ -3,7 +3,7 @@
 import json
 import os
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import confluent_kafka as ck
 from broker import Broker, BrokerError
@@ -58,7 +58,7 @@ class Cluster:
     def __init__(self, address):
         self.address = address
         self.config = {"bootstrap.servers": address, "log_level": 0}
-        self.admin = admin.AdminClient(self.config)
+        self.admin = admin.AdminClient(self.config | {"allow.auto.create.topics": False})
 
     def url(self, topic):
         return f"kafka://{self.address}/{topic}"
@@ -66,16 +66,21 @@ class Cluster:
     def name(self):
         return f"test-{uuid.uuid4().hex[:12]}"
 
-    def topic(self, partitions=1, config=None, name=None):
+    def topic(self, partitions=1, config=None, name=None, nodes=()):
+        """`nodes` names the broker of each partition."""
         name = name or self.name()
-        new = admin.NewTopic(name, partitions, config=config or {})
+        placed = {"replica_assignment": [[node] for node in nodes]} if nodes else {}
+        new = admin.NewTopic(name, partitions, config=config or {}, **placed)
         self.admin.create_topics([new], request_timeout=60)[name].result()
         until(lambda: len(self.ends(name)) == partitions)
         return name
 
     def delete(self, topic):
         self.admin.delete_topics([topic])[topic].result()
-        until(lambda: topic not in self.admin.list_topics(timeout=30).topics)
+        until(lambda: topic not in self.topics())
+
+    def topics(self):
+        return self.admin.list_topics(timeout=30).topics
 
     def ends(self, topic):
         """The end offset of each partition, or nothing while the topic is not ready."""
@@ -85,6 +90,18 @@ class Cluster:
             found = self.admin.list_offsets(asked, request_timeout=5) if asked else {}
             return {where.partition: answer.result().offset for where, answer in found.items()}
         return {}
+
+    def committed(self, group, topic):
+        """Asked through a consumer, as the admin client's call can crash the process."""
+        asked = [ck.TopicPartition(topic, p) for p in sorted(until(lambda: self.ends(topic)))]
+        consumer = ck.Consumer(self.config | {"group.id": group})
+
+        def answered():
+            with suppress(ck.KafkaException):
+                return [where.offset for where in consumer.committed(asked, 5)]
+
+        with closing(consumer):
+            return until(answered)
 
     def produce(self, topic, records, config=None, **options):
         """Dicts go as JSON, and anything else as it is. Partitions take turns, unless one is given.
