@@ -77,9 +77,9 @@ class Address:
 
     def ensure(self, client: Client, partitions: int, config: Mapping[str, str]) -> Topic:
         """Describe the topic, creating it first if need be."""
-        if topic := client.describe(self.topic):
+        if topic := patiently(lambda: client.describe(self.topic)):
             return topic
-        client.create(self.topic, partitions, config)
+        patiently(lambda: client.create(self.topic, partitions, config))
 
         def described() -> Topic:
             if topic := client.describe(self.topic):
@@ -91,7 +91,7 @@ class Address:
 
 
 def patiently(request: Callable[[], _Result]) -> _Result:
-    """Repeat a request for a few seconds, as while a new topic's leaders are being chosen."""
+    """Repeat a request for a few seconds, as while leaders are chosen or one broker is dead."""
     deadline = time.monotonic() + REQUEST_SECONDS
     while True:
         try:

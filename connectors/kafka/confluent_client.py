@@ -125,9 +125,12 @@ class ConfluentClient:
     def max_message_bytes(self, topic: str) -> int:
         resource = admin.ConfigResource("topic", topic)  # type: ignore[attr-defined]
         try:
-            found = self._admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
-            return int(found[resource].result()["max.message.bytes"].value)
-        except KafkaException:  # the user may not be allowed to ask
+            with self._translated():
+                found = self._admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
+                return int(found[resource].result()["max.message.bytes"].value)
+        except Unreachable:
+            raise
+        except KafkaFault:  # the user may not be allowed to ask
             return DEFAULT_MESSAGE_BYTES
 
     def offsets(self, topic: str, partitions: Sequence[int], end: bool) -> dict[int, int]:

@@ -119,12 +119,25 @@ class PythonClient:
         }
         return self._common | defaults | given
 
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        """Left alone, the admin client asks a coordinator or controller that has moved for ever."""
+        try:
+            with _translated():
+                yield
+        except Unreachable:
+            cluster = self._admin._manager.cluster
+            cluster.request_update()
+            cluster._coordinators.clear()
+            self._admin._controller_id = None
+            raise
+
     def cluster_id(self) -> str:
-        with _translated():
+        with self._asking():
             return str(self._admin.describe_cluster()["cluster_id"])
 
     def describe(self, topic: str) -> Topic | None:
-        with _translated():
+        with self._asking():
             (found,) = self._admin.describe_topics([topic])
             if found["error_code"] == errors.UnknownTopicOrPartitionError.errno:
                 return None
@@ -137,33 +150,36 @@ class PythonClient:
 
     def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
         shape = {"num_partitions": partitions, "replication_factor": -1, "configs": dict(config)}
-        with _translated(), suppress(errors.TopicAlreadyExistsError):
+        with self._asking(), suppress(errors.TopicAlreadyExistsError):
             self._admin.create_topics({topic: shape})
 
     def max_message_bytes(self, topic: str) -> int:
         resource = ConfigResource("TOPIC", topic, ["max.message.bytes"])
         try:
-            found = self._admin.describe_configs([resource], config_filter="all")
+            with self._asking():
+                found = self._admin.describe_configs([resource], config_filter="all")
             return int(found["topic"][topic]["max.message.bytes"]["value"])
-        except (errors.KafkaError, KeyError):  # the user may not be allowed to ask
+        except Unreachable:
+            raise
+        except (KafkaFault, KeyError):  # the user may not be allowed to ask
             return DEFAULT_MESSAGE_BYTES
 
     def offsets(self, topic: str, partitions: Sequence[int], end: bool) -> dict[int, int]:
         spec = OffsetSpec.LATEST if end else OffsetSpec.EARLIEST
         wanted = {TopicPartition(topic, partition): spec for partition in partitions}
-        with _translated():
+        with self._asking():
             found = self._admin.list_partition_offsets(
                 wanted, "read_committed", REQUEST_SECONDS * 1000
             )
         return {where.partition: answer.offset for where, answer in found.items()}
 
     def group_offsets(self, group: str, topic: str, partitions: Sequence[int]) -> dict[int, int]:
-        with _translated():
+        with self._asking():
             found = self._admin.list_group_offsets(group)[group]
         return {where.partition: at.offset for where, at in found.items() if where.topic == topic}
 
     def report(self, group: str, topic: str, offsets: Mapping[int, int]) -> None:
-        with _translated():
+        with self._asking():
             for outcome in self._admin.alter_group_offsets(
                 group, _commits(topic, offsets)
             ).values():

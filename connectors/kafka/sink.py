@@ -11,7 +11,7 @@ import msgspec
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import DeadLetter, Opening, Prediction, Sink
 
-from .address import Address
+from .address import Address, patiently
 from .client import Headers, KafkaFault, Unreachable
 
 logger = logging.getLogger("streamnb")
@@ -33,7 +33,7 @@ class Writer:
             self.client = self.address.connect()
             cleanup.callback(self.client.close)
             self.topic = self.address.ensure(self.client, partitions, config)
-            limit = self.client.max_message_bytes(self.address.topic)
+            limit = patiently(lambda: self.client.max_message_bytes(self.address.topic))
             self.room = limit - _OVERHEAD_BYTES
             self._producer = self.client.producer(self.address.topic, self.topic.partitions, limit)
             cleanup.callback(self._producer.close)

@@ -50,7 +50,7 @@ class TopicSnapshots:
         self._writer = Writer(text, opening, 1, _TOPIC_CONFIG) if publishing else None
         self._client = self._writer.client if self._writer else self._address.connect()
         with self._address.explained():
-            self._client.cluster_id()
+            patiently(self._client.cluster_id)
             self._consumer = self._client.consumer(self._address.topic)
         self._manifest: Manifest | None = None
         self._scanned = 0  # no manifest before this offset is news

@@ -31,7 +31,7 @@ class _TopicSource:
         with ExitStack() as cleanup, address.explained():
             self._client = address.connect()
             cleanup.callback(self._client.close)
-            self._cluster = self._client.cluster_id()
+            self._cluster = patiently(self._client.cluster_id)
             self._topic = self._describe()
             self._firsts, self._ends = self._offsets(end=False), self._offsets(end=True)
             self._start(opening.positions.get(self.name))
@@ -111,7 +111,7 @@ class AssignedSource(_TopicSource):
     def _restart(self) -> None:
         """Check the present position as a restart would, which names whatever went wrong."""
         position = self._position()
-        self._cluster, self._topic = self._client.cluster_id(), self._describe()
+        self._cluster, self._topic = patiently(self._client.cluster_id), self._describe()
         self._firsts, self._ends = self._offsets(end=False), self._offsets(end=True)
         spent = self._consumer
         self._start(position)

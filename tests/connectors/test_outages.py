@@ -83,6 +83,7 @@ def test_one_broker_of_two_restarts(broker, own, start):
     with local_broker(joins=broker) as second:
         until(lambda: len(own.admin.list_topics(timeout=30).brokers) == 2)
         spread, near, far = own.topic(2, nodes=[1, 2]), own.topic(nodes=[1]), own.topic(nodes=[2])
+        near_out = own.topic(nodes=[1])
         own.produce(spread, RECORDS[:200])
         own.produce(near, RECORDS[:200])
         readers = {f"{n}.in": learner(spread, f"{n}.in", n) for n in CLIENTS}
@@ -110,6 +111,13 @@ def test_one_broker_of_two_restarts(broker, own, start):
             process.says("is reachable again")
             process.stop()
             assert_holds(state, RECORDS)
+
+        second.stop(signal.SIGKILL)  # so the cluster goes on listing it for some seconds
+        ends = ["--output", own.url(near_out), "--until-end"]
+        again = learner(near, "kafka-python.out", "kafka-python", *ends)
+        assert again.wait() == 0, again.log
+        assert_holds("kafka-python.out", RECORDS)
+    until(lambda: len(own.admin.list_topics(timeout=30).brokers) == 1)
 
 
 def test_the_broker_hangs_and_then_dies(broker, own, start):
