@@ -2,17 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNEL := setup.py $(wildcard streamnb/model/*.pyx streamnb/model/kernel/*.pxi)
 
-.PHONY: install demo test lint test-checked kafka bench
+.PHONY: install demo test test-full lint checked-kernel kafka bench
+
+# The tests start streamnb hundreds of times: let it keep its bytecode, and spare it idle threads.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
 
 install: .venv/installed
 
 demo: .venv/installed
 	$(BIN)/streamnb demo
 
-# The tests start streamnb hundreds of times, and much of their time is spent waiting.
-test: lint test-checked
-	$(BIN)/python -m compileall -q streamnb connectors
-	$(BIN)/pytest -n 3 --dist loadgroup
+# First the model's tests, but for the long streams, on a kernel that checks every index.
+test: .venv/installed-dev
+	$(MAKE) -j 2 lint checked-kernel
+	STREAMNB_CHECKED=1 PYTHONPATH=build/checked/lib $(PYTEST) -q -n 2 tests/model -k 'not (tabular_streams or every_stream)'
+	$(PYTEST) -n 3 --dist loadgroup
+
+test-full:
+	STREAMNB_TEST_FULL=1 $(MAKE) test
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -20,10 +27,8 @@ lint: .venv/installed-dev
 	$(BIN)/mypy streamnb connectors deploy/broker deploy/compose
 	$(BIN)/lint-imports
 
-# The model's tests, but for the long streams, on a kernel that checks every index.
-test-checked: .venv/installed-dev
+checked-kernel: .venv/installed-dev
 	STREAMNB_CHECKED=1 $(BIN)/python setup.py -q build --build-lib build/checked/lib --build-temp build/checked/temp
-	STREAMNB_CHECKED=1 PYTHONPATH=build/checked/lib $(BIN)/pytest -q -n 2 tests/model -k 'not (tabular_streams or every_stream)'
 
 kafka:
 	@exec $(PYTHON) deploy/broker/broker.py
@@ -41,7 +46,7 @@ bench: .venv/installed-bench
 
 .venv/installed-dev: pyproject.toml $(KERNEL) | .venv/pyvenv.cfg
 	$(BIN)/pip install -q "pip>=25.1"
-	$(BIN)/pip install -q -e ".[fast,schemas,parquet,spark]" --group dev
+	$(BIN)/pip install -q --no-compile -e ".[fast,schemas,parquet,spark]" --group dev
 	touch $@ .venv/installed
 
 .venv/installed-bench: pyproject.toml $(KERNEL) | .venv/pyvenv.cfg

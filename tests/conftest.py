@@ -1,4 +1,5 @@
 import os
+from contextlib import ExitStack, suppress
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -14,6 +15,17 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart(session):
+    """The workers of a whole run share one broker. If there is none, each test says why."""
+    if session.config.getoption("dist") == "loadgroup":
+        from support.cluster import any_broker
+
+        cleanup = ExitStack()
+        session.config.add_cleanup(cleanup.close)
+        with suppress(pytest.skip.Exception, pytest.fail.Exception):
+            os.environ["STREAMNB_TEST_KAFKA"] = cleanup.enter_context(any_broker())
 
 
 @pytest.hookimpl(tryfirst=True)

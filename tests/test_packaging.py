@@ -7,11 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.data import ROOT
+from support.data import FULL, ROOT
 
 
 def call(*command, **options):
-    # The kernel is compiled three times here, and its speed does not matter.
+    # The kernel is compiled for each way of installing, and its speed does not matter.
     environment = os.environ | {"STREAMNB_CHECKED": "1"}
     done = subprocess.run(
         command, capture_output=True, text=True, env=environment, check=False, **options
@@ -31,7 +31,9 @@ def test_a_wheel_an_sdist_and_a_git_url():
     call(sys.executable, "-m", "build", "--no-isolation", "--outdir", "dist", "source")
     call(sys.executable, "-m", "venv", "clean")
     (wheel,), (sdist,) = Path("dist").glob("*.whl"), Path("dist").glob("*.tar.gz")
-    for package in (wheel, sdist, f"git+{Path('source').resolve().as_uri()}"):
+    # The wheel was built from the sdist, so it shows that both are complete.
+    others = [sdist, f"git+{Path('source').resolve().as_uri()}"] if FULL else []
+    for package in (wheel, *others):
         call("clean/bin/pip", "install", "--no-compile", package)
         assert "2,310 learned" in call("clean/bin/streamnb", "demo")
         call("clean/bin/python", "-c", "from streamnb.serve.page import page; page()")

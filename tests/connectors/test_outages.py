@@ -6,6 +6,7 @@ import sys
 import pytest
 from support.cluster import Cluster, local_broker
 from support.commands import learned, read_lines, refusal, run, until
+from support.data import sized
 from support.records import assert_holds, made_up
 
 CLIENTS = ("kafka-python", "confluent")
@@ -51,9 +52,9 @@ def test_offsets_from_another_cluster_are_refused(kafka, own):
 
 
 def test_the_broker_restarts_in_mid_stream(broker, own, start):
-    records = made_up(60_000)
+    records, before = made_up(sized(60_000)), sized(40_000)
     topic, learners = own.topic(3), {}
-    own.produce(topic, records[:40_000])
+    own.produce(topic, records[:before])
     for name in CLIENTS:
         flags = ["--state", name, "--output", own.url(name), "--listen", "127.0.0.1:0"]
         learners[name] = start("run", own.url(topic), *flags, "--kafka-client", name).ready()
@@ -63,7 +64,7 @@ def test_the_broker_restarts_in_mid_stream(broker, own, start):
         learner.until(lambda: learner.http.get("/readyz").status_code == 503)  # noqa: B023
         assert learner.http.post("/predict", json={"x": 1}).status_code == 200
     broker.start()
-    own.produce(topic, records[40_000:])
+    own.produce(topic, records[before:])
     for name, learner in learners.items():
         learner.until(lambda: learned(name) == len(records))  # noqa: B023
         learner.says("is reachable again")

@@ -10,6 +10,7 @@ import pytest
 from confluent_kafka import admin
 from support import crashing
 from support.commands import learned, parsed, refusal, run, write_lines
+from support.data import sized
 from support.records import assert_holds, features, made_up, model_of
 
 RECORDS = made_up(600)
@@ -22,7 +23,8 @@ def version(process):
 
 def test_three_scorers_share_a_topic_while_one_dies_and_another_joins(kafka, client, start):
     training, requests, out = kafka.topic(), kafka.topic(6), kafka.topic(2)
-    models, work = kafka.url(kafka.name()), [features(record) for record in made_up(200_000, 1)]
+    size, step = sized(200_000), sized(2000)
+    models, work = kafka.url(kafka.name()), [features(record) for record in made_up(size, 1)]
     arguments = ["predict", models, kafka.url(requests), "--group", kafka.name(), *client, *LISTEN]
     arguments += ["--output", kafka.url(out), "-X", "session.timeout.ms=6000"]
     scorers = [start(*arguments) for _ in range(3)]
@@ -34,13 +36,13 @@ def test_three_scorers_share_a_topic_while_one_dies_and_another_joins(kafka, cli
     def scored(scorer):
         return scorer.ready().http.get("/model").json()["counts"].get("scored", 0)
 
-    for first in range(0, 100_000, 2000):
-        kafka.produce(requests, work[first : first + 2000])
+    for first in range(0, size // 2, step):
+        kafka.produce(requests, work[first : first + step])
         if all(map(scored, scorers)):
             break
         scorers[0].until(lambda: sum(kafka.ends(out).values()) >= first)  # noqa: B023
     assert all(scorer.until(lambda: scored(scorer)) for scorer in scorers)  # noqa: B023
-    kafka.produce(requests, work[first + 2000 :])
+    kafka.produce(requests, work[first + step :])
     scorers.pop().kill()
     scorers.append(start(*arguments))
     kafka.produce(training, RECORDS[300:])
@@ -51,7 +53,7 @@ def test_three_scorers_share_a_topic_while_one_dies_and_another_joins(kafka, cli
     for process in [learner, *scorers]:
         process.stop()
     predictions = kafka.read(out)
-    assert len({prediction["source"] for prediction in predictions}) == 200_000
+    assert len({prediction["source"] for prediction in predictions}) == size
     assert min(prediction["model_version"] for prediction in predictions) > 0
 
 
@@ -65,16 +67,16 @@ def test_until_end_in_a_group_scores_each_record_once_across_runs(kafka, client)
 
 
 def test_a_large_model_passes_and_survives_a_crash_in_mid_snapshot(kafka, client, start):
-    chance, name = random.Random(0), kafka.name()
+    chance, name, size = random.Random(0), kafka.name(), sized(1000)
     large = [
-        {"t": [chance.randbytes(100).hex() for _ in range(200)], "label": "a"} for _ in range(1000)
+        {"t": [chance.randbytes(100).hex() for _ in range(200)], "label": "a"} for _ in range(size)
     ]
     arguments = ["run", "in.jsonl", "--feature", "t=multinomial", "--state", "s.db", *client]
     write_lines("in.jsonl", large)
     run(*arguments)
     arguments += ["--publish", kafka.url(name)]
     run(*arguments)
-    assert sum(len(message.value()) for message in kafka.messages(name)) > 20_000_000
+    assert sum(len(message.value()) for message in kafka.messages(name)) > sized(20_000_000)
     resource = admin.ConfigResource("topic", name)
     assert (
         kafka.admin.describe_configs([resource])[resource].result()["cleanup.policy"].value
@@ -90,9 +92,9 @@ def test_a_large_model_passes_and_survives_a_crash_in_mid_snapshot(kafka, client
     crash = [sys.executable, crashing.__file__, "within a snapshot"]
     assert start(*arguments, command=crash).wait() == -signal.SIGKILL
     assert kafka.messages(name)[-1].key() != b"manifest"
-    assert published() == 1000
+    assert published() == size
     run(*arguments)
-    assert published() == 1001
+    assert published() == size + 1
 
 
 def test_a_learner_that_lost_its_volume_takes_over(kafka, client):

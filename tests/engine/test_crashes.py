@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from support import crashing
 from support.commands import inspect, learned, read_lines, write_lines
+from support.data import sized
 from support.records import assert_holds, features, made_up
 
 SIZE = 200_000
@@ -16,7 +17,7 @@ def crasher(step="-"):
     return [sys.executable, crashing.__file__, step]
 
 
-def kill_twenty_times(start, arguments):
+def kill_twenty_times(start, arguments, size=SIZE):
     """Each kill comes a seeded moment after a commit, or during start-up."""
     chance, reached = random.Random(7), []
     while len(reached) < 20:
@@ -31,14 +32,15 @@ def kill_twenty_times(start, arguments):
         reached.append(learned("s.db"))
         yield
     assert len(set(reached)) > 10
-    assert reached[-1] < SIZE
+    assert reached[-1] < size
     yield from [None] * 5
     assert start(*arguments).wait() == 0
 
 
 def in_slices(records):
     """The input grows between kills, so that no run can finish it early on a fast machine."""
-    return [records[start : start + SIZE // 25] for start in range(0, SIZE, SIZE // 25)]
+    step = len(records) // 25
+    return [records[start : start + step] for start in range(0, len(records), step)]
 
 
 def test_twenty_kills_on_a_file(start):
@@ -55,11 +57,12 @@ def test_twenty_kills_on_a_file(start):
 
 
 def test_twenty_kills_on_a_topic(start, kafka, client):
-    records, topic, out = made_up(SIZE), kafka.topic(3), kafka.topic(2)
+    size = SIZE if "confluent" in client else sized(SIZE)  # fewer would be learned before the kill
+    records, topic, out = made_up(size), kafka.topic(3), kafka.topic(2)
     slices = in_slices(records)
     kafka.produce(topic, slices.pop(0))
     arguments = ["run", kafka.url(topic), "--state", "s.db", "--output", kafka.url(out), *client]
-    for _ in kill_twenty_times(start, [*arguments, "--until-end"]):
+    for _ in kill_twenty_times(start, [*arguments, "--until-end"], size):
         kafka.produce(topic, slices.pop(0) if slices else [])
     assert_holds("s.db", records)
     places = {f"{topic}:{p}:{at}" for p, end in kafka.ends(topic).items() for at in range(end)}

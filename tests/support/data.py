@@ -11,6 +11,12 @@ import pytest
 ROOT = Path(__file__).parents[2]
 DATA = Path(os.environ.get("STREAMNB_TEST_DATA", ROOT.parent / "shared" / "data"))
 TABULAR = ["elec2", "weather", "bank", "adult", "letter"]
+FULL = os.environ.get("STREAMNB_TEST_FULL") == "1"
+
+
+def sized(count):
+    """The size of a heavy test: all of it under `make test-full`, and otherwise a fifth."""
+    return count if FULL else count // 5
 
 
 def unavailable(reason):
