@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNEL := setup.py $(wildcard streamnb/model/*.pyx streamnb/model/kernel/*.pxi)
 
-.PHONY: install demo test test-full lint checked-kernel kafka bench
+.PHONY: install demo test test-full lint test-suite test-checked kafka bench
 
 # The tests start streamnb hundreds of times: let it keep its bytecode, and spare it idle threads.
 PYTEST := env -u PYTHONDONTWRITEBYTECODE OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
@@ -12,11 +12,8 @@ install: .venv/installed
 demo: .venv/installed
 	$(BIN)/streamnb demo
 
-# First the model's tests, but for the long streams, on a kernel that checks every index.
 test: .venv/installed-dev
-	$(MAKE) -j 2 lint checked-kernel
-	STREAMNB_CHECKED=1 PYTHONPATH=build/checked/lib $(PYTEST) -q -n 2 tests/model -k 'not (tabular_streams or every_stream)'
-	$(PYTEST) -n 3 --dist loadgroup
+	$(MAKE) --no-print-directory -j 2 lint test-suite test-checked
 
 test-full:
 	STREAMNB_TEST_FULL=1 $(MAKE) test
@@ -27,8 +24,13 @@ lint: .venv/installed-dev
 	$(BIN)/mypy streamnb connectors deploy/broker deploy/compose
 	$(BIN)/lint-imports
 
-checked-kernel: .venv/installed-dev
+test-suite: .venv/installed-dev
+	$(PYTEST) -n 3 --dist loadgroup
+
+# The model's tests, but for the long streams, on a kernel that checks every index.
+test-checked: .venv/installed-dev
 	STREAMNB_CHECKED=1 $(BIN)/python setup.py -q build --build-lib build/checked/lib --build-temp build/checked/temp
+	STREAMNB_CHECKED=1 PYTHONPATH=build/checked/lib $(PYTEST) -q tests/model -k 'not (tabular_streams or every_stream)'
 
 kafka:
 	@exec $(PYTHON) deploy/broker/broker.py
@@ -44,9 +46,10 @@ bench: .venv/installed-bench
 	$(BIN)/pip install -q -e .
 	touch $@
 
+# uv builds Spark and the kernel side by side, in half of pip's time.
 .venv/installed-dev: pyproject.toml $(KERNEL) | .venv/pyvenv.cfg
-	$(BIN)/pip install -q "pip>=25.1"
-	$(BIN)/pip install -q --no-compile -e ".[fast,schemas,parquet,spark]" --group dev
+	$(BIN)/pip install -q "uv>=0.13"
+	$(BIN)/uv pip install -q --python $(BIN)/python -e ".[fast,schemas,parquet,spark]" --group dev
 	touch $@ .venv/installed
 
 .venv/installed-bench: pyproject.toml $(KERNEL) | .venv/pyvenv.cfg

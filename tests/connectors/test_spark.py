@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 from pyspark.errors import StreamingQueryException
 from support.commands import inspect, learned, parsed, run, until, write_lines
-from support.data import ROOT
+from support.data import ROOT, full_only
 from support.records import assert_holds, features, made_up, model_of, statistics
 from support.spark import BATCH_ROWS, SCHEMA, cluster, drain, topic_rows
 
@@ -158,6 +158,7 @@ def test_predict_gives_the_models_own_posteriors(spark, make, spell):
         assert row.probabilities == pytest.approx(model.predict_proba_one(x), abs=1e-12)
 
 
+@full_only
 def test_a_killed_stream_learns_each_record_once_and_scorers_follow(spark, kafka, start, tmp_path):
     records, topic, models = made_up(4 * BATCH_ROWS), kafka.topic(2), kafka.url(kafka.name())
     kafka.produce(topic, records[: 3 * BATCH_ROWS])

@@ -11,7 +11,7 @@ import pytest
 from broker import BrokerError, free_port, jars
 from support.cluster import Cluster
 from support.commands import COMMAND
-from support.data import ROOT, unavailable
+from support.data import ROOT, full_only, unavailable
 from support.deployment import BEARER, DEPLOY, TOKEN, documents, moved, output, tool, version
 
 FILE = DEPLOY / "compose/compose.yaml"
@@ -74,6 +74,7 @@ def start_broker(start, environment, places):
     return start("kafka.Kafka", "server.properties", command=java)
 
 
+@full_only
 def test_the_services_learn_and_score_together(services, start, tmp_path):
     address = f"127.0.0.1:{free_port()}"
     places = {

@@ -9,6 +9,7 @@ from broker import free_port
 from support.certificates import make_certificates
 from support.cluster import Cluster, local_broker
 from support.commands import learned
+from support.data import full_only
 from support.deployment import BEARER, DEPLOY, TOKEN, documents, moved, version
 from support.records import assert_holds, features, made_up
 
@@ -111,6 +112,7 @@ def probe(process, workload, kind):
     return process.http.get(path).status_code == 200
 
 
+@full_only
 def test_the_pods_learn_score_and_resume(secured, start, tmp_path):
     cluster, servers, secrets = secured
     records = [record | {"id": f"r{index}"} for index, record in enumerate(made_up(400))]

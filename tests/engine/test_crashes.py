@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import crashing
 from support.commands import inspect, learned, read_lines, write_lines
-from support.data import sized
+from support.data import full_only, sized
 from support.records import assert_holds, features, made_up
 
 SIZE = 200_000
@@ -56,8 +56,9 @@ def test_twenty_kills_on_a_file(start):
     assert [letter["source"] for letter in read_lines("dead.jsonl")] == ["in.jsonl:5001"]
 
 
-def test_twenty_kills_on_a_topic(start, kafka, client):
-    size = SIZE if "confluent" in client else sized(SIZE)  # fewer would be learned before the kill
+@pytest.mark.parametrize("name", ["kafka-python", pytest.param("confluent", marks=full_only)])
+def test_twenty_kills_on_a_topic(start, kafka, name):
+    size, client = sized(SIZE), ["--kafka-client", name]
     records, topic, out = made_up(size), kafka.topic(3), kafka.topic(2)
     slices = in_slices(records)
     kafka.produce(topic, slices.pop(0))

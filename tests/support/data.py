@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[2]
 DATA = Path(os.environ.get("STREAMNB_TEST_DATA", ROOT.parent / "shared" / "data"))
 TABULAR = ["elec2", "weather", "bank", "adult", "letter"]
 FULL = os.environ.get("STREAMNB_TEST_FULL") == "1"
+full_only = pytest.mark.skipif(not FULL, reason="too slow for CI: `make test-full` runs it")
 
 
 def sized(count):
