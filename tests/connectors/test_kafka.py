@@ -8,7 +8,7 @@ import pytest
 from broker import free_port
 from confluent_kafka import admin
 from support.commands import inspect, learned, refusal, run, until, write_lines
-from support.data import stream
+from support.data import fast_client, stream
 from support.records import assert_holds, features, made_up
 
 from streamnb import NaiveBayes
@@ -17,6 +17,7 @@ RECORDS = made_up(600)
 STATE = ["--state", "s.db"]
 
 
+@fast_client
 def test_a_real_stream_goes_through_while_predict_answers(kafka, client, start):
     events = stream("bank")
     topic, out = kafka.topic(3), kafka.name()

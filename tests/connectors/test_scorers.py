@@ -10,7 +10,7 @@ import pytest
 from confluent_kafka import admin
 from support import crashing
 from support.commands import learned, parsed, refusal, run, write_lines
-from support.data import sized
+from support.data import fast_client, sized
 from support.records import assert_holds, features, made_up, model_of
 
 RECORDS = made_up(600)
@@ -21,6 +21,7 @@ def version(process):
     return process.http.post("/predict", json={}).json().get("model_version")
 
 
+@fast_client
 def test_three_scorers_share_a_topic_while_one_dies_and_another_joins(kafka, client, start):
     training, requests, out = kafka.topic(), kafka.topic(6), kafka.topic(2)
     size, step = sized(200_000), sized(2000)
@@ -66,6 +67,7 @@ def test_until_end_in_a_group_scores_each_record_once_across_runs(kafka, client)
         assert len(parsed(run(*arguments, "--output", "-", *client).stdout)) == count
 
 
+@fast_client
 def test_a_large_model_passes_and_survives_a_crash_in_mid_snapshot(kafka, client, start):
     chance, name, size = random.Random(0), kafka.name(), sized(1000)
     large = [

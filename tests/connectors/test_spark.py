@@ -1,4 +1,4 @@
-"""Spark, on a cluster with two executor processes."""
+"""Spark, on two threads, or under `make test-full` on two executor processes."""
 
 import math
 import os
@@ -81,6 +81,7 @@ def test_the_model_equals_a_single_pass(spark, half_life):
     assert blank.classes == ()
 
 
+@full_only
 def test_two_executor_processes_share_the_rows(spark):
     rows = spark.range(0, 800, 1, 8).selectExpr(
         "id % 2 as label",

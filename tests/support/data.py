@@ -13,6 +13,14 @@ DATA = Path(os.environ.get("STREAMNB_TEST_DATA", ROOT.parent / "shared" / "data"
 TABULAR = ["elec2", "weather", "bank", "adult", "letter"]
 FULL = os.environ.get("STREAMNB_TEST_FULL") == "1"
 full_only = pytest.mark.skipif(not FULL, reason="too slow for CI: `make test-full` runs it")
+# For a heavy test, in place of the `client` fixture. kafka-python takes several times as long.
+fast_client = pytest.mark.parametrize(
+    "client",
+    [
+        pytest.param(["--kafka-client", "kafka-python"], id="kafka-python", marks=full_only),
+        pytest.param(["--kafka-client", "confluent"], id="confluent"),
+    ],
+)
 
 
 def sized(count):

@@ -1,4 +1,4 @@
-"""Spark on loopback with two executor processes, and a streaming job that can be killed.
+"""Spark on loopback, with two executor processes in a full run, and a job that can be killed.
 
 Run as a module, it is that job: it stops dead between its own commit of batch 1 and Spark's.
 """
@@ -21,7 +21,7 @@ from streamnb import NaiveBayes
 from streamnb.connectors.spark import ModelSink
 
 from .commands import until
-from .data import unavailable
+from .data import FULL, unavailable
 
 POM = Path(__file__).with_name("spark-pom.xml")
 SCHEMA = "x double, colour string, label string"
@@ -85,12 +85,13 @@ def cluster(folder):
         "spark.ui.showConsoleProgress": "false",
     }
     with mock.patch.dict(os.environ, environment):
-        builder = SparkSession.builder.master("local-cluster[2,1,1024]")
+        builder = SparkSession.builder.master("local-cluster[2,1,1024]" if FULL else "local[2]")
         session = builder.config(map=settings).getOrCreate()
     gateway = session.sparkContext._gateway
     try:
         tracker = session.sparkContext._jsc.sc().statusTracker()
-        until(lambda: len(tracker.getExecutorInfos()) == 3, 240)  # the driver counts as one
+        wanted = 3 if FULL else 1  # the driver counts as one
+        until(lambda: len(tracker.getExecutorInfos()) == wanted, 240)
         yield session
     finally:
         session.stop()
