@@ -11,7 +11,6 @@ Headers = Sequence[tuple[str, bytes | None]]
 REQUEST_SECONDS = 5.0
 POLL_RECORDS = 300  # more would save no time, and keep the predictor waiting for the GIL
 SESSION_MS = 10_000  # after which a group gives a dead scorer's partitions to the others
-DEFAULT_MESSAGE_BYTES = 1_000_000
 
 
 class KafkaFault(RunError):

@@ -12,7 +12,6 @@ import confluent_kafka as ck
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition, admin
 
 from .client import (
-    DEFAULT_MESSAGE_BYTES,
     POLL_RECORDS,
     REQUEST_SECONDS,
     SESSION_MS,
@@ -124,14 +123,9 @@ class ConfluentClient:
 
     def max_message_bytes(self, topic: str) -> int:
         resource = admin.ConfigResource("topic", topic)  # type: ignore[attr-defined]
-        try:
-            with self._translated():
-                found = self._admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
-                return int(found[resource].result()["max.message.bytes"].value)
-        except Unreachable:
-            raise
-        except KafkaFault:  # the user may not be allowed to ask
-            return DEFAULT_MESSAGE_BYTES
+        with self._translated():
+            found = self._admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
+            return int(found[resource].result()["max.message.bytes"].value)
 
     def offsets(self, topic: str, partitions: Sequence[int], end: bool) -> dict[int, int]:
         spec = admin.OffsetSpec.latest() if end else admin.OffsetSpec.earliest()  # type: ignore[attr-defined,no-untyped-call]

@@ -15,7 +15,6 @@ from kafka.admin import ConfigResource, OffsetSpec
 from kafka.net import KafkaNetClient
 
 from .client import (
-    DEFAULT_MESSAGE_BYTES,
     POLL_RECORDS,
     REQUEST_SECONDS,
     SESSION_MS,
@@ -155,14 +154,12 @@ class PythonClient:
 
     def max_message_bytes(self, topic: str) -> int:
         resource = ConfigResource("TOPIC", topic, ["max.message.bytes"])
+        with self._asking():
+            found = self._admin.describe_configs([resource], config_filter="all")
         try:
-            with self._asking():
-                found = self._admin.describe_configs([resource], config_filter="all")
             return int(found["topic"][topic]["max.message.bytes"]["value"])
-        except Unreachable:
-            raise
-        except (KafkaFault, KeyError):  # the user may not be allowed to ask
-            return DEFAULT_MESSAGE_BYTES
+        except KeyError:
+            raise KafkaFault("the broker did not give the topic's size limit") from None
 
     def offsets(self, topic: str, partitions: Sequence[int], end: bool) -> dict[int, int]:
         spec = OffsetSpec.LATEST if end else OffsetSpec.EARLIEST

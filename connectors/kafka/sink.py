@@ -18,6 +18,7 @@ logger = logging.getLogger("streamnb")
 
 _MAX_PENDING = 50_000  # records; past this the run waits for the broker
 _PATIENCE_SECONDS = 5.0  # before saying so, and before giving up when told to stop
+_DEFAULT_MESSAGE_BYTES = 1_000_000
 _OVERHEAD_BYTES = 256  # of a batch and a record, beside key, value and headers
 _encode = msgspec.json.Encoder().encode
 
@@ -33,11 +34,19 @@ class Writer:
             self.client = self.address.connect()
             cleanup.callback(self.client.close)
             self.topic = self.address.ensure(self.client, partitions, config)
-            limit = patiently(lambda: self.client.max_message_bytes(self.address.topic))
+            limit = self._message_limit()
             self.room = limit - _OVERHEAD_BYTES
             self._producer = self.client.producer(self.address.topic, self.topic.partitions, limit)
             cleanup.callback(self._producer.close)
             self._cleanup = cleanup.pop_all()
+
+    def _message_limit(self) -> int:
+        try:
+            return patiently(lambda: self.client.max_message_bytes(self.address.topic))
+        except Unreachable:
+            raise
+        except KafkaFault:  # the user may not be allowed to ask
+            return _DEFAULT_MESSAGE_BYTES
 
     def send(
         self, values: Sequence[bytes], keys: Sequence[bytes | None], headers: Headers = ()
