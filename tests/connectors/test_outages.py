@@ -149,3 +149,7 @@ def test_the_broker_hangs_and_then_dies(broker, own, start):
     for asker in askers:  # the second line from now is about a request made after the kill
         lines = asker.log.count("unreachable:")
         asker.until(lambda: asker.log.count("unreachable:") >= lines + 2)  # noqa: B023
+    answers = [asker.log.count("answered\n") for asker in askers]
+    broker.start()  # librdkafka's admin calls abort only once the broker is back
+    for asker, before in zip(askers, answers, strict=True):
+        asker.until(lambda: asker.log.count("answered\n") >= before + 10)  # noqa: B023
