@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNEL := setup.py $(wildcard streamnb/model/*.pyx streamnb/model/kernel/*.pxi)
+KERNEL := setup.py $(shell find streamnb -name '*.pyx' -o -name '*.px[di]' -o -name '*.h')
 
-.PHONY: install demo test test-full lint test-suite test-checked kafka bench
+.PHONY: install quick tuned demo test test-full lint test-suite test-checked kafka bench
 
 # The tests start streamnb hundreds of times: let it keep its bytecode, and spare it idle threads.
 PYTEST := env -u PYTHONDONTWRITEBYTECODE OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
@@ -11,6 +11,12 @@ install: .venv/installed
 
 demo: .venv/installed
 	$(BIN)/streamnb demo
+
+# These two rebuild only the compiled modules that changed. `quick` does not optimise them.
+quick tuned: | .venv/pyvenv.cfg
+	STREAMNB_BUILD=$@ $(BIN)/python setup.py -q build_ext --inplace \
+		--build-lib build/$@/lib --build-temp build/$@/temp
+	cp -pR build/$@/lib/streamnb .
 
 test: .venv/installed-dev
 	$(MAKE) --no-print-directory -j 2 lint test-suite test-checked
@@ -29,8 +35,8 @@ test-suite: .venv/installed-dev
 
 # The model's tests, but for the long streams, on a kernel that checks every index.
 test-checked: .venv/installed-dev
-	STREAMNB_CHECKED=1 $(BIN)/python setup.py -q build --build-lib build/checked/lib --build-temp build/checked/temp
-	STREAMNB_CHECKED=1 PYTHONPATH=build/checked/lib $(PYTEST) -q tests/model -k 'not (tabular_streams or every_stream)'
+	STREAMNB_BUILD=checked $(BIN)/python setup.py -q build --build-lib build/checked/lib --build-temp build/checked/temp
+	STREAMNB_BUILD=checked PYTHONPATH=build/checked/lib $(PYTEST) -q tests/model -k 'not (tabular_streams or every_stream)'
 
 kafka:
 	@exec $(PYTHON) deploy/broker/broker.py

@@ -3,7 +3,7 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from .model.errors import EventError, StateError
+from .errors import EventError, StateError
 
 if _TYPE_CHECKING:
     from .model.blend import Blend

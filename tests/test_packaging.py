@@ -13,7 +13,7 @@ from support.data import ROOT, full_only
 
 def call(*command, **options):
     # The kernel is compiled for each way of installing, and its speed does not matter.
-    environment = os.environ | {"STREAMNB_CHECKED": "1"}
+    environment = os.environ | {"STREAMNB_BUILD": "quick"}
     done = subprocess.run(
         command, capture_output=True, text=True, env=environment, check=False, **options
     )

@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from streamnb.engine.decoding import MAX_RECORD_BYTES, TOO_LARGE
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Batch, Opening, Record, Unreadable
-from streamnb.model.errors import shown
-from streamnb.model.spelling import untyped
+from streamnb.errors import shown
+from streamnb.records.decoding import TOO_LARGE
+from streamnb.records.limits import MAX_RECORD_BYTES
+from streamnb.records.spelling import untyped
 
 from .decimals import Decimals
 from .header import Header, find_header

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Opening
 from streamnb.engine.settings import KEY
-from streamnb.model.errors import shown
+from streamnb.errors import shown
 
 SEARCHED_LINES = 30  # a title and notes may stand above the header
 _SEPARATORS = ",;\t|"

@@ -9,7 +9,7 @@ import sys
 import zlib
 from typing import Any
 
-from streamnb.engine.decoding import MAX_RECORD_BYTES
+from streamnb.records.limits import MAX_RECORD_BYTES
 
 _CHUNK_BYTES = 1 << 15
 # So much of a longer line is kept for its dead letter, and the rest is passed over.

@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
-from streamnb.engine.decoding import Decoder
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Batch, Opening, Record, Unreadable
-from streamnb.model.errors import shown
+from streamnb.errors import shown
+from streamnb.records.decoding import Decoder
 
 from ..payloads.values import plain
 
@@ -25,7 +25,7 @@ class Parquet:
             import pyarrow.parquet
         except ImportError:
             raise RunError(f"{path}: Parquet needs streamnb's `parquet` extra") from None
-        self._path, self._decoder = path, Decoder(opening)
+        self._path, self._decoder = path, Decoder(opening.whole_fields)
         self._faults = pyarrow.ArrowException
         with open(path, "rb") as file:
             # The footer holds the schema, and the size and statistics of every column chunk.

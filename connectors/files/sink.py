@@ -17,7 +17,7 @@ import msgspec
 
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import DeadLetter, Opening, Prediction, Sink
-from streamnb.model.storage import sync_folder
+from streamnb.state.storage import sync_folder
 
 from .errors import about
 from .source import format_of

@@ -6,7 +6,7 @@ from typing import Any
 
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Opening, Snapshots
-from streamnb.model import storage
+from streamnb.state import storage
 
 _LOOK_SECONDS = 1.0
 

@@ -15,8 +15,8 @@ from typing import Any
 import msgspec
 
 from streamnb.engine.protocols import Opening, Snapshots
-from streamnb.model.packing import pack, unpack
-from streamnb.model.storage import FORMAT_VERSION
+from streamnb.state.packing import pack, unpack
+from streamnb.state.storage import FORMAT_VERSION
 
 from .address import Address, patiently
 from .client import REQUEST_SECONDS, KafkaFault, OffsetGone, Unreachable

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from streamnb.engine.decoding import Decoder
 from streamnb.engine.protocols import Opening, Record, Unreadable
+from streamnb.records.decoding import Decoder
 
 from .envelopes import is_wrapped, unwrap
 
@@ -25,4 +25,4 @@ class _EnvelopeDecoder(Decoder):
 def decoder_for(opening: Opening) -> Decoder:
     """For JSON, whether it comes from a topic, a file or a request."""
     once_per_row = bool(opening.settings.id) or opening.role == "score"
-    return _EnvelopeDecoder(opening, partial(unwrap, updates_allowed=once_per_row))
+    return _EnvelopeDecoder(opening.whole_fields, partial(unwrap, updates_allowed=once_per_row))

@@ -3,8 +3,9 @@
 import base64
 from typing import Any
 
-from streamnb.engine.decoding import MAX_DEPTH, parse
-from streamnb.model.errors import shown
+from streamnb.errors import shown
+from streamnb.records.decoding import parse
+from streamnb.records.limits import MAX_DEPTH
 
 from .values import scaled
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from streamnb.engine.decoding import parse
+from streamnb.records.decoding import parse
 
 from .envelopes import connect_payload
 

@@ -7,10 +7,11 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-from streamnb.engine.decoding import MAX_RECORD_BYTES, TOO_LARGE, parse
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Opening, Record, Unreadable
 from streamnb.engine.settings import KEY
+from streamnb.records.decoding import TOO_LARGE, parse
+from streamnb.records.limits import MAX_RECORD_BYTES
 
 from . import decoder_for, keys
 from .framing import KEY_HEADER, VALUE_HEADER, Frame, Headers, frame_of, is_likely

@@ -14,8 +14,9 @@ from uuid import UUID
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import OAuthTokenError, SchemaRegistryError
 
-from streamnb.engine.decoding import MAX_DEPTH, parse
 from streamnb.engine.errors import RunError
+from streamnb.records.decoding import parse
+from streamnb.records.limits import MAX_DEPTH
 
 from . import avro, protobuf
 from .framing import Frame

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from pyspark.sql import Column, DataFrame, functions, types
 
+from streamnb.errors import shown
 from streamnb.model._kernel import TEXT_KINDS
-from streamnb.model.errors import shown
 
 _SCALARS = (
     types.NumericType,

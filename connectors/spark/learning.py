@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from pyspark.sql import DataFrame, types
 
-from streamnb.model.errors import EventError, shown
+from streamnb.errors import EventError, shown
 from streamnb.model.naive_bayes import NaiveBayes
-from streamnb.model.packing import unpack
+from streamnb.state.packing import unpack
 
 from .columns import leaves, numbered
 from .partition import RESULT_SCHEMA, Task

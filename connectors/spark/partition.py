@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamnb.engine.fields import text_field
-from streamnb.model.errors import EventError
+from streamnb.errors import EventError
 from streamnb.model.naive_bayes import NaiveBayes
-from streamnb.model.packing import pack
+from streamnb.state.packing import pack
 
 RESULT_SCHEMA = "result binary"
 

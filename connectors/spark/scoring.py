@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, functions, types
 
+from streamnb.errors import shown
 from streamnb.model.classifier import Classifier
-from streamnb.model.errors import shown
 from streamnb.model.frames import Frame
-from streamnb.model.spelling import as_text
+from streamnb.records.spelling import as_text
 
 from .columns import Leaf, leaves, numbered
 

@@ -16,7 +16,7 @@ from streamnb.engine.protocols import Opening
 from streamnb.engine.publishing import Publisher
 from streamnb.engine.settings import Settings
 from streamnb.engine.state import State
-from streamnb.model.errors import StateError, shown
+from streamnb.errors import StateError, shown
 from streamnb.model.naive_bayes import NaiveBayes
 from streamnb.model.parameters import SCORING
 

@@ -8,9 +8,8 @@ from typing import Any
 import msgspec
 from river.datasets import ImageSegments
 
-from ..engine.decoding import Decoder
-from ..engine.protocols import Batch, Opening, Status
-from ..engine.settings import Settings
+from ..engine.protocols import Batch, Status
+from ..records.decoding import Decoder
 from .configuration import Options
 from .learning import prepare
 from .session import Session
@@ -27,7 +26,7 @@ class Replay:
 
     def __init__(self, rate: float, milestone: Callable[[int], None]) -> None:
         self._lines = [msgspec.json.encode(x | {"label": y}) for x, y in ImageSegments()]
-        self._decoder = Decoder(Opening(Settings()))
+        self._decoder = Decoder()
         self._rate, self._milestone = rate, milestone
         self._began = time.monotonic()
         self._sent = 0

@@ -9,10 +9,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ..engine.metrics import WINDOW, Metrics
-from ..model import storage
 from ..model.loading import revive
 from ..model.summary import summary
+from ..monitor.metrics import WINDOW, Metrics
+from ..state import storage
 from .logs import printable
 from .progress import COUNT_NAMES, quality
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from ..engine.errors import RunError
-from ..model.errors import StateError
+from ..errors import StateError
 from . import logs
 from .configuration import gather
 

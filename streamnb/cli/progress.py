@@ -7,8 +7,8 @@ from collections import deque
 from contextlib import ExitStack
 from typing import Any, Self
 
-from ..engine.metrics import WINDOW
 from ..engine.runner import Runner
+from ..monitor.metrics import WINDOW
 from . import logs
 
 logger = logging.getLogger("streamnb")

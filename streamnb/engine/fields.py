@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ..model.errors import EventError, shown
-from ..model.limits import LARGEST_WEIGHT, LONGEST_NAME
-from ..model.spelling import as_text, is_missing, seconds
+from ..errors import EventError, shown
+from ..records.limits import LARGEST_WEIGHT, LONGEST_NAME
+from ..records.spelling import as_text, is_missing, seconds
 from .protocols import Record
 from .settings import Settings
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..model.classifier import Classifier
-from .metrics import Metrics
+from ..monitor.metrics import Metrics
 from .protocols import Snapshots
 from .rule import Rule
 from .runner import Runner, Wiring

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import msgspec
 
-from ..model.errors import EventError, shown
+from ..errors import EventError, shown
+from ..monitor.metrics import Metrics
 from .fields import Event
-from .metrics import Metrics
 from .protocols import DeadLetter, Prediction
 from .scorer import Scorer
 from .waiting import FEATURES, LABEL, LEARNED, Entry, Waiting

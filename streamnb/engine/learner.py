@@ -7,11 +7,11 @@ from typing import Any
 
 import msgspec
 
+from ..errors import EventError
 from ..model.classifier import Classifier
-from ..model.errors import EventError
-from ..model.storage import explained
+from ..monitor.metrics import Metrics
+from ..state.storage import explained
 from .inbox import Inbox, InboxFull, Lesson, RefusedLesson, Scored
-from .metrics import Metrics
 from .notices import Notices
 from .protocols import Batch, DeadLetter
 from .publishing import Publisher

@@ -4,9 +4,9 @@ import logging
 from collections import Counter
 from unicodedata import normalize
 
+from ..errors import shown
 from ..model.classifier import Classifier
-from ..model.errors import shown
-from ..model.spelling import is_dressed_number
+from ..records.spelling import is_dressed_number
 from .settings import Settings
 
 logger = logging.getLogger("streamnb")

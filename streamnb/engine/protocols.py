@@ -1,21 +1,17 @@
 """What the engine asks of a connector. docs/connectors.md shows how to add one."""
 
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import msgspec
 
+from ..records.decoding import Record as Record
+from ..records.decoding import Unreadable as Unreadable
 from .settings import Settings
 
-Record = dict[str, Any]  # flat: nested objects have become dotted names
-
-
-class Unreadable(NamedTuple):
-    """Stands in a batch for a record that could not be decoded."""
-
-    reason: str
+_WHOLE_VALUE_KINDS = ("multinomial", "bernoulli", "complement", "ignore")
 
 
 @dataclass(slots=True)
@@ -67,6 +63,12 @@ class Opening:
     outages: set[str] = field(default_factory=set)
     stopping: threading.Event = field(default_factory=threading.Event)
 
+    @property
+    def whole_fields(self) -> set[str]:
+        """Those whose value is taken as it is, even if it is an object."""
+        whole = [name for name, kind in self.features.items() if kind in _WHOLE_VALUE_KINDS]
+        return {*whole, *self.settings.special_fields, *self.settings.ignore}
+
 
 class Source(Protocol):
     """Opened at its stored position, then polled until it ends or the run stops, then closed.
@@ -88,6 +90,24 @@ class Source(Protocol):
         """The last `position` has been stored, and its predictions delivered."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class SteeredSource(Source, Protocol):
+    """Optional methods, which let the engine read each lane only as far as the clock has come.
+
+    A source without them is polled only once all that it gave has been used. What is left over
+    at a checkpoint is then stored with its position.
+    """
+
+    def pause(self, lane: str, paused: bool) -> None:
+        """While a lane is paused, `poll` should give no more of it. A few stragglers do no harm."""
+
+    def position_at(self, places: Mapping[str, int]) -> Any:
+        """In place of `position`: from here, each of these lanes begins again at this place.
+
+        Each place is that of a record that `poll` has returned and no checkpoint has passed.
+        """
 
 
 class Sink(Protocol):
@@ -115,3 +135,21 @@ class Snapshots(Protocol):
         """Deliver a snapshot, or raise RunError. A failure leaves the previous one usable."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class RowSnapshots(Snapshots, Protocol):
+    """Optional methods, for state that is too large to publish whole, such as history.
+
+    A row never changes once it is published. A snapshot's parts name the rows that belong to it,
+    so rows take effect only with the snapshot that follows them.
+    """
+
+    def publish_rows(self, rows: Iterable[tuple[str, bytes | None]]) -> None:
+        """Deliver these rows by their keys, or raise RunError. None removes one."""
+
+    def rows(self, keys: Collection[str]) -> Iterator[tuple[str, bytes]]:
+        """These rows of the snapshot that `latest` last gave, in the order of their publishing.
+
+        One that has been removed since is left out. A key may come more than once.
+        """

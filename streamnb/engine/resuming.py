@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+from ..errors import shown
 from ..model import parameters
 from ..model.classifier import Classifier
-from ..model.errors import shown
 from ..model.loading import create, revive
-from ..model.spelling import as_text
+from ..records.spelling import as_text
 from .errors import RunError
 from .settings import Settings
 

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import repeat
 
+from ..errors import EventError, shown
 from ..model.classifier import Classifier
-from ..model.errors import EventError, shown
+from ..monitor.metrics import Metrics
 from .fields import Event, Fields, text_field
 from .join import Join
-from .metrics import Metrics
 from .protocols import Batch, DeadLetter, Prediction, Record, Unreadable
 from .scorer import Scorer
 from .settings import Settings

@@ -8,8 +8,8 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..monitor.metrics import Metrics
 from .inbox import Inbox
-from .metrics import Metrics
 from .protocols import Batch, DeadLetter, Prediction, Sink, Source, Status
 from .rule import Rule
 

@@ -5,8 +5,8 @@ from itertools import islice
 from typing import Any
 
 from ..model.classifier import Classifier
+from ..monitor.metrics import Outcome
 from .fields import Event
-from .metrics import Outcome
 from .protocols import Prediction
 from .settings import Settings
 

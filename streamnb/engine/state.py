@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..model import storage
-from ..model.errors import StateError
+from ..errors import StateError
+from ..state import storage
 
 _CACHE_KIB = 64 * 1024
 _HOUR_FORMAT, _HOUR_PATTERN = "%Y-%m-%dT%H", "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]T[0-9][0-9]"

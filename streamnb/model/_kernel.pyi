@@ -1,7 +1,8 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, type_check_only
 
-from .errors import EventError
+from ..errors import EventError
+from ._protocol import Learner
 from .frames import Array, Frame
 
 KINDS: dict[str, type]
@@ -18,6 +19,7 @@ class EventMethods:
     def predict_proba_one(self, x: _Features, **kwargs: Any) -> dict[Any, float]: ...
     def predict_one(self, x: _Features, **kwargs: Any) -> Any: ...
     def explain_one(self, x: _Features, **kwargs: Any) -> dict[str, Any]: ...
+    def _learner(self) -> Learner: ...
     def _step(
         self, x: _Features, y: Any, w: float, t: float | None, learning: bool, explaining: bool
     ) -> tuple[Any, dict[Any, float], int, dict[str, Any] | None, Any]: ...

@@ -13,59 +13,62 @@ from libc.math cimport (
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from streamnb.model._protocol cimport Learner, Memo
+from streamnb.records._cells cimport Cell, Field, Row, has_number, value_of
+
 import logging
-import time
+import threading
 import unicodedata
 from collections.abc import Mapping
 from operator import itemgetter
 
 import numpy as np
 
-from . import spelling
-from .errors import EventError, shown
-from .limits import (
-    LARGEST_NUMBER, LARGEST_WEIGHT, LONGEST_NAME, MAX_CLASSES, MAX_FEATURES, MAX_PAIR_COUNTS,
-    MAX_VALUES, MAX_WORDS,
-)
+from ..records import spelling
+from ..errors import EventError, shown
+from ..records.limits import LARGEST_NUMBER, LARGEST_WEIGHT, LONGEST_NAME
+from .limits import MAX_CLASSES, MAX_FEATURES, MAX_PAIR_COUNTS, MAX_VALUES, MAX_WORDS
 
 cdef enum:
     MAX_DEPENDENT = 64  # features in one dependence; a set of them fits one 64-bit word
 
 logger = logging.getLogger("streamnb")
 
-include "kernel/vectors.pxi"
-include "kernel/elementary.pxi"
-include "kernel/lock.pxi"
-include "kernel/clock.pxi"
-include "kernel/context.pxi"
-include "kernel/table.pxi"
-include "kernel/scores.pxi"
-include "kernel/numbers.pxi"
-include "kernel/classes.pxi"
-include "kernel/feature.pxi"
-include "kernel/gaussian.pxi"
-include "kernel/counted.pxi"
-include "kernel/vocabulary.pxi"
-include "kernel/categorical.pxi"
-include "kernel/fixed_bins.pxi"
-include "kernel/learned_bins.pxi"
-include "kernel/tokens.pxi"
-include "kernel/text.pxi"
-include "kernel/multinomial.pxi"
-include "kernel/bernoulli.pxi"
-include "kernel/schema.pxi"
-include "kernel/terms.pxi"
-include "kernel/dependence.pxi"
-include "kernel/pairs.pxi"
-include "kernel/tree.pxi"
-include "kernel/aode.pxi"
-include "kernel/covariance.pxi"
-include "kernel/calibration.pxi"
-include "kernel/explanation.pxi"
-include "kernel/statistics.pxi"
-include "kernel/columns.pxi"
-include "kernel/batch.pxi"
-include "kernel/face.pxi"
-include "kernel/mixture.pxi"
-include "kernel/memos.pxi"
-include "kernel/blend_face.pxi"
+include "kernel/core/vectors.pxi"
+include "kernel/core/elementary.pxi"
+include "kernel/core/lock.pxi"
+include "kernel/core/clock.pxi"
+include "kernel/core/context.pxi"
+include "kernel/core/table.pxi"
+include "kernel/core/scores.pxi"
+include "kernel/core/numbers.pxi"
+include "kernel/core/classes.pxi"
+include "kernel/features/feature.pxi"
+include "kernel/features/gaussian.pxi"
+include "kernel/features/counted.pxi"
+include "kernel/features/vocabulary.pxi"
+include "kernel/features/categorical.pxi"
+include "kernel/features/fixed_bins.pxi"
+include "kernel/features/learned_bins.pxi"
+include "kernel/features/tokens.pxi"
+include "kernel/features/text.pxi"
+include "kernel/features/multinomial.pxi"
+include "kernel/features/bernoulli.pxi"
+include "kernel/core/schema.pxi"
+include "kernel/core/terms.pxi"
+include "kernel/dependence/dependence.pxi"
+include "kernel/dependence/pairs.pxi"
+include "kernel/dependence/tree.pxi"
+include "kernel/dependence/aode.pxi"
+include "kernel/dependence/covariance.pxi"
+include "kernel/core/calibration.pxi"
+include "kernel/core/explanation.pxi"
+include "kernel/core/statistics.pxi"
+include "kernel/core/columns.pxi"
+include "kernel/core/batch.pxi"
+include "kernel/core/face.pxi"
+include "kernel/core/learner.pxi"
+include "kernel/ensemble/blending.pxi"
+include "kernel/ensemble/memos.pxi"
+include "kernel/ensemble/blend_face.pxi"
+include "kernel/ensemble/blend_learner.pxi"

@@ -6,9 +6,9 @@ from typing import Any, NoReturn, Self
 
 from river import base
 
+from ..errors import StateError
 from ._kernel import BlendKernel
 from .classifier import Classifier
-from .errors import StateError
 from .frames import Array, Frame
 from .naive_bayes import NaiveBayes
 

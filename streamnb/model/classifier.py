@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from river import base
 
-from . import storage
+from ..records.spelling import as_text
+from ..state import storage
 from .frames import Array, Frame
 from .report import report
-from .spelling import as_text
 
 if TYPE_CHECKING:
     from ._kernel import EventMethods

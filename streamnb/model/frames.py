@@ -9,9 +9,9 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import EventError, shown
-from .limits import LARGEST_WEIGHT
-from .spelling import as_text, seconds
+from ..errors import EventError, shown
+from ..records.limits import LARGEST_WEIGHT
+from ..records.spelling import as_text, seconds
 
 Array = NDArray[Any]
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from . import storage
+from ..state import storage
 from .blend import Blend
 from .classifier import Classifier
 from .naive_bayes import NaiveBayes

@@ -5,10 +5,10 @@ from collections.abc import Hashable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Self
 
+from ..errors import shown
 from . import parameters
 from ._kernel import Kernel
 from .classifier import Classifier
-from .errors import shown
 
 
 class NaiveBayes(Kernel, Classifier):

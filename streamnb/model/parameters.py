@@ -7,10 +7,10 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Any
 
+from ..errors import shown
+from ..records.limits import LARGEST_WEIGHT
+from ..records.spelling import is_collection, is_number
 from ._kernel import KINDS, TEXT_KINDS
-from .errors import shown
-from .limits import LARGEST_WEIGHT
-from .spelling import is_collection, is_number
 
 # These affect only how statistics are scored, so they may change on a trained model.
 SCORING = ("alpha", "m", "var_prior", "priors")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from .errors import shown
+from ..errors import shown
 
 
 def report(explanation: Mapping[str, Any], x: Mapping[Any, Any]) -> str:

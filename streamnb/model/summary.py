@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ..records.spelling import as_text
 from ._kernel import TEXT_KINDS
 from .classifier import Classifier
 from .frames import Array
-from .spelling import as_text
 
 _LISTED_VALUES = 20
 _GRID = np.linspace(-4, 4, 17)  # standard deviations, for averaging over a normal curve

@@ -9,12 +9,13 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ..engine.decoding import MAX_RECORD_BYTES, TOO_LARGE, Decoder, parse
 from ..engine.fields import Event
 from ..engine.inbox import InboxFull, Lesson, RefusedLesson, Scored
 from ..engine.join import scored
 from ..engine.rule import Rule
-from ..model.errors import EventError
+from ..errors import EventError
+from ..records.decoding import TOO_LARGE, Decoder, parse
+from ..records.limits import MAX_RECORD_BYTES
 from .bodies import Bodies
 from .refusal import Refusal, answer
 from .service import Service

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..engine.decoding import Decoder
 from ..engine.protocols import Opening
 from ..engine.rule import Rule
 from ..engine.runner import Runner
 from ..model.summary import summary
+from ..records.decoding import Decoder
 from .refusal import Refusal
 
 _DESCRIBED_FEATURES = 500

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn import metrics as peer
 
-from streamnb.engine.metrics import WINDOW, Metrics
-from streamnb.model.packing import pack, unpack
+from streamnb.monitor.metrics import WINDOW, Metrics
+from streamnb.state.packing import pack, unpack
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -16,7 +16,7 @@ from schemathesis.specs.openapi.checks import (
 from support.commands import write_lines
 from support.records import made_up
 
-from streamnb.engine.decoding import Decoder
+from streamnb.records.decoding import Decoder
 from streamnb.serve.app import build_app
 from streamnb.serve.service import Service
 

@@ -12,7 +12,7 @@ from streamnb.connectors.files.sink import FileSink
 from streamnb.connectors.kafka.sink import KafkaSink, Writer
 from streamnb.engine import runner
 from streamnb.engine.learner import Learner
-from streamnb.model import storage
+from streamnb.state import storage
 
 STEPS = {
     "before delivery": [(FileSink, "write"), (KafkaSink, "write")],

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec import msgpack
 
-from .errors import StateError, shown
+from ..errors import StateError, shown
 
 _ARRAY, _SCALAR, _TUPLE, _INTEGER, _DURATION, _DECIMAL, _DATETIME, _DATE, _PAIRS = range(1, 10)
 _PLAIN = {str, float, bool, bytes, type(None)}

@@ -1,20 +1,26 @@
 """From JSON to flat records."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
 
-from ..model.errors import shown
-from .protocols import Opening, Record, Unreadable
+from ..errors import shown
+from .limits import MAX_DEPTH, MAX_RECORD_BYTES
 
-MAX_RECORD_BYTES = 1 << 20
-MAX_DEPTH = 32
+Record = dict[str, Any]  # flat: nested objects have become dotted names
+
+
+class Unreadable(NamedTuple):
+    """Stands in a batch for a record that could not be decoded."""
+
+    reason: str
+
+
 TOO_LARGE = Unreadable(f"the record is over the limit of {MAX_RECORD_BYTES:,} bytes")
 _TOO_DEEP = f"the record is nested over the limit of {MAX_DEPTH} levels"
 _TYPE_NAMES = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
-_WHOLE_VALUE_KINDS = ("multinomial", "bernoulli", "complement", "ignore")
 
 # Most records are flat already, and this finds that out while it decodes them.
 _decode_flat = msgspec.json.Decoder(dict[str, str | int | float | bool | None]).decode
@@ -41,14 +47,15 @@ def parse(data: bytes) -> Any:
 
 
 class Decoder:
-    """`unwrap` takes a record out of its envelope, gives None to skip it, or raises ValueError."""
+    """The fields in `whole` are not flattened.
+
+    `unwrap` takes a record out of its envelope, gives None to skip it, or raises ValueError.
+    """
 
     def __init__(
-        self, opening: Opening, unwrap: Callable[[Record], Any] = lambda record: record
+        self, whole: Collection[str] = (), unwrap: Callable[[Record], Any] = lambda record: record
     ) -> None:
-        self._unwrap = unwrap
-        whole = [name for name, kind in opening.features.items() if kind in _WHOLE_VALUE_KINDS]
-        self._whole = {*whole, *opening.settings.special_fields, *opening.settings.ignore}
+        self._whole, self._unwrap = whole, unwrap
 
     def decode_all(self, values: Sequence[bytes]) -> list[Record | Unreadable | None]:
         try:

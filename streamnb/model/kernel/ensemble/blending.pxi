@@ -54,7 +54,7 @@ cdef class Member:
 
 
 @cython.final
-cdef class Mixture:
+cdef class Blending:
     cdef Context context
     cdef Classes classes
     cdef list members

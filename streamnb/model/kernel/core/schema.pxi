@@ -73,33 +73,58 @@ cdef class Schema:
 
     cdef int read(self, x, bint learning) except -1:
         """Check and hold an event's values. Only for learning are new features considered."""
-        cdef PyObject* found
-        cdef Feature feature
-        cdef dict values = <dict>x if type(x) is dict else as_dict(x)
-        cdef bint familiar = self.bag is None
         self.next_event()
+        self.familiar = self.bag is None
         if self.bag is not None:
             self.bag.begin()
-        for name, value in values.items():
-            if value is None:
-                continue
-            if self.context.missing is not None and type(value) is str:
-                if value in self.context.missing:
-                    if value and len(self.blanks) < 100:
-                        self.blanks.setdefault(name, value)
-                    continue
-            found = self.find(name)
-            familiar &= found is not NULL
-            feature = self.newcomer(name, value, learning) if found is NULL else <Feature>found
-            if feature is None:
-                continue
-            if feature is self.bag:
-                self.read_count(name, value)
-            elif feature.read(value):
-                self.enlist(feature)
+        try:
+            if type(x) is Row:
+                self.read_cells(<Row>x, learning)
+            else:
+                for name, value in (<dict>x if type(x) is dict else as_dict(x)).items():
+                    self.read_value(name, value, learning)
+        except BaseException:
+            self.familiar = False
+            raise
         if self.bag is not None and (learning or self.bag.known):
             self.enlist(self.bag)
-        self.familiar = familiar
+        return 0
+
+    cdef inline int read_cells(self, Row x, bint learning) except -1:
+        """A number for a numeric feature needs no object. The engine has left out the blanks."""
+        cdef const Cell* cell
+        cdef PyObject* found
+        cdef Py_ssize_t i
+        for i in range(x.size):
+            cell = &x.cells[i]
+            if has_number(cell) and fabs(cell.number) <= NUMBER_LIMIT:
+                found = self.find((<Field>cell.field).name)
+                if found is not NULL and (<Feature>found).numeric:
+                    (<Feature>found).hold(cell.number)
+                    self.enlist(<Feature>found)
+                    continue
+            self.read_value((<Field>cell.field).name, value_of(cell), learning)
+        return 0
+
+    cdef inline int read_value(self, name, value, bint learning) except -1:
+        if value is None:
+            return 0
+        if self.context.missing is not None and type(value) is str:
+            if value in self.context.missing:
+                if value and len(self.blanks) < 100:
+                    self.blanks.setdefault(name, value)
+                return 0
+        cdef PyObject* found = self.find(name)
+        self.familiar &= found is not NULL
+        cdef Feature feature = (
+            self.newcomer(name, value, learning) if found is NULL else <Feature>found
+        )
+        if feature is None:
+            return 0
+        if feature is self.bag:
+            self.read_count(name, value)
+        elif feature.read(value):
+            self.enlist(feature)
         return 0
 
     cdef int read_count(self, name, value) except -1:

@@ -10,7 +10,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from .errors import EventError, shown
+from ..errors import EventError, shown
 from .limits import LONGEST_VALUE
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")

@@ -76,6 +76,9 @@ cdef class Kernel:
         finally:
             self.lock.release()
 
+    def _learner(self):
+        return SingleLearner(self)
+
     def _step(self, x, y, w, t, bint learning, bint explaining):
         """Score an event and then, if `y` is not None, learn it: all in one reading.
 

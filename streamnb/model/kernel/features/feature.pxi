@@ -13,13 +13,14 @@ cdef class Feature:
     cdef object name
     cdef object alias  # the object that named it in the latest event
     cdef str kind
+    cdef bint numeric  # it can `hold` a number
     cdef bint known  # it is part of the model, and not only of an event that is being checked
     cdef Py_ssize_t member  # its index in the model's Dependence, or -1
     cdef Weight gain        # of its log likelihood, under calibration
 
     def __init__(self, Context context, name, str kind):
         self.context, self.name, self.kind = context, name, kind
-        self.alias = name
+        self.alias, self.numeric = name, kind in ("gaussian", "histogram")
         self.member, self.gain = -1, Weight(1, 0)
 
     cdef bint read(self, value) except -1:

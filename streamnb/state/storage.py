@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from .errors import StateError
+from ..errors import StateError
 from .packing import pack, unpack
 
 FORMAT_VERSION = 1

@@ -58,7 +58,7 @@ cdef class Batch:
         column.feature = feature
         if isinstance(values, list):
             column.objects = values
-        elif feature.kind in ("gaussian", "histogram"):
+        elif feature.numeric:
             column.numbers = values.astype(float, copy=False)
         else:
             column.objects = values.tolist()

@@ -1,0 +1,1 @@
+"""What is measured of a run: its metrics, its alerts and its backtest."""

@@ -1,0 +1,1 @@
+"""Records: their fields, spellings, times and labels, and batches of them."""

@@ -1,0 +1,10 @@
+"""Limits on one record. docs/cli.md and docs/model.md say what happens past each."""
+
+MAX_RECORD_BYTES = 1 << 20
+MAX_DEPTH = 32
+LONGEST_NAME = 1_000  # characters in a label, an id or a feature's name
+LONGEST_VALUE = 200  # characters kept of a category or word; a digest stands for the rest
+
+# A weighted sum of squares of such numbers stays far below the largest double.
+LARGEST_NUMBER = 1e100
+LARGEST_WEIGHT = 1e50

@@ -1,0 +1,1 @@
+"""The state file: its format, its migrations, and the keyed store."""
