@@ -10,6 +10,8 @@ Headers = Sequence[tuple[str, bytes | None]]
 
 REQUEST_SECONDS = 5.0
 POLL_RECORDS = 300  # more would save no time, and keep the predictor waiting for the GIL
+# One fetch is out at a time, and a partition that it left out waits until it ends.
+FETCH_WAIT_MS = 50
 SESSION_MS = 10_000  # after which a group gives a dead scorer's partitions to the others
 
 
@@ -48,7 +50,8 @@ class Consumer(Protocol):
     def assign(self, offsets: Mapping[int, int]) -> None:
         """Read these partitions too, from these offsets."""
 
-    def pause(self, partition: int) -> None: ...
+    def pause(self, partition: int, paused: bool) -> None:
+        """A partition that is resumed goes on from its position. Call it only for a change."""
 
     def poll(self, seconds: float) -> list[Fetched]: ...
 
@@ -56,7 +59,7 @@ class Consumer(Protocol):
         """The next offset of each partition being read, past any transaction markers."""
 
     def high_water(self, partition: int) -> int | None:
-        """The partition's end as of the last fetch."""
+        """The partition's end as of the last fetch, open transactions included."""
 
     def commit(self) -> None:
         """In a group, store `positions`. Failing is harmless: records are then scored again."""
@@ -66,7 +69,7 @@ class Consumer(Protocol):
 
 class Producer(Protocol):
     def send(
-        self, values: Sequence[bytes], keys: Sequence[bytes | None], headers: Headers
+        self, values: Sequence[bytes | None], keys: Sequence[bytes | None], headers: Headers
     ) -> None: ...
 
     def pending(self, seconds: float) -> int:

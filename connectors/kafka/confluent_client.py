@@ -12,6 +12,7 @@ import confluent_kafka as ck
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition, admin
 
 from .client import (
+    FETCH_WAIT_MS,
     POLL_RECORDS,
     REQUEST_SECONDS,
     SESSION_MS,
@@ -163,6 +164,7 @@ class ConfluentClient:
             "heartbeat.interval.ms": 1000,
             "topic.metadata.refresh.interval.ms": 10_000,
             "fetch.queue.backoff.ms": 10,  # the default second would starve a fast reader
+            "fetch.wait.max.ms": FETCH_WAIT_MS,
             "queued.min.messages": 50_000,
         }
         with self._translated():
@@ -217,8 +219,12 @@ class _Consumer:
         self._consumer.incremental_assign(_at(self._topic, offsets))
         self._positions |= offsets
 
-    def pause(self, partition: int) -> None:
-        self._consumer.pause([TopicPartition(self._topic, partition)])
+    def pause(self, partition: int, paused: bool) -> None:
+        # The client's own pause forgets the offset of a partition that has given no record yet.
+        change = (
+            self._consumer.incremental_unassign if paused else self._consumer.incremental_assign
+        )
+        change(_at(self._topic, {partition: self._positions[partition]}))
 
     def poll(self, seconds: float) -> list[Fetched]:
         # consume() would wait for a full batch, so only the first message is waited for.
@@ -270,7 +276,9 @@ class _Producer:
         self._producer: Any = ck.Producer(config | reports)
         self._topic, self._turns = topic, cycle(partitions)
 
-    def send(self, values: Sequence[bytes], keys: Sequence[bytes | None], headers: Headers) -> None:
+    def send(
+        self, values: Sequence[bytes | None], keys: Sequence[bytes | None], headers: Headers
+    ) -> None:
         produce, topic, turn = self._producer.produce, self._topic, next(self._turns)
         try:
             if headers or any(keys):

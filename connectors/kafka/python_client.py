@@ -15,6 +15,7 @@ from kafka.admin import ConfigResource, OffsetSpec
 from kafka.net import KafkaNetClient
 
 from .client import (
+    FETCH_WAIT_MS,
     POLL_RECORDS,
     REQUEST_SECONDS,
     SESSION_MS,
@@ -191,8 +192,7 @@ class PythonClient:
             enable_auto_commit=False,
             isolation_level="read_committed",
             max_poll_records=POLL_RECORDS,
-            # A fetch leaves out partitions with unread records, and they wait until it ends.
-            fetch_max_wait_ms=50,
+            fetch_max_wait_ms=FETCH_WAIT_MS,
             session_timeout_ms=SESSION_MS,
             heartbeat_interval_ms=1000,
             metadata_max_age_ms=10_000,
@@ -245,8 +245,9 @@ class _Consumer:
         for where, offset in new.items():
             self._consumer.seek(where, offset)
 
-    def pause(self, partition: int) -> None:
-        self._consumer.pause(TopicPartition(self._topic, partition))
+    def pause(self, partition: int, paused: bool) -> None:
+        change = self._consumer.pause if paused else self._consumer.resume
+        change(TopicPartition(self._topic, partition))
 
     def poll(self, seconds: float) -> list[Fetched]:
         coordinator = self._consumer._coordinator
@@ -291,7 +292,9 @@ class _Producer:
         self._futures: deque[Any] = deque()
         self._unsent: deque[tuple[Any, ...]] = deque()
 
-    def send(self, values: Sequence[bytes], keys: Sequence[bytes | None], headers: Headers) -> None:
+    def send(
+        self, values: Sequence[bytes | None], keys: Sequence[bytes | None], headers: Headers
+    ) -> None:
         turn, listed = next(self._turns), list(headers)
         self._unsent.extend(
             (value, key, listed, turn if key is None else None)

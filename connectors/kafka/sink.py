@@ -49,7 +49,7 @@ class Writer:
             return _DEFAULT_MESSAGE_BYTES
 
     def send(
-        self, values: Sequence[bytes], keys: Sequence[bytes | None], headers: Headers = ()
+        self, values: Sequence[bytes | None], keys: Sequence[bytes | None], headers: Headers = ()
     ) -> None:
         with self.address.explained():
             self._producer.send(values, keys, headers)

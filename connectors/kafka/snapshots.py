@@ -9,7 +9,8 @@ import logging
 import re
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
@@ -20,6 +21,7 @@ from streamnb.state.storage import FORMAT_VERSION
 
 from .address import Address, patiently
 from .client import REQUEST_SECONDS, KafkaFault, OffsetGone, Unreachable
+from .rows import ROW_KEY, RowReader, RowWriter
 from .sink import Writer
 
 logger = logging.getLogger("streamnb")
@@ -33,6 +35,7 @@ _TOPIC_CONFIG = {
 _MANIFEST = b"manifest"
 _CHUNK_KEY = re.compile(rb"[01]/\d+")
 _CHUNK_BYTES = 900_000
+_LEDGER = "@rows"  # a part of our own, which the engine never sees
 
 
 class Manifest(msgspec.Struct):
@@ -56,22 +59,26 @@ class TopicSnapshots:
         self._scanned = 0  # no manifest before this offset is news
         self._topic_id: str | None = None
         self._started = False
+        self._manifest_offset = 0
+        self._row_reader = RowReader(self._records)
+        self._chunk_bytes = min(_CHUNK_BYTES, self._writer.room) if self._writer else 0
+        self._row_writer = RowWriter(self._writer, self._chunk_bytes) if self._writer else None
 
     def _offset(self, end: bool) -> int:
         return self._client.offsets(self._address.topic, [0], end)[0]
 
-    def _records(self, start: int, stop: int) -> Iterator[tuple[int, bytes, bytes]]:
+    def _records(self, start: int, stop: int) -> Iterator[tuple[int, bytes, bytes | None]]:
         self._consumer.assign({0: start})
         deadline = time.monotonic() + 2 * REQUEST_SECONDS
         while self._consumer.positions().get(0, start) < stop:
             for fetched in self._consumer.poll(0.1):
-                deadline = time.monotonic() + 2 * REQUEST_SECONDS
                 for i, offset in enumerate(fetched.offsets):
                     key = fetched.key(i) or b""
-                    if key != _MANIFEST and not _CHUNK_KEY.fullmatch(key):
+                    if not (key == _MANIFEST or _CHUNK_KEY.fullmatch(key) or ROW_KEY.match(key)):
                         raise KafkaFault("the topic holds records that are not snapshots")
                     if offset < stop:
-                        yield offset, key, fetched.values[i] or b""
+                        yield offset, key, fetched.values[i]
+                deadline = time.monotonic() + 2 * REQUEST_SECONDS
             if time.monotonic() > deadline:
                 raise Unreachable("a snapshot stopped arriving")
 
@@ -82,7 +89,7 @@ class TopicSnapshots:
             start = max(floor, end - step)
             found = [(at, body) for at, key, body in self._records(start, end) if key == _MANIFEST]
             if found:
-                at, body = found[-1]
+                at, body = found[-1][0], found[-1][1] or b""
                 try:
                     if msgspec.json.decode(body)["format"] > FORMAT_VERSION:
                         raise KafkaFault("its snapshots have a newer format: upgrade streamnb")
@@ -100,6 +107,7 @@ class TopicSnapshots:
             raise KafkaFault("a model topic must have one partition: let streamnb create it")
         if topic.id != self._topic_id:
             self._topic_id, self._scanned = topic.id, 0
+            self._row_reader = RowReader(self._records)
         end = self._offset(end=True)
         if end == self._scanned:
             return None
@@ -107,11 +115,15 @@ class TopicSnapshots:
         at, manifest = self._newest_manifest(first, end) or (0, self._manifest)
         parts = None
         if manifest and manifest != self._manifest:
-            chunks = {key: body for _, key, body in self._records(max(first, manifest.offset), at)}
+            records = self._records(max(first, manifest.offset), at)
+            chunks = {key: body or b"" for _, key, body in records if _CHUNK_KEY.fullmatch(key)}
             keys = (f"{manifest.slot}/{index}".encode() for index in range(manifest.chunks))
             body = b"".join(chunks.get(key, b"") for key in keys)
             if hashlib.sha256(body).hexdigest() == manifest.sha256:
                 parts = unpack(zlib.decompress(body))
+                self._manifest_offset = at
+                if (ledger := parts.pop(_LEDGER, None)) and self._row_writer:
+                    self._row_writer.adopt(ledger)
             elif self._offset(end=True) > end:
                 raise Unreachable("the snapshot was replaced while it was read")
             elif self._writer:
@@ -123,33 +135,59 @@ class TopicSnapshots:
         self._manifest, self._scanned = manifest, end
         return parts
 
-    def latest(self) -> dict[str, Any] | None:
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """Gives up in silence on whatever may pass, as the caller will ask again."""
         with self._address.explained():
-            if not self._started:  # a learner must not take silence for an empty topic
-                self._started = True
-                return patiently(self._fetch)
             try:
-                return self._fetch()
+                yield
             except OffsetGone:
                 self._consumer.close()
                 self._consumer = self._client.consumer(self._address.topic)
             except Unreachable:
                 pass
+
+    def latest(self) -> dict[str, Any] | None:
+        if not self._started:  # a learner must not take silence for an empty topic
+            self._started = True
+            with self._address.explained():
+                return patiently(self._fetch)
+        with self._reading():
+            return self._fetch()
         return None
+
+    def rows(self, keys: Collection[str]) -> Iterator[tuple[str, bytes]]:
+        if keys:
+            with self._reading():
+                first, end = self._offset(end=False), self._offset(end=True)
+                yield from self._row_reader.read(keys, first, self._manifest_offset, end)
+
+    def publish_rows(self, rows: Iterable[tuple[str, bytes | None]]) -> None:
+        assert self._row_writer
+        self._row_writer.publish(rows)
 
     def publish(self, parts: dict[str, Any]) -> None:
         assert self._writer
-        body = zlib.compress(pack(parts), 1)
-        size = min(_CHUNK_BYTES, self._writer.room)
+        assert self._row_writer
+        ledger, offset = self._row_writer.ledger(), self._scanned
+        body = zlib.compress(pack(parts | {_LEDGER: ledger} if ledger else parts), 1)
+        with self._address.explained(), suppress(Unreachable):
+            offset = self._offset(end=True)  # so that nobody reads rows to find the chunks
         slot = 1 - self._manifest.slot if self._manifest else 0
+        size = self._chunk_bytes
         starts = range(0, len(body), size)
         for index, start in enumerate(starts):
             self._writer.send([body[start : start + size]], [f"{slot}/{index}".encode()])
         self._writer.deliver()
         checksum = hashlib.sha256(body).hexdigest()
-        self._manifest = Manifest(FORMAT_VERSION, slot, len(starts), self._scanned, checksum)
-        self._writer.send([msgspec.json.encode(self._manifest)], [_MANIFEST])
-        self._writer.deliver()
+        self._manifest = Manifest(FORMAT_VERSION, slot, len(starts), offset, checksum)
+        self._send_manifest(self._writer)
+        if self._row_writer.remove():
+            self._send_manifest(self._writer)  # readers look for it from the end
+
+    def _send_manifest(self, writer: Writer) -> None:
+        writer.send([msgspec.json.encode(self._manifest)], [_MANIFEST])
+        writer.deliver()
 
     def close(self) -> None:
         self._consumer.close()

@@ -1,6 +1,7 @@
 """A topic as a source: every partition from stored offsets, or a share of them in a group."""
 
 import logging
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from itertools import count
 from typing import Any
@@ -80,11 +81,21 @@ class _TopicSource:
 
 
 class AssignedSource(_TopicSource):
+    def __init__(self, text: str, opening: Opening) -> None:
+        self._held: set[int] = set()  # paused by the engine
+        # Partitions whose offsets began anew. They rest until the engine has used what it holds
+        # of them, since an old offset could not be told from a new one.
+        self._rewound: set[int] = set()
+        self._stored: dict[int, int] = {}  # the offsets of the last position
+        super().__init__(text, opening)
+
     def _start(self, stored: dict[str, Any] | None) -> None:
         self._next = self._firsts | (self._verified(stored) if stored else {})
         self._consumer = self._client.consumer(self._address.topic)
         self._consumer.assign(self._next)
         self._finished: set[int] = set()
+        self._paused: set[int] = set()
+        self._asked: dict[int, int] = {}  # the high water at which the watcher was last hurried
         self._confirmed = self._next.copy()  # read from this very topic, for certain
         self._note_finished()
 
@@ -110,13 +121,16 @@ class AssignedSource(_TopicSource):
 
     def _restart(self) -> None:
         """Check the present position as a restart would, which names whatever went wrong."""
-        position = self._position()
+        before, position = self._next, self._position(self._next)
         self._cluster, self._topic = patiently(self._client.cluster_id), self._describe()
         self._firsts, self._ends = self._offsets(end=False), self._offsets(end=True)
         spent = self._consumer
         self._start(position)
         spent.close()
-        self._watcher.topic = self._topic
+        self._watcher.topic, self._watcher.ends = self._topic, self._ends
+        same = (position["cluster"], position["topic"]) == (self._cluster, self._topic.id)
+        self._rewound |= {p for p, at in before.items() if not same or self._next.get(p, 0) < at}
+        self._steer()
 
     def poll(self) -> list[Batch]:
         if len(self._finished) == len(self._next):
@@ -159,24 +173,43 @@ class AssignedSource(_TopicSource):
         for partition, at in self._next.items() if self._settings.until_end else ():
             if at >= self._ends[partition] and partition not in self._finished:
                 self._finished.add(partition)
-                self._consumer.pause(partition)
+                self._steer()
+
+    def pause(self, lane: str, paused: bool) -> None:
+        (self._held.add if paused else self._held.discard)(int(lane.rpartition(":")[2]))
+        self._steer()
+
+    def _steer(self) -> None:
+        paused = (self._held | self._finished | self._rewound) & self._next.keys()
+        for partition in paused ^ self._paused:
+            self._consumer.pause(partition, partition in paused)
+        self._paused = paused
 
     def status(self) -> Status:
-        lag, behind, down = {}, [], self._watcher.down
+        lag, behind, down, ends = {}, [], self._watcher.down, self._watcher.ends
         for partition, at in self._next.items():
-            end = self._watcher.ends.get(partition, self._ends.get(partition, 0))
-            high = None if partition in self._finished else self._consumer.high_water(partition)
-            lane = self._lane(partition)
-            lag[lane] = max(0, end - at, (high or 0) - at)
-            if lag[lane] or down or (high is None and partition not in self._finished):
+            lane, end = self._lane(partition), ends.get(partition, self._ends.get(partition, 0))
+            lag[lane] = max(0, end - at)
+            if partition in self._finished:
+                continue
+            if down or at < end or self._settings.until_end:
                 behind.append(lane)
+            high = self._consumer.high_water(partition) or 0
+            lag[lane] = max(lag[lane], high - at)
+            # These may be of an open transaction. Only the watcher can tell.
+            if end <= at < high != self._asked.get(partition) and not down:
+                self._asked[partition] = high
+                self._watcher.hurry()
         return Status(len(self._finished) == len(self._next), behind, lag)
 
-    def _position(self) -> dict[str, Any]:
-        offsets = [list(pair) for pair in sorted(self._next.items())]
-        return {"cluster": self._cluster, "topic": self._topic.id, "offsets": offsets}
+    def _position(self, offsets: Mapping[int, int]) -> dict[str, Any]:
+        pairs = [list(pair) for pair in sorted(offsets.items())]
+        return {"cluster": self._cluster, "topic": self._topic.id, "offsets": pairs}
 
     def position(self) -> Any:
+        return self.position_at({})
+
+    def position_at(self, places: Mapping[str, int]) -> Any:
         # A recreated topic accepts old offsets, so check before what was read is committed.
         if self._next != self._confirmed and not self._watcher.down:
             with self._address.explained(), suppress(Unreachable):
@@ -184,11 +217,15 @@ class AssignedSource(_TopicSource):
                 if topic and topic.id != self._topic.id:
                     self._restart()
         self._confirmed = self._next.copy()
-        return self._position()
+        unused = {p: places[self._lane(p)] for p in self._next if self._lane(p) in places}
+        self._rewound &= unused.keys()
+        self._steer()
+        self._stored = self._next | {p: at for p, at in unused.items() if p not in self._rewound}
+        return self._position(self._stored)
 
     def committed(self) -> None:
         if self._settings.state:
-            self._watcher.report(self._confirmed)
+            self._watcher.report(self._stored)
 
 
 class GroupSource(_TopicSource):

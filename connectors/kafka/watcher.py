@@ -11,6 +11,7 @@ from .client import REQUEST_SECONDS, Client, KafkaFault, Topic, Unreachable
 logger = logging.getLogger("streamnb")
 
 _LOOK_SECONDS = 1.0
+_HURRIED_SECONDS = 0.05  # between two looks, at least
 
 
 class Watcher:
@@ -34,7 +35,7 @@ class Watcher:
         self._unreported: Mapping[int, int] | None = None
         self._reported: Mapping[int, int] | None = None
         self._complained = False
-        self._done = threading.Event()
+        self._done, self._hurried = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._watch, name="kafka-watcher", daemon=True)
         self._thread.start()
 
@@ -45,9 +46,20 @@ class Watcher:
     def report(self, offsets: Mapping[int, int]) -> None:
         self._unreported = dict(offsets)
 
+    def hurry(self) -> None:
+        """Look now, as `ends` is out of date."""
+        self._hurried.set()
+
+    def _rest(self, seconds: float) -> bool:
+        """False once it is closed."""
+        self._done.wait(_HURRIED_SECONDS)
+        self._hurried.wait(seconds - _HURRIED_SECONDS)
+        self._hurried.clear()
+        return not self._done.is_set()
+
     def _watch(self) -> None:
         failures = 0
-        while not self._done.wait(0.2 if failures else _LOOK_SECONDS):
+        while self._rest(0.2 if failures else _LOOK_SECONDS):
             try:
                 self._look()
             except Unreachable as error:
@@ -105,4 +117,5 @@ class Watcher:
 
     def close(self) -> None:
         self._done.set()
+        self._hurried.set()
         self._thread.join(0 if self.down else REQUEST_SECONDS)

@@ -9,6 +9,9 @@ import confluent_kafka as ck
 from broker import Broker, BrokerError
 from confluent_kafka import admin
 
+from streamnb.engine.protocols import Opening
+from streamnb.engine.settings import Settings
+
 from .commands import until
 from .data import unavailable
 
@@ -144,3 +147,9 @@ class Cluster:
 
     def read(self, topic):
         return [json.loads(message.value()) for message in self.messages(topic)]
+
+
+def opening(client, role="records", properties=None, **settings):
+    """For a connector that a test opens itself. `client` is the fixture of that name."""
+    tables = {"": properties or {}}
+    return Opening(Settings(kafka_client=client[1], kafka=tables, **settings), role)
