@@ -4,6 +4,7 @@ cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.list cimport PyList_GET_ITEM
+from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_get_thread_ident
 from libc.math cimport (
@@ -11,7 +12,7 @@ from libc.math cimport (
     lgamma, log, nextafter, sqrt,
 )
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 from streamnb.model._protocol cimport Learner, Memo
 from streamnb.records._cells cimport Cell, Field, Row, has_number, value_of
@@ -19,7 +20,9 @@ from streamnb.records._cells cimport Cell, Field, Row, has_number, value_of
 import logging
 import threading
 import unicodedata
+import warnings
 from collections.abc import Mapping
+from enum import Enum
 from operator import itemgetter
 
 import numpy as np
@@ -27,6 +30,7 @@ import numpy as np
 from ..records import spelling
 from ..errors import EventError, shown
 from ..records.limits import LARGEST_NUMBER, LARGEST_WEIGHT, LONGEST_NAME
+from .limits import BINNED_FEATURES, MAX_MODEL_BYTES, WIDE_FEATURES
 from .limits import MAX_CLASSES, MAX_FEATURES, MAX_PAIR_COUNTS, MAX_VALUES, MAX_WORDS
 
 cdef enum:
@@ -39,6 +43,7 @@ include "kernel/core/elementary.pxi"
 include "kernel/core/lock.pxi"
 include "kernel/core/clock.pxi"
 include "kernel/core/context.pxi"
+include "kernel/core/sparse.pxi"
 include "kernel/core/table.pxi"
 include "kernel/core/scores.pxi"
 include "kernel/core/numbers.pxi"
@@ -48,6 +53,7 @@ include "kernel/features/gaussian.pxi"
 include "kernel/features/counted.pxi"
 include "kernel/features/vocabulary.pxi"
 include "kernel/features/categorical.pxi"
+include "kernel/features/undecided.pxi"
 include "kernel/features/fixed_bins.pxi"
 include "kernel/features/learned_bins.pxi"
 include "kernel/features/tokens.pxi"
@@ -55,6 +61,7 @@ include "kernel/features/text.pxi"
 include "kernel/features/multinomial.pxi"
 include "kernel/features/bernoulli.pxi"
 include "kernel/core/schema.pxi"
+include "kernel/core/merging.pxi"
 include "kernel/core/terms.pxi"
 include "kernel/dependence/dependence.pxi"
 include "kernel/dependence/pairs.pxi"

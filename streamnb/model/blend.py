@@ -56,6 +56,8 @@ class Blend(BlendKernel, Classifier):
         if len(set(map(id, self._models))) < len(self._models):
             raise ValueError("the same model is in the list twice: use a clone")
         self._own = [model for model in self._models if isinstance(model, NaiveBayes)]
+        for place, model in enumerate(self._own):
+            model._join(place, len(self._own))
         self._reset(self._models)
 
     @property
@@ -126,6 +128,9 @@ class Blend(BlendKernel, Classifier):
 
     def _kinds(self) -> dict[Any, str]:
         return self._own[0]._kinds()
+
+    def _strangers(self, names: Iterable[Hashable]) -> list[Hashable] | None:
+        return self._own[0]._strangers(names) if self._own else None
 
     def _blanks(self) -> dict[str, str]:
         return self._own[0]._blanks()

@@ -11,6 +11,7 @@ from river import base
 
 from ..records.spelling import as_text
 from ..state import storage
+from ._kernel import TEXT_KINDS
 from .frames import Array, Frame
 from .report import report
 
@@ -81,15 +82,22 @@ class Classifier(EventMethods, base.MiniBatchClassifier):
         times = frame.times(t) if self._needs_time else np.zeros(frame.rows)
         self._learn_frame(frame, frame.labels(y), frame.weights(w), times)
 
+    def _query(self, X: Any) -> Frame:
+        frame = Frame(X)
+        if known := self._strangers(frame.columns):
+            kinds = [kind for name, kind in self._kinds().items() if name is not None]
+            frame.check_names(known, any(kind in TEXT_KINDS for kind in kinds))
+        return frame
+
     def predict_proba_many(self, X: Any, **kwargs: Any) -> Any:
         """A column of probabilities for each of `classes`, in the same library as `X`."""
-        frame = Frame(X)
+        frame = self._query(X)
         labels, posteriors = self._score_frame(frame, _in_order)
         return frame.table(labels, posteriors)
 
     def predict_many(self, X: Any, **kwargs: Any) -> Any:
         """The most probable label for each row, in the same library as `X`."""
-        frame = Frame(X)
+        frame = self._query(X)
         labels, posteriors = self._score_frame(frame, tuple)
         if not labels:
             return frame.series([None], np.zeros(frame.rows, np.intp))

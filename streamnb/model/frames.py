@@ -1,8 +1,9 @@
 """Data frames and arrays, as the columns that the kernel reads and back again."""
 
 import sys
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 import narwhals as nw
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..errors import EventError, shown
 from ..records.limits import LARGEST_WEIGHT
-from ..records.spelling import as_text, seconds
+from ..records.spelling import Category, as_text, is_missing, seconds
 
 Array = NDArray[Any]
 
@@ -25,11 +26,16 @@ class Column:
     def dense(self) -> Array | list[Any]:
         return self.values
 
+    def objects(self) -> list[Any]:
+        """A new list of the values, as single events would give them."""
+        values = self.dense()
+        return values.copy() if isinstance(values, list) else values.tolist()
+
     def present(self) -> Iterator[tuple[int, Any]]:
         """Rows with their values, for inferring a kind from the first."""
         for row, value in enumerate(self.dense()):
             if value is not None:
-                yield row, value.item() if isinstance(value, np.number) else value
+                yield row, value.item() if isinstance(self.values, np.ndarray) else value
 
     def nonzero(self) -> tuple[Array, Array | list[Any]]:
         if isinstance(self.values, list):
@@ -60,6 +66,18 @@ class SparseColumn(Column):
         return self.rows, self.values
 
 
+class CategoryColumn(Column):
+    """Its type says that its values are categories, even where they are numbers."""
+
+    def objects(self) -> list[Any]:
+        return [None if is_missing(value) else Category(as_text(value)) for value in self.values]
+
+    def present(self) -> Iterator[tuple[int, Any]]:
+        for row, value in enumerate(self.values):
+            if not is_missing(value):
+                yield row, Category(as_text(value))
+
+
 def _column(series: nw.Series[Any]) -> Column:
     native = series.to_native()
     fill = getattr(getattr(native, "dtype", None), "fill_value", None)
@@ -70,13 +88,21 @@ def _column(series: nw.Series[Any]) -> Column:
         return _array_column(np.asarray(array))
     if series.dtype.is_float() or (series.dtype.is_integer() and not series.null_count()):
         return _array_column(series.to_numpy())
+    if isinstance(series.dtype, nw.Categorical | nw.Enum):
+        return CategoryColumn(series.to_list())
     return Column(series.to_list())
 
 
 def _array_column(values: Array) -> Column:
     if values.dtype.kind == "M":
         values = values.astype("datetime64[us]")
+    if values.dtype.kind == "m" and values.size and not isinstance(values.item(0), timedelta):
+        return Column(list(values))  # as a list, some units would become bare integers
     return Column(values if values.dtype.kind in "iuf" else values.tolist())
+
+
+def _are_positions(names: Iterable[Hashable]) -> bool:
+    return all(isinstance(name, int | np.integer) for name in names)
 
 
 class Frame:
@@ -112,12 +138,26 @@ class Frame:
     def records(self) -> list[dict[Hashable, Any]]:
         records: list[dict[Hashable, Any]] = [{} for _ in range(self.rows)]
         for name, column in self.columns.items():
-            values = column.dense()
-            for record, value in zip(
-                records, values if isinstance(values, list) else values.tolist(), strict=True
-            ):
+            for record, value in zip(records, column.objects(), strict=True):
                 record[name] = value
         return records
+
+    def check_names(self, known: list[Hashable], has_text: bool) -> None:
+        """Where no column is known: refuse positions for names, and the reverse."""
+        ours, theirs = _are_positions(self.columns), _are_positions(known)
+        if not known or not self.columns or ours == theirs:
+            return
+        if theirs:
+            raise ValueError(
+                f"X has the columns {shown(list(self.columns)[:20])}, but the model learned from "
+                "columns without names: give an array, such as X.to_numpy()"
+            )
+        # Numbers alone cannot be the frame of a model that has text: they are just unknown to it.
+        if not has_text or any(isinstance(column.values, list) for column in self.columns.values()):
+            raise ValueError(
+                f"the columns of X have no names, but the model learned {shown(known[:20])}: "
+                "give a frame with those columns"
+            )
 
     def compress(
         self, columns: list[tuple[Hashable, Array, Array]]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..records.spelling import as_text
-from ._kernel import TEXT_KINDS
+from ._kernel import TEXT_KINDS, Kernel
 from .classifier import Classifier
 from .frames import Array
 
@@ -13,12 +13,14 @@ _LISTED_VALUES = 20
 _GRID = np.linspace(-4, 4, 17)  # standard deviations, for averaging over a normal curve
 
 
-def _information(joint: Array) -> Array:
-    """Each row's part of the mutual information, in bits, between rows and columns."""
-    joint = joint / max(joint.sum(), 1e-300)
-    with np.errstate(all="ignore"):
-        terms = joint * np.log2(joint / joint.sum(1, keepdims=True) / joint.sum(0, keepdims=True))
-    return np.nan_to_num(terms, posinf=0).sum(1)  # type: ignore[no-any-return]
+def _entries(feature: dict[str, Any]) -> tuple[Array, Array, Array]:
+    """The row, the class and the weight of each count that is not zero."""
+    rows, classes = np.nonzero(feature["counts"])
+    dense = rows, classes, feature["counts"][rows, classes]
+    if "sparse" in feature:
+        rows, classes, weights = map(np.concatenate, zip(dense, feature["sparse"], strict=True))
+        return rows, classes, weights
+    return dense
 
 
 def _gaussian(feature: dict[str, Any]) -> dict[str, Any]:
@@ -38,20 +40,29 @@ def _gaussian(feature: dict[str, Any]) -> dict[str, Any]:
 
 
 def _counted(feature: dict[str, Any]) -> dict[str, Any]:
-    counts = feature["counts"]
-    parts = _information(counts)
+    rows, classes, weights = _entries(feature)
+    height, width = len(feature.get("keys", feature["counts"])), len(feature["weights"])
+    by_row, by_class = np.bincount(rows, weights, height), np.bincount(classes, weights, width)
+    # Each row's part of the mutual information, in bits, between values and classes.
+    total = max(weights.sum(), 1e-300)
+    with np.errstate(all="ignore"):
+        terms = weights / total * np.log2(weights / by_row[rows] / (by_class[classes] / total))
+    parts = np.bincount(rows, np.nan_to_num(terms, posinf=0), height)
     result: dict[str, Any] = {"information": float(parts.sum())}
     if "cuts" in feature:
-        return result | {"cuts": feature["cuts"].tolist(), "counts": counts.tolist()}
+        return result | {"cuts": feature["cuts"].tolist(), "counts": feature["counts"].tolist()}
     keys = feature["keys"]
-    rank = parts if feature["kind"] in TEXT_KINDS else counts.sum(1)
-    rows = [row for row in np.argsort(-rank)[:_LISTED_VALUES] if keys[row] is not None]
+    rank = parts if feature["kind"] in TEXT_KINDS else by_row
+    listed = [row for row in np.argsort(-rank)[:_LISTED_VALUES] if keys[row] is not None]
     return result | {
         "distinct": len(keys) - keys.count(None),
         "overflows": feature["overflows"],
-        "values": ["(other values)" if keys[row] == () else as_text(keys[row]) for row in rows],
-        "counts": counts[rows].tolist(),
-        "totals": counts.sum(0).tolist(),
+        "values": ["(other values)" if keys[row] == () else as_text(keys[row]) for row in listed],
+        "counts": [
+            np.bincount(classes[rows == row], weights[rows == row], width).astype(float).tolist()
+            for row in listed
+        ],
+        "totals": by_class.astype(float).tolist(),
     }
 
 
@@ -68,9 +79,12 @@ def summary(model: Classifier, most: int | None = None) -> dict[str, Any]:
             "kind": feature["kind"],
             "weights": feature["weights"].tolist(),
         } | details
+    parameters = model._settings()
+    if isinstance(model, Kernel):
+        parameters["numeric"] = model._numeric_in_use()
     return described | {
         "model": model._TYPE,
-        "parameters": model._settings(),
+        "parameters": parameters,
         "classes": {as_text(label): weight for label, weight in described["classes"].items()},
         "arcs": {as_text(child): as_text(parent) for child, parent in described["arcs"].items()},
         "labels": list(map(as_text, described["classes"])),

@@ -4,8 +4,10 @@ import hashlib
 import math
 import numbers
 import re
+import unicodedata
 from collections.abc import Collection
-from datetime import UTC, date, datetime
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -22,6 +24,26 @@ _DRESSED_NUMBER = re.compile(
 )
 _DOTTED_CODE = re.compile(r"\d+(?:\.\d+){2,}")  # versions, addresses and dates
 _DOTTED_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:\.\d{3}){2}")
+_MAY_BE_NAN = float, np.floating, np.datetime64, np.timedelta64
+_SECOND = np.timedelta64(1, "s")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# Unicode's default ignorable code points: they take no room on a page.
+_INVISIBLE = re.compile(
+    "[\u00ad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"
+    "\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufff8"
+    "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
+)
+# Text that may be a category, but is too likely a blank to decide a feature's kind.
+DOUBTFUL = frozenset(
+    {"-", "--", ".", "\u2013", "\u2014", "None", "none", "nil", "na", "<NA>"}
+    | {"#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
+)
+
+
+class Category(str):
+    """A value whose input says that it is a category, whatever it looks like."""
+
+    __slots__ = ()
 
 
 def is_missing(value: object) -> bool:
@@ -30,7 +52,38 @@ def is_missing(value: object) -> bool:
         return True
     if isinstance(value, Decimal):
         return value.is_nan()
-    return isinstance(value, float | np.floating | np.datetime64) and bool(value != value)
+    return isinstance(value, _MAY_BE_NAN) and bool(value != value)
+
+
+def is_doubtful(value: object) -> bool:
+    return type(value) is str and (value in DOUBTFUL or not value.strip())
+
+
+def is_time(value: object) -> bool:
+    return isinstance(value, date | np.datetime64)
+
+
+def is_duration(value: object) -> bool:
+    return isinstance(value, timedelta | np.timedelta64)
+
+
+def duration_seconds(value: timedelta | np.timedelta64) -> float:
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    return float(value.astype("timedelta64[s]" if _is_calendar(value) else value.dtype) / _SECOND)
+
+
+def _is_calendar(value: np.timedelta64) -> bool:
+    """NumPy divides months and years only once they are cast to their average length."""
+    return np.datetime_data(value.dtype)[0] in ("Y", "M")
+
+
+def written_time(text: str) -> datetime | None:
+    """The time that text gives in ISO 8601, with dashes, so that no number is taken for one."""
+    if _ISO_DATE.match(text := text.strip()):
+        with suppress(ValueError):
+            return datetime.fromisoformat(text)
+    return None
 
 
 def is_number(value: object) -> bool:
@@ -69,6 +122,15 @@ def as_text(value: object) -> str:
 
 def category(value: object) -> str:
     return shortened(untyped(value) if type(value) is str else untyped(as_text(value)))
+
+
+def folded(text: str) -> str:
+    """Words without their case, their Unicode form and their invisible characters."""
+    if text.isascii():
+        return text.lower()
+    text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+    # Folding the case can undo the composition of accents.
+    return unicodedata.normalize("NFKC", text.casefold())
 
 
 def shortened(text: str) -> str:

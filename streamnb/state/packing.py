@@ -11,6 +11,8 @@ from ..errors import StateError, shown
 
 _ARRAY, _SCALAR, _TUPLE, _INTEGER, _DURATION, _DECIMAL, _DATETIME, _DATE, _PAIRS = range(1, 10)
 _PLAIN = {str, float, bool, bytes, type(None)}
+# A subclass, such as an IntEnum or a named tuple, is stored as the plain value that it equals.
+_BASES: dict[type, Any] = {str: str.__str__, int: int.__int__, float: float.__float__, tuple: tuple}
 
 
 def pack(value: Any) -> bytes:
@@ -32,6 +34,10 @@ def _plain(value: Any) -> Any:
         return value if set(map(type, value)) <= _PLAIN else [_plain(item) for item in value]
     if kind is dict and all(type(key) is str for key in value):
         return {key: _plain(item) for key, item in value.items()}
+    if not isinstance(value, np.generic):
+        for base, exact in _BASES.items():
+            if kind is not base and isinstance(value, base):
+                return _plain(exact(value))
     code, body = _extension(value)
     return msgpack.Ext(code, pack(body))
 

@@ -58,15 +58,22 @@ def test_forms_of_csv(form):
         (CSV.encode("utf-16"), "--encoding utf-16", "--encoding"),
         (CSV.replace("1234.5", '"1,234.5"').encode(), "--decimal point", "--decimal"),
         (EUROPEAN.replace("1234,5", "1.234,5").encode(), "--decimal comma", "--decimal"),
-        (CSV.replace("\n,", "\n-,").encode(), "--missing -", "--missing"),
     ],
-    ids=["cp1252", "utf-16", "thousands", "european thousands", "dash"],
+    ids=["cp1252", "utf-16", "thousands", "european thousands"],
 )
 def test_forms_that_need_a_flag(data, flags, message):
     Path("in.csv").write_bytes(data)
     assert message in run("run", "in.csv", status=2 if b"\0" in data else 1).stderr
     run("run", "in.csv", "--state", "s.db", *flags.split())
     assert_holds("s.db", CLEAN)
+
+
+def test_a_dash_among_numbers_is_no_value():
+    Path("in.csv").write_text(CSV.replace("\n,", "\n-,"), newline="")
+    assert "Say so with --missing" in run("run", "in.csv", "--state", "s.db").stderr
+    assert "Say so" not in run("run", "in.csv", "--state", "t.db", "--missing", "-").stderr
+    for state in ("s.db", "t.db"):
+        assert_holds(state, CLEAN)
 
 
 def test_a_number_that_reads_two_ways_is_never_guessed():
@@ -146,6 +153,6 @@ def test_an_unusable_file_gets_one_line(name, data, message):
 @pytest.mark.parametrize("cell", ["#DIV/0!", "#VALUE!", "-"])
 def test_a_doubtful_first_cell_does_not_decide_the_kind(cell):
     Path("in.csv").write_text(f"x,label\n{cell},a\n1,a\n2,b\n")
-    result = run("run", "in.csv", "--state", "s.db", status=1)
-    assert f"in.csv:2: feature 'x' is '{cell}'" in result.stderr
-    assert_holds("s.db", [{"x": 1, "label": "a"}, {"x": 2, "label": "b"}])
+    result = run("run", "in.csv", "--state", "s.db")
+    assert f"so '{cell}' in it is read as no value. Say so with --missing" in result.stderr
+    assert_holds("s.db", [{"label": "a"}, {"x": 1, "label": "a"}, {"x": 2, "label": "b"}])

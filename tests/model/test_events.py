@@ -42,11 +42,10 @@ def test_spellings_of_a_category():
     )
     described = model._describe()["features"]["c"]
     assert dict(zip(described["keys"], described["counts"][:, 0], strict=True)) == {
-        "1": 6,
+        "1": 9,
         "01": 1,
         str(2**70): 1,
         str(2**70 + 1): 1,
-        "true": 3,
     }
 
 

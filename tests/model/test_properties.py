@@ -12,6 +12,8 @@ from support.streams import KINDS, assert_same_scores, queries, streams
 
 from streamnb import NaiveBayes
 
+pytestmark = pytest.mark.filterwarnings("ignore:the model knows none")
+
 smoothing = st.fixed_dictionaries(
     {},
     optional={

@@ -20,6 +20,8 @@ cdef class Batch:
         self.model, self.schema, self.rows = model, model.schema, frame.rows
         self.by_row, self.by_block = [], []
         self.schema.begin()
+        if self.schema.bag is not None:
+            self.schema.bag.begin()
         counts, naive = [], model.dependence is None and model.calibration is None
         for name, values in frame.columns.items():
             feature = self.schema.features.get(name)
@@ -28,9 +30,9 @@ cdef class Batch:
             if feature is None:
                 continue
             if feature is self.schema.bag:
-                counts.append((bounded(name), *self.counts(name, values)))
+                counts.append((one_word(model.context, name), *self.counts(name, values)))
                 continue
-            column = self.column(feature, values.dense())
+            column = self.column(feature, values, weights)
             blockwise = naive and type(feature) is Gaussian and column.objects is None
             if blockwise and (weights is None or not model.clock.half_life):
                 self.by_block.append(column)
@@ -43,19 +45,27 @@ cdef class Batch:
 
     cdef Feature newcomer(self, name, values, weights):
         """The feature that the first value to count would make."""
+        if self.schema.declared.get(name) == "ignore" or (weights is None and self.schema.bag is None):
+            return None
         for row, value in values.present():
-            if weights is None or weights[row]:
+            if (weights is None or weights[row]) and not self.schema.is_blank(name, value):
                 try:
                     feature = self.schema.newcomer(name, value, weights is not None)
                 except EventError as error:
                     raise in_row(error, row) from None
-                if feature is not None or not spelling.is_missing(value):
+                if feature is not None:
                     return feature
         return None
 
-    cdef Column column(self, Feature feature, values):
+    cdef Column column(self, Feature feature, values, weights):
         cdef Column column = Column()
-        column.feature = feature
+        column.schema, column.name, column.learning = self.schema, feature.name, weights is not None
+        if feature.undecided:
+            column.objects = values.objects()
+            for row in np.flatnonzero(weights == 0) if column.learning else ():
+                column.objects[row] = None
+            return column
+        column.feature, values = feature, values.dense()
         if isinstance(values, list):
             column.objects = values
         elif feature.numeric:
@@ -66,6 +76,8 @@ cdef class Batch:
 
     cdef tuple counts(self, name, values):
         rows, amounts = values.nonzero()
+        if isinstance(amounts, list):
+            amounts = [None if self.schema.is_blank(name, x) else x for x in amounts]
         if isinstance(amounts, list) or not ((amounts >= 0) & (amounts <= WEIGHT_LIMIT)).all():
             for row, amount in zip(rows, amounts if isinstance(amounts, list) else amounts.tolist()):
                 self.schema.bag.begin()
@@ -79,12 +91,13 @@ cdef class Batch:
     cdef inline int hold(self, Py_ssize_t row) except -1:
         cdef Column column
         self.schema.next_event()
+        if self.words is not None:
+            self.schema.bag.words = self.words[self.starts[row]:self.starts[row + 1]]
+            self.schema.bag.amounts = self.amounts[self.starts[row]:self.starts[row + 1]]
         for column in self.by_row:
             if column.hold(row):
                 self.schema.enlist(column.feature)
         if self.words is not None:
-            self.schema.bag.words = self.words[self.starts[row]:self.starts[row + 1]]
-            self.schema.bag.amounts = self.amounts[self.starts[row]:self.starts[row + 1]]
             self.schema.enlist(self.schema.bag)
         return 0
 

@@ -45,6 +45,11 @@ cdef class Classes:
                 f"the label {shown(label)} would pass the limit of {MAX_CLASSES:,} classes: "
                 "check that the label is not an id or a measurement"
             )
+        if (len(self.labels) + others) * self.context.full_rows * 8 > self.context.budget:
+            raise EventError(
+                f"the label {shown(label)} would pass the model's limit of "
+                f"{MAX_MODEL_BYTES >> 20:,} MiB: use fewer classes or fewer features"
+            )
         return 0
 
     cdef int set_labels(self, list labels) except -1:

@@ -9,7 +9,10 @@ cdef enum:
 
 @cython.final
 cdef class Column:
-    cdef Feature feature
+    cdef Schema schema
+    cdef object name
+    cdef Feature feature  # None if a row may yet decide its kind
+    cdef bint learning
     cdef const double[:] numbers
     cdef list objects  # None if the column is in `numbers`
 
@@ -17,18 +20,24 @@ cdef class Column:
         if self.objects is None:
             return self.feature.hold(self.numbers[row])
         value = self.objects[row]
-        return value is not None and self.feature.read(value)
+        if self.feature is None:
+            self.schema.read_value(self.name, value, self.learning)
+            return False  # the schema has enlisted it
+        return not self.schema.is_blank(self.name, value) and self.feature.read(value)
 
     cdef int check(self, Py_ssize_t start, Py_ssize_t stop) except -1:
         cdef Py_ssize_t row = start
         try:
             for row in range(start, stop):
                 if self.objects is not None:
+                    self.schema.next_event()
                     self.hold(row)
                 elif fabs(self.numbers[row]) > NUMBER_LIMIT:
                     self.feature.read(self.numbers[row])
         except EventError as error:
             raise in_row(error, row) from None
+        if self.feature is None:  # the rows are to decide again, as they are learned
+            self.schema.fresh.pop(self.name, None)
         return 0
 
     cdef inline const char* address(self, Py_ssize_t row) noexcept:

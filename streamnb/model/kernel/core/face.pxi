@@ -8,6 +8,7 @@ cdef class Kernel:
 
     def __cinit__(self):
         self.lock = Lock()
+        self.lock.bar()
 
     def learn_one(self, x, y, w=1.0, t=None):
         """Learn the features `x` with the label `y`, as `w` events at time `t`."""
@@ -22,6 +23,7 @@ cdef class Kernel:
 
     def unlearn_one(self, x, y, w=1.0, t=None):
         """Take back an event that was learned with these same arguments."""
+        self.lock.require_model()
         if self.model.dependence is not None or self.model.calibration is not None:
             raise ValueError("a model with dependence or calibrate cannot unlearn exactly")
         self.lock.acquire()
@@ -77,6 +79,7 @@ cdef class Kernel:
             self.lock.release()
 
     def _learner(self):
+        self.lock.require_model()
         return SingleLearner(self)
 
     def _step(self, x, y, w, t, bint learning, bint explaining):
@@ -156,11 +159,22 @@ cdef class Kernel:
         with self.lock:
             labels = ordered(self.model.classes.labels)
             order = np.array([self.model.classes.index[label] for label in labels], np.intp)
+            if frame.rows:
+                self.model.schema.expect_any(frame.columns)
             return labels, Batch(self.model, frame, None).posteriors(order)
 
     def _reset(self, declared, numeric, half_life, timed, dependence, calibrate):
+        model = Statistics(declared, numeric, half_life, timed, dependence, calibrate)
+        self.lock.unbar()
         with self.lock:
-            self.model = Statistics(declared, numeric, half_life, timed, dependence, calibrate)
+            self.model = model
+
+    def _join(self, Py_ssize_t place, Py_ssize_t members):
+        """Be one of a blend's members. The first gives the warnings, and has half of the memory."""
+        with self.lock:
+            self.model.context.quiet = self.model.schema.narrow = place > 0
+            shares = 2 * (members - 1) if place else min(2, members)
+            self.model.context.budget = MAX_MODEL_BYTES // shares
 
     def _tune(self, double alpha, m, double var_prior, priors):
         """Set the parameters that affect scoring alone."""
@@ -172,19 +186,26 @@ cdef class Kernel:
 
     def _read_as_text(self, missing):
         """Treat values as the engine does: text may spell a number, or one of `missing`."""
-        self.model.context.missing = frozenset(missing)
+        missing = frozenset(missing)
+        with self.lock:
+            self.model.context.missing = missing
+            self.model.context.changes += 1
 
     def _export(self):
         with self.lock:
-            return self.model.export()
+            return self.model.export() | self.model.context.export()
 
     def _restore(self, dict state):
         with self.lock:
+            self.model.context.restore_reading(state)
             self.model.restore(state)
+            self.model.context.restore_estimate(state)
 
-    def _absorb(self, Kernel other):
+    def _absorb(self, Kernel other not None):
         """Add a model that no other thread can reach."""
+        other.lock.require_model()
         with self.lock:
+            reconcile(self.model.schema, other.model.schema)
             self.model.absorb(other.model)
 
     def _describe(self, names=None):
@@ -217,16 +238,33 @@ cdef class Kernel:
                 if feature.overflows()
             }
 
+    def _strangers(self, names):
+        """The names of its features and counts if it knows none of these, and otherwise None."""
+        with self.lock:
+            schema = self.model.schema
+            if schema.knows_any(names):
+                return None
+            return [*schema.features, *(() if schema.bag is None else schema.bag.vocabulary.rows)]
+
+    def _numeric_in_use(self):
+        with self.lock:
+            numeric = self.model.schema.numeric
+            return "histogram" if numeric == "gaussian" and self.model.schema.binned is True else numeric
+
     def _blanks(self):
+        self.lock.require_model()
         return self.model.schema.blanks.copy()
 
     def _labels(self):
+        self.lock.require_model()
         return self.model.classes.labels.copy()
 
     @property
     def _events(self):
+        self.lock.require_model()
         return self.model.events
 
     @property
     def _feature_count(self):
+        self.lock.require_model()
         return len(self.model.schema.features)

@@ -8,9 +8,23 @@
 cdef class Lock:
     cdef unsigned long owner
     cdef list queue  # (thread, the system lock that it sleeps on)
+    cdef bint barred
 
     def __cinit__(self):
         self.queue = []
+
+    cdef void bar(self) noexcept:
+        """Refuse every call until `unbar`. It looks taken, so the usual case pays nothing."""
+        self.barred, self.owner = True, 1
+
+    cdef void unbar(self) noexcept:
+        if self.barred:
+            self.barred, self.owner = False, 0
+
+    cdef int require_model(self) except -1:
+        if self.barred:
+            raise RuntimeError("the model is not initialised: call super().__init__() first")
+        return 0
 
     cdef inline int acquire(self) except -1:
         if self.owner:
@@ -29,6 +43,7 @@ cdef class Lock:
 
     cdef int wait(self) except -1:
         cdef unsigned long thread = PyThread_get_thread_ident()
+        self.require_model()
         if self.owner == thread:
             raise RuntimeError("the model was called from inside one of its own calls")
         turn = threading.Lock()

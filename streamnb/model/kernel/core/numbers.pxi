@@ -32,6 +32,13 @@ cdef double any_number(Context context, name, value) except? -1:
             return number
         if not value.strip():
             return NAN
+        if value in spelling.DOUBTFUL:
+            read_as_missing(context, name, value)
+            return NAN
+        if context.missing is not None and spelling.untyped(value) in ("true", "false"):
+            return spelling.untyped(value) == "true"
+    elif type(value) is not int and is_duration(context, value):
+        return spelling.duration_seconds(value)
     elif isinstance(value, (int, float)) or spelling.is_number(value) or type(value) is np.bool_:
         try:
             return float(value)
@@ -39,12 +46,34 @@ cdef double any_number(Context context, name, value) except? -1:
             return INFINITY
     elif spelling.is_missing(value):
         return NAN
+    if name in context.declared:
+        moment = spelling.written_time(value) if isinstance(value, str) else value
+        if spelling.is_time(moment):
+            return spelling.seconds(moment)
     raise not_a_number(context, name, value)
+
+
+cdef bint is_duration(Context context, value) except -1:
+    return context.revised and spelling.is_duration(value)
+
+
+cdef int read_as_missing(Context context, name, word) except -1:
+    """Say that a doubtful word among numbers is no value."""
+    if word.strip() and context.is_news("doubtful", name):
+        logger.warning(
+            "feature %s holds numbers, so %s in it is read as no value. %s, or use %s",
+            shown(name), shown(word),
+            "Give None in its place" if context.missing is None else "Say so with --missing",
+            context.declaring(name, "categorical"),
+        )
+    return 0
 
 
 cdef object not_a_number(Context context, name, value):
     fix = "write it as a plain number, such as 1234.5"
-    if context.missing is not None and isinstance(value, str):
+    if spelling.is_time(spelling.written_time(value) if isinstance(value, str) else value):
+        fix = f"use {context.declaring(name, 'gaussian')} to read times as seconds"
+    elif context.missing is not None and isinstance(value, str):
         if not spelling.is_dressed_number(value):
             fix = "name it with --missing if it means no value"
         elif "," in value or "." in value:

@@ -10,11 +10,12 @@ KINDS = {
     "complement": Complement,
 }
 TEXT_KINDS = ("multinomial", "bernoulli", "complement")
-# Text that may be a category, but is too likely a blank to decide a feature's kind.
-DOUBTFUL = frozenset([
-    "-", "--", ".", "\u2013", "\u2014", "None", "none", "nil", "na", "<NA>",
-    "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!",
-])
+
+cdef enum:
+    # For the estimate of memory: what a feature takes before it has any values.
+    FEATURE_BYTES = 4096
+    FEATURE_ROWS = 8
+    HISTOGRAM_SIZE = 3  # in other features
 
 
 @cython.final
@@ -24,6 +25,7 @@ cdef class Schema:
     cdef str numeric
     cdef object binned  # the names that a dependence needs in bins, or True for all
     cdef dict features
+    cdef bint narrow  # it leaves the features of a wide stream to another member of its blend
     # Where `numeric` is a text kind, undeclared numbers are the word counts of this one feature.
     # Its name is None.
     cdef Text bag
@@ -37,6 +39,7 @@ cdef class Schema:
 
     def __init__(self, Context context, dict declared, str numeric):
         self.context, self.declared, self.numeric = context, declared, numeric
+        context.declared = declared
         self.features, self.blanks, self.present, self.fresh = {}, {}, [], {}
         if numeric in TEXT_KINDS:
             self.bag = KINDS[numeric](context, None, numeric)
@@ -88,6 +91,28 @@ cdef class Schema:
             raise
         if self.bag is not None and (learning or self.bag.known):
             self.enlist(self.bag)
+        if not learning and (not self.size or self.bag is not None) and type(x) is not Row:
+            self.expect_any(x if type(x) is dict else as_dict(x))
+        return 0
+
+    cdef bint knows(self, name) except -1:
+        if name in self.features:
+            return True
+        return self.bag is not None and self.bag.vocabulary.find(one_word(self.context, name)) >= 0
+
+    cdef bint knows_any(self, names) except -1:
+        for name in names:
+            if self.knows(name):
+                return True
+        return False
+
+    cdef int expect_any(self, names) except -1:
+        """A Python warning, as a program can catch it, or make it an error, for each call."""
+        if names and self.context.classes and not self.context.quiet and not self.knows_any(names):
+            warnings.warn(
+                "the model knows none of the query's features, so the answer is only the prior: "
+                "check their names"
+            )
         return 0
 
     cdef inline int read_cells(self, Row x, bint learning) except -1:
@@ -106,23 +131,33 @@ cdef class Schema:
             self.read_value((<Field>cell.field).name, value_of(cell), learning)
         return 0
 
-    cdef inline int read_value(self, name, value, bint learning) except -1:
+    cdef inline bint is_blank(self, name, value) except -1:
         if value is None:
-            return 0
-        if self.context.missing is not None and type(value) is str:
+            return True
+        if self.context.missing is not None and isinstance(value, str):
             if value in self.context.missing:
                 if value and len(self.blanks) < 100:
                     self.blanks.setdefault(name, value)
-                return 0
-        cdef PyObject* found = self.find(name)
-        self.familiar &= found is not NULL
-        cdef Feature feature = (
-            self.newcomer(name, value, learning) if found is NULL else <Feature>found
-        )
-        if feature is None:
+                return True
+        return False
+
+    cdef inline int read_value(self, name, value, bint learning) except -1:
+        if self.is_blank(name, value):
             return 0
+        cdef PyObject* found = self.find(name)
+        cdef Feature feature
+        if found is not NULL and not (<Feature>found).undecided:
+            feature = <Feature>found
+        else:
+            self.familiar = False
+            feature = self.newcomer(name, value, learning)
+            if feature is None:
+                return 0
         if feature is self.bag:
             self.read_count(name, value)
+            if found is not NULL:
+                (<Undecided>found).leaving = True
+                self.enlist(<Feature>found)
         elif feature.read(value):
             self.enlist(feature)
         return 0
@@ -130,57 +165,81 @@ cdef class Schema:
     cdef int read_count(self, name, value) except -1:
         cdef double count = read_number(self.context, name, value)
         if not isnan(count):
-            self.bag.include_word(bounded(name), count)
+            self.bag.include_word(one_word(self.context, name), count)
         return 0
 
     cdef Feature newcomer(self, name, value, bint learning):
-        """The feature for a name that the model lacks, or None to skip the value."""
+        """The feature for a name whose kind the model has not settled, or None to skip the value."""
         if name is None:
             raise EventError("a feature is named None: give it a name")
-        if name in self.fresh:
-            return self.fresh[name]
+        cdef Feature feature = self.fresh.get(name) if self.fresh else None
+        if feature is None:
+            feature = self.features.get(name)
+        if feature is not None and (not feature.undecided or spelling.is_doubtful(value)):
+            return feature
         kind = self.declared.get(name)
         if kind is None and self.bag is not None:
-            if type(value) is int or self.bag.vocabulary.exact(bounded(name)) >= 0:
+            if type(value) is int or (feature is None and type(value) is float):
                 return self.bag
-            if self.spells_number(value):
+            if self.bag.vocabulary.exact(one_word(self.context, name)) >= 0:
+                return self.bag
+            if self.spells_number(value) and (feature is None or not spelling.is_missing(value)):
                 return self.bag
         if not learning or kind == "ignore" or spelling.is_missing(value):
+            return None
+        if feature is None and not self.has_room(name):
             return None
         if kind is None:
             kind = self.infer(name, value)
             if kind is None:
                 return None
+        feature = self.fresh[name] = self.create(name, kind)
+        return feature
+
+    cdef bint has_room(self, name) except -1:
         check_name("the feature name", name)
+        if self.narrow and len(self.features) + len(self.fresh) >= WIDE_FEATURES:
+            return name in self.declared
         if len(self.features) + len(self.fresh) >= MAX_FEATURES:
             raise EventError(
                 f"feature {shown(name)} would pass the limit of {MAX_FEATURES:,} features: "
                 "give sparse names as the tokens of one text feature",
                 name,
             )
-        return self.fresh.setdefault(name, self.create(name, kind))
+        if len(self.features) + len(self.fresh) >= WIDE_FEATURES and self.context.is_news("wide", None):
+            logger.warning(
+                "there are over %s features, and each takes kilobytes. If a record has only a few "
+                "of them, give their names as one text field or one dict of counts, with %s",
+                f"{WIDE_FEATURES:,}", self.context.declaring("NAME", "multinomial"),
+            )
+        if self.context.is_full():
+            self.context.report_full()
+            return False
+        return True
 
     cdef bint spells_number(self, value) except -1:
         cdef double number
         if type(value) is str:
             return self.context.missing is not None and parse_number(value, &number)
-        return type(value) is float or spelling.is_number(value)
+        if type(value) is float or is_duration(self.context, value):
+            return True
+        return spelling.is_number(value) and not (self.context.revised and isinstance(value, Enum))
 
     cdef object infer(self, name, value):
         if self.spells_number(value):
             if isnan(any_number(self.context, name, value)):
                 return None
-            paired = self.binned is True or name in (self.binned or ())
+            if self.binned is True:
+                paired = len(self.features) + len(self.fresh) < BINNED_FEATURES
+            else:
+                paired = name in (self.binned or ())
             return "histogram" if paired and self.numeric == "gaussian" else self.numeric
         if spelling.is_collection(value):
             raise not_one_value(self.context, name, value)
+        if spelling.is_doubtful(value):
+            if self.context.revised or self.context.missing is not None:
+                return UNDECIDED
         if self.context.missing is not None and type(value) is str:
-            if value in DOUBTFUL or not value.strip():
-                raise bad_value(
-                    name, value,
-                    "which leaves its kind open: name that text with --missing if it means no "
-                    f"value, or use {self.context.declaring(name, 'categorical')}",
-                )
             if spelling.is_dressed_number(value):
                 raise not_a_number(self.context, name, value)
         return "categorical"
@@ -189,6 +248,8 @@ cdef class Schema:
         if name is None:
             return self.bag
         kind = self.declared.get(name, kind)
+        if kind == UNDECIDED:
+            return Undecided(self.context, name, self.features)
         if isinstance(kind, str):
             return KINDS[kind](self.context, name, kind)
         return FixedBins(self.context, name, kind)
@@ -197,12 +258,25 @@ cdef class Schema:
         """Make a feature part of the model. Classes may have come since it was created."""
         feature.arrange([])
         feature.known = True
-        if feature is not self.bag:
-            self.features[feature.name] = feature
+        self.charge(feature, 1)
+        if feature is self.bag:
+            return 0
+        self.fresh.pop(feature.name, None)
+        cdef Undecided earlier = self.features.get(feature.name)
+        self.features[feature.name] = feature
+        if earlier is not None:
+            self.charge(earlier, -1)
+            earlier.give_way(feature)
         return 0
+
+    cdef void charge(self, Feature feature, int sign) noexcept:
+        cdef int size = HISTOGRAM_SIZE if feature.numeric and isinstance(feature, Counted) else 1
+        self.context.spent += sign * size * FEATURE_BYTES
+        self.context.full_rows += sign * size * FEATURE_ROWS
 
     cdef int drop(self, Feature feature) except -1:
         feature.known = False
+        self.charge(feature, -1)
         if feature is self.bag:
             self.bag = KINDS[self.numeric](self.context, None, self.numeric)
         else:

@@ -184,6 +184,10 @@ cdef class Statistics:
         for feature in newcomers:
             self.schema.adopt(feature)
         if self.dependence is not None:
+            if any([type(f) is Categorical and (<Categorical>f).values for f in newcomers]):
+                # It has counts from while it was undecided, so no member may pass for gapless.
+                self.dependence.places[:] = -1
+                self.dependence.expect()
             # By name, so that the order of an event's keys does not choose the members or the root.
             for feature in sorted(newcomers, key=sorting_name):
                 self.dependence.enrol(feature)

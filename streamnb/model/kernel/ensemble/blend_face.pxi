@@ -8,6 +8,7 @@ cdef class BlendKernel:
 
     def __cinit__(self):
         self.lock, self.memos = Lock(), Memos()
+        self.lock.bar()
 
     cdef inline void release(self) noexcept:
         self.blending.release()
@@ -71,6 +72,7 @@ cdef class BlendKernel:
         return self._step(x, None, 1.0, None, False, True)[3]
 
     def _learner(self):
+        self.lock.require_model()
         return BlendLearner(self)
 
     def _step(self, x, y, w, t, bint learning, bint explaining):
@@ -143,14 +145,17 @@ cdef class BlendKernel:
 
     def _check(self, list events):
         cdef Member member
+        self.lock.require_model()
         faults = [
             member.kernel._check(events) for member in self.blending.members if member.kernel is not None
         ]
         return min(filter(None, faults), key=itemgetter(0), default=None)
 
     def _reset(self, list models):
+        blending = Blending(models)
+        self.lock.unbar()
         with self.lock:
-            self.blending = Blending(models)
+            self.blending = blending
 
     def _export(self, member_state):
         """The blending's state, with what `member_state` gives for each model at the same moment."""
@@ -164,11 +169,14 @@ cdef class BlendKernel:
             self.blending.restore(state)
 
     def _weights(self):
+        self.lock.require_model()
         return [(<Member>member).weight.value for member in self.blending.members]
 
     def _labels(self):
+        self.lock.require_model()
         return self.blending.classes.labels.copy()
 
     @property
     def _events(self):
+        self.lock.require_model()
         return self.blending.events

@@ -183,12 +183,11 @@ cdef class Bernoulli(Text):
     cdef int absorb(self, Feature feature, Py_ssize_t[::1] classes, double factor) except -1:
         cdef Py_ssize_t c, row
         Text.absorb(self, feature, classes, factor)
-        row = self.vocabulary.overflow_row
-        for c in range(self.context.classes if row >= 0 else 0):  # many words may have gone into it
-            self.counts.touch(row)
-            self.counts.cells[row, c] = fmin(
-                self.counts.cells[row, c], self.messages(c) / self.context.clock.worth
-            )
+        for row in range(self.counts.rows):  # several of their words may have gone into one of ours
+            for c in range(self.context.classes):
+                if not covers(self.messages(c), self.having(row, c)):
+                    self.counts.touch(row)
+                    self.counts.put(row, c, self.messages(c) / self.context.clock.worth)
         for c in range(EVERY_CLASS, self.context.classes):
             self.rebuild(c)
         return 0

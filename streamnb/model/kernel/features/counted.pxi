@@ -18,7 +18,7 @@ cdef class Counted(Feature):
             return False
         cdef double alpha = self.context.smoothing(self.values), spread = alpha * self.values
         cdef double count_worth = self.counts.worth(self.cell), seen_worth = self.seen.worth(0)
-        cdef const double* counts = &self.counts.cells[self.cell, 0]
+        cdef const double* counts = self.counts.stored(self.cell)
         cdef const double* seen = &self.seen.cells[0, 0]
         cdef double n, overall = -1
         for c in range(self.context.classes):
@@ -38,9 +38,9 @@ cdef class Counted(Feature):
         scores.times_each(&scores.row[0])
         return True
 
-    cdef inline void count(self, Py_ssize_t c, double w) noexcept:
+    cdef inline int count(self, Py_ssize_t c, double w) except -1:
         self.seen.add(0, c, w)
-        self.counts.add(self.cell, c, w)
+        return self.counts.count(self.cell, c, w)
 
     cdef bint can_unlearn(self, Py_ssize_t c, double w) except -1:
         return self.cell >= 0 and self.counts.holds(self.cell, c, w)
@@ -71,4 +71,4 @@ cdef class Counted(Feature):
         return self.counts.restore(state["counts"])
 
     cdef dict describe(self):
-        return {"weights": self.seen.weights()[0], "counts": self.counts.weights()}
+        return {"weights": self.seen.weights()[0]} | self.counts.describe()

@@ -14,6 +14,7 @@ cdef class Feature:
     cdef object alias  # the object that named it in the latest event
     cdef str kind
     cdef bint numeric  # it can `hold` a number
+    cdef bint undecided  # no value has settled its kind
     cdef bint known  # it is part of the model, and not only of an event that is being checked
     cdef Py_ssize_t member  # its index in the model's Dependence, or -1
     cdef Weight gain        # of its log likelihood, under calibration

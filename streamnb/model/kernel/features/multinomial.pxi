@@ -6,9 +6,11 @@ cdef class Multinomial(Text):
     cdef void score_word(self, Scores scores, Py_ssize_t row, double repeats) noexcept:
         cdef Py_ssize_t c, vocabulary = len(self.vocabulary.rows)
         cdef double alpha = self.context.smoothing(vocabulary), count, words
+        cdef const double* counts = self.counts.stored(row)
+        cdef double worth = self.counts.worth(row)
         for c in range(self.context.classes):
             if self.totals.weight(MESSAGES, c) > 0:
-                count, words = self.counts.weight(row, c), self.totals.weight(WORDS, c)
+                count, words = counts[c] * worth, self.totals.weight(WORDS, c)
             else:
                 count, words = self.counts.total(row), self.totals.total(WORDS)
             scores.times_power(c, frequency(count, words, alpha, vocabulary), repeats)
@@ -20,9 +22,11 @@ cdef class Complement(Text):
         cdef Py_ssize_t c, vocabulary = len(self.vocabulary.rows)
         cdef double alpha = self.context.smoothing(vocabulary), elsewhere
         cdef double count = self.counts.total(row), words = self.totals.total(WORDS)
+        cdef const double* counts = self.counts.stored(row)
+        cdef double worth = self.counts.worth(row)
         for c in range(self.context.classes):
             elsewhere = frequency(
-                count - self.counts.weight(row, c), words - self.totals.weight(WORDS, c),
+                count - counts[c] * worth, words - self.totals.weight(WORDS, c),
                 alpha, vocabulary,
             )
             # Without smoothing a word of this class alone would score infinity.

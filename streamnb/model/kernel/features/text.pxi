@@ -21,14 +21,15 @@ cdef class Text(Feature):
 
     def __init__(self, Context context, name, str kind):
         Feature.__init__(self, context, name, kind)
-        self.vocabulary = Vocabulary("(word counts)" if name is None else name, MAX_WORDS)
         self.totals, self.counts = Table(context, 2), Table(context, 0)
+        title = "(word counts)" if name is None else name
+        self.vocabulary = Vocabulary(title, MAX_WORDS, self.counts)
         self.rows, self.repeats = np.zeros(0, np.intp), np.zeros(0)
         self.places = np.zeros(0, np.intp)
 
     cdef bint read(self, value) except -1:
         if isinstance(value, str):
-            self.words, self.amounts = tokens(str.__str__(value)), None
+            self.words, self.amounts = tokens(str.__str__(value), self.context.revised), None
         elif isinstance(value, Mapping):
             self.begin()
             for word, amount in value.items():
@@ -47,9 +48,9 @@ cdef class Text(Feature):
 
     cdef object token(self, word):
         if type(word) is str or (type(word) is tuple and all([type(w) is str for w in word])):
-            return bounded(word)
+            return one_word(self.context, word)
         if isinstance(word, str) or isinstance(word, (int, np.integer)):
-            return bounded(spelling.as_text(word))
+            return one_word(self.context, spelling.as_text(word))
         raise EventError(
             f"feature {shown(self.name)} has the token {shown(word)}: give strings or integers",
             self.name,
@@ -163,7 +164,11 @@ cdef class Text(Feature):
         cdef Text other = <Text>feature
         self.totals.absorb_row(MESSAGES, other.totals, MESSAGES, classes, factor)
         self.totals.absorb_row(WORDS, other.totals, WORDS, classes, factor)
-        return self.vocabulary.absorb(self.counts, other.vocabulary, other.counts, classes, factor)
+        for word, theirs in other.vocabulary.rows.items():
+            row = self.vocabulary.place(one_word(self.context, word), self.counts)
+            self.counts.absorb_row(row, other.counts, theirs, classes, factor)
+        self.vocabulary.overflows += other.vocabulary.overflows
+        return 0
 
     cdef int arrange(self, keep) except -1:
         self.totals.arrange(keep)
@@ -180,15 +185,12 @@ cdef class Text(Feature):
         return self.counts.extend(len(self.vocabulary.keys))
 
     cdef dict describe(self):
-        tables = {"weights": self.totals.weights()[MESSAGES], "counts": self.counts.weights()}
+        tables = {"weights": self.totals.weights()[MESSAGES]} | self.counts.describe()
         return tables | self.vocabulary.export()
 
     cdef int64_t overflows(self) noexcept:
         return self.vocabulary.overflows
 
 
-cdef inline void shift(Table table, Py_ssize_t row, Py_ssize_t c, double w) noexcept:
-    if w >= 0:
-        table.add(row, c, w)
-    else:
-        table.remove(row, c, -w)
+cdef inline int shift(Table table, Py_ssize_t row, Py_ssize_t c, double w) except -1:
+    return table.count(row, c, w) if w >= 0 else table.remove(row, c, -w)

@@ -1,7 +1,8 @@
-# Splitting text into words. Stored vocabularies depend on these rules, so they must not change.
+# Splitting text into words. Stored vocabularies depend on these rules: a change needs a new reading.
 
 cdef extern from "Python.h":
     bint Py_UNICODE_ISALNUM(Py_UCS4 character)
+    const unsigned char* PyUnicode_1BYTE_DATA(object text)
 
 cdef enum Role:
     UNKNOWN
@@ -37,10 +38,12 @@ cdef inline Role role_of(Py_UCS4 character) except UNKNOWN:
     return <Role>ROLES[code]
 
 
-cdef list tokens(str text):
+cdef list tokens(str text, bint revised):
     """Words in lower case. Unspaced scripts give each character, and each pair of neighbours."""
     if PyUnicode_IS_ASCII(text):
         text = text.lower()
+    elif revised:
+        text = spelling.folded(text)
     else:
         text = unicodedata.normalize("NFKC", text).casefold()
     cdef list words = []
@@ -62,6 +65,32 @@ cdef list tokens(str text):
             words.append(bounded(text[previous:end]))
         previous = start if role == UNSPACED else -1
     return words
+
+
+cdef inline object one_word(Context context, word):
+    """The spelling under which a token, or the name of a count, is kept."""
+    if not context.revised:
+        return bounded(word)
+    if type(word) is str:
+        return bounded(word if is_plain(word) else spelling.folded(word))
+    return any_word(context, word)
+
+
+cdef object any_word(Context context, word):
+    if isinstance(word, tuple):
+        return tuple([one_word(context, part) for part in word])
+    return one_word(context, str.__str__(word)) if isinstance(word, str) else word
+
+
+cdef inline bint is_plain(str word) noexcept:
+    """Whether it is ASCII without capitals."""
+    cdef Py_ssize_t i
+    if not PyUnicode_IS_ASCII(word):
+        return False
+    for i in range(len(word)):
+        if c"A" <= PyUnicode_1BYTE_DATA(word)[i] <= c"Z":
+            return False
+    return True
 
 
 cdef inline object bounded(word):

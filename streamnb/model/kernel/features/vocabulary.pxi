@@ -1,10 +1,15 @@
 # The row of counts that belongs to each category or word, up to a cap.
 
 OVERFLOW = ()  # the key of the row that values share once the cap is reached
+TWINS = {"1": "true", "true": "1", "0": "false", "false": "0"}  # one category, in either spelling
+
+cdef enum:
+    VALUE_BYTES = 200  # beside its characters and its counts
 
 
 @cython.final
 cdef class Vocabulary:
+    cdef Context context
     cdef object name
     cdef Py_ssize_t cap
     cdef dict rows
@@ -13,8 +18,9 @@ cdef class Vocabulary:
     cdef Py_ssize_t overflow_row
     cdef int64_t overflows
 
-    def __init__(self, name, Py_ssize_t cap):
-        self.name, self.cap = name, cap
+    def __init__(self, name, Py_ssize_t cap, Table counts):
+        self.context, self.name, self.cap = counts.context, name, cap
+        counts.of_values = True
         self.restore({"keys": [], "overflows": 0})
 
     cdef inline Py_ssize_t exact(self, key) except -2:
@@ -24,15 +30,21 @@ cdef class Vocabulary:
     cdef inline Py_ssize_t find(self, key) except -2:
         """The row that counts this key, or -1."""
         cdef Py_ssize_t row = self.exact(key)
-        return self.overflow_row if row < 0 and len(self.rows) > self.cap else row
+        if row < 0 and self.overflow_row >= 0:
+            if len(self.rows) > self.cap or self.context.is_full():
+                return self.overflow_row
+        return row
 
     cdef Py_ssize_t place(self, key, Table counts) except -1:
         """The row in which to learn this key, which is added if there is room."""
         cdef Py_ssize_t row = self.exact(key)
         if row >= 0:
             return row
-        if len(self.rows) - (self.overflow_row >= 0) >= self.cap:
-            if not self.overflows:
+        cdef bint capped = len(self.rows) - (self.overflow_row >= 0) >= self.cap
+        if capped or self.context.is_full():
+            if not capped:
+                self.context.report_full()
+            elif not self.overflows and not self.context.quiet:
                 logger.warning(
                     "feature %s has over %s distinct values, so new ones now share one count. "
                     "If it is an id or a time, declare it as 'ignore'.",
@@ -50,24 +62,18 @@ cdef class Vocabulary:
             counts.extend(row + 1)
             self.keys.append(key)
         self.rows[key] = row
+        self.context.spent += bytes_of(key)
         if type(key) is tuple and not key:
             self.overflow_row = row
         return row
 
     cdef int release(self, Py_ssize_t row) except -1:
+        self.context.spent -= bytes_of(self.keys[row])
         del self.rows[self.keys[row]]
         self.keys[row] = None
         self.free.append(row)
         if row == self.overflow_row:
             self.overflow_row = -1
-        return 0
-
-    cdef int absorb(
-        self, Table counts, Vocabulary other, Table theirs, Py_ssize_t[::1] classes, double factor
-    ) except -1:
-        for key, row in other.rows.items():
-            counts.absorb_row(self.place(key, counts), theirs, row, classes, factor)
-        self.overflows += other.overflows
         return 0
 
     cdef dict export(self):
@@ -78,4 +84,14 @@ cdef class Vocabulary:
         self.rows = {key: row for row, key in enumerate(self.keys) if key is not None}
         self.free = [row for row, key in enumerate(self.keys) if key is None]
         self.overflow_row = self.rows.get(OVERFLOW, -1)
+        for key in self.rows:
+            self.context.spent += bytes_of(key)
         return 0
+
+
+cdef inline Py_ssize_t bytes_of(key) except -1:
+    if type(key) is str:
+        return VALUE_BYTES + len(<str>key) * (1 if PyUnicode_IS_ASCII(key) else 4)
+    if type(key) is tuple:
+        return VALUE_BYTES + sum([bytes_of(part) for part in key])
+    return VALUE_BYTES
