@@ -4,17 +4,19 @@ import importlib.util
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Opening
 
+from .claims import claimed
 from .client import REQUEST_SECONDS, Client, KafkaFault, Topic, Unreachable
 from .properties import checked
 
 _SERVER = r"(?:[\w.-]+|\[[0-9A-Fa-f:]+\])(?::[0-9]{1,5})?"
 _ADDRESS = re.compile(rf"(?i:kafka)://({_SERVER}(?:,{_SERVER})*)/([A-Za-z0-9._-]{{1,249}})/?")
+_LEARNER_GROUP = "streamnb-learner"
 _Result = TypeVar("_Result")
 
 
@@ -31,7 +33,8 @@ class Address:
         if not match or any(int(port) > 65535 for port in re.findall(r":(\d+)[,/]", text)):
             raise RunError(f"{text} is not an address: expected kafka://host:port/topic")
         self.text, self.topic, self._settings = text, match[2], opening.settings
-        self._servers = _servers(match[1])
+        self._servers, self._opening = _servers(match[1]), opening
+        self.group = opening.settings.group or _LEARNER_GROUP
 
     def properties(self) -> dict[str, Any]:
         """Those for every cluster, then those of a table that names one of these servers."""
@@ -74,6 +77,10 @@ class Address:
             ) from None
         except KafkaFault as error:
             raise RunError(f"{self.text}: {error}") from None
+
+    def claim(self, client: Client, use: str) -> AbstractContextManager[None]:
+        """Refuses a topic that the run has opened as something else."""
+        return claimed(self._opening, patiently(client.cluster_id), self.topic, use)
 
     def ensure(self, client: Client, partitions: int, config: Mapping[str, str]) -> Topic:
         """Describe the topic, creating it first if need be."""

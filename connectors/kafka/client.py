@@ -9,9 +9,11 @@ from streamnb.engine.errors import RunError
 Headers = Sequence[tuple[str, bytes | None]]
 
 REQUEST_SECONDS = 5.0
+QUOTA_SECONDS = 120.0  # how long a broker that answers may hold everything back
 POLL_RECORDS = 300  # more would save no time, and keep the predictor waiting for the GIL
 # One fetch is out at a time, and a partition that it left out waits until it ends.
 FETCH_WAIT_MS = 50
+HEARTBEAT_MS = 1000
 SESSION_MS = 10_000  # after which a group gives a dead scorer's partitions to the others
 
 
@@ -89,7 +91,8 @@ class Client(Protocol):
     def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
         """-1 partitions leaves the number to the broker. An existing topic is no error."""
 
-    def max_message_bytes(self, topic: str) -> int: ...
+    def config(self, topic: str) -> dict[str, str]:
+        """The topic's settings, with the defaults that apply to it."""
 
     def offsets(self, topic: str, partitions: Sequence[int], end: bool) -> dict[int, int]:
         """Where each partition begins, or where its committed records end."""
@@ -101,7 +104,8 @@ class Client(Protocol):
     def report(self, group: str, topic: str, offsets: Mapping[int, int]) -> None:
         """Store a group's offsets from outside it, from one thread at a time."""
 
-    def consumer(self, topic: str, group: str | None = None) -> Consumer: ...
+    def consumer(self, topic: str, group: str, member: bool = False) -> Consumer:
+        """Only a member needs any right to the group."""
 
     def producer(self, topic: str, partitions: Sequence[int], limit: int) -> Producer:
         """`limit` is the size of the largest batch that the topic takes."""

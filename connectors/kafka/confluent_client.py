@@ -13,6 +13,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition,
 
 from .client import (
     FETCH_WAIT_MS,
+    HEARTBEAT_MS,
     POLL_RECORDS,
     REQUEST_SECONDS,
     SESSION_MS,
@@ -27,7 +28,7 @@ from .client import (
     one_line,
 )
 from .confluent_groups import GroupOffsets
-from .properties import for_role
+from .properties import for_role, longest_backoff_ms
 
 _SILENT = logging.Logger("librdkafka")
 _SILENT.addHandler(logging.NullHandler())
@@ -62,7 +63,7 @@ class ConfluentClient:
         self._common = {
             "bootstrap.servers": ",".join(servers),
             "client.id": "streamnb",
-            "reconnect.backoff.max.ms": 1000,
+            "reconnect.backoff.max.ms": longest_backoff_ms(properties),
             "allow.auto.create.topics": False,
             "logger": _SILENT,
             "log_level": 0,
@@ -73,7 +74,21 @@ class ConfluentClient:
             )
 
     def _config(self, role: str, defaults: dict[str, Any]) -> dict[str, Any]:
-        return self._common | defaults | for_role(self._properties, role)
+        config = self._common | defaults | for_role(self._properties, role)
+        # librdkafka ties these properties to others, which users cannot set.
+        if "metadata.max.age.ms" in config:
+            refresh = config.get("topic.metadata.refresh.interval.ms", 300_000)
+            age = config.pop("metadata.max.age.ms")
+            config["topic.metadata.refresh.interval.ms"] = min(age, refresh)
+        if "fetch.max.bytes" in config:
+            config["fetch.max.bytes"] = max(1000, config["fetch.max.bytes"])
+            config["message.max.bytes"] = min(1_000_000, config["fetch.max.bytes"])
+            config["receive.message.max.bytes"] = max(10**8, config["fetch.max.bytes"] + 512)
+        if "fetch.wait.max.ms" in config:
+            config["socket.timeout.ms"] = min(300_000, 60_000 + config["fetch.wait.max.ms"])
+        if "retry.backoff.ms" in config:
+            config["retry.backoff.max.ms"] = max(1000, config["retry.backoff.ms"])
+        return config
 
     def _complain(self, error: Any) -> None:
         """Why a connection failed arrives here; the request itself only times out."""
@@ -122,11 +137,11 @@ class ConfluentClient:
                 if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     raise
 
-    def max_message_bytes(self, topic: str) -> int:
+    def config(self, topic: str) -> dict[str, str]:
         resource = admin.ConfigResource("topic", topic)  # type: ignore[attr-defined]
         with self._translated():
             found = self._admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
-            return int(found[resource].result()["max.message.bytes"].value)
+            return {name: entry.value for name, entry in found[resource].result().items()}
 
     def offsets(self, topic: str, partitions: Sequence[int], end: bool) -> dict[int, int]:
         spec = admin.OffsetSpec.latest() if end else admin.OffsetSpec.earliest()  # type: ignore[attr-defined,no-untyped-call]
@@ -152,23 +167,23 @@ class ConfluentClient:
         with self._translated():
             self._group(group).store(_at(topic, offsets))
 
-    def consumer(self, topic: str, group: str | None = None) -> Consumer:
+    def consumer(self, topic: str, group: str, member: bool = False) -> Consumer:
         defaults = {
-            "group.id": group or "streamnb-unused",  # required, though assigning never joins it
-            "auto.offset.reset": "earliest" if group else "error",
+            "group.id": group,  # required, though assigning never joins it
+            "auto.offset.reset": "earliest" if member else "error",
             "enable.auto.commit": False,
             "enable.auto.offset.store": False,
             "enable.partition.eof": True,
             "isolation.level": "read_committed",
             "session.timeout.ms": SESSION_MS,
-            "heartbeat.interval.ms": 1000,
+            "heartbeat.interval.ms": HEARTBEAT_MS,
             "topic.metadata.refresh.interval.ms": 10_000,
             "fetch.queue.backoff.ms": 10,  # the default second would starve a fast reader
             "fetch.wait.max.ms": FETCH_WAIT_MS,
             "queued.min.messages": 50_000,
         }
         with self._translated():
-            return _Consumer(ck.Consumer(self._config("consumer", defaults)), topic, bool(group))
+            return _Consumer(ck.Consumer(self._config("consumer", defaults)), topic, member)
 
     def producer(self, topic: str, partitions: Sequence[int], limit: int) -> Producer:
         defaults = {
@@ -176,12 +191,13 @@ class ConfluentClient:
             "partitioner": "murmur2_random",  # as Java's and kafka-python's
             "message.timeout.ms": 0,  # an outage is waited out
             "delivery.report.only.error": True,
-            "batch.size": min(1 << 19, limit // 2),
             "message.max.bytes": max(1000, min(limit, 10**9)),
             "queue.buffering.max.messages": 1_000_000,
         }
+        config = self._config("producer", defaults)
+        config["batch.size"] = max(1, min(config.get("batch.size", 1 << 19), limit // 2))
         with self._translated():
-            return _Producer(self._config("producer", defaults), topic, partitions)
+            return _Producer(config, topic, partitions)
 
     def close(self) -> None:
         pass
@@ -203,10 +219,10 @@ def _fetched(partition: Any, messages: list[Any]) -> Fetched:
 
 
 class _Consumer:
-    def __init__(self, consumer: Any, topic: str, grouped: bool) -> None:
-        self._consumer, self._topic = consumer, topic
+    def __init__(self, consumer: Any, topic: str, member: bool) -> None:
+        self._consumer, self._topic, self._member = consumer, topic, member
         self._positions: dict[int, int] = {}
-        if grouped:
+        if member:
             consumer.subscribe([topic], on_revoke=self._forget, on_lost=self._forget)
 
     def _forget(self, _: Any, partitions: list[TopicPartition]) -> None:
@@ -246,6 +262,8 @@ class _Consumer:
             self._positions[partition] = max(notice.offset(), self._positions.get(partition, 0))
         elif error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION):
             raise OffsetGone(one_line(error.str()))
+        elif error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED and not self._member:
+            pass  # the client looks for the group's coordinator, but reads without it
         elif not _is_passing(error):
             raise KafkaFault(one_line(error.str()))
 

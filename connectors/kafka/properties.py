@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from streamnb.engine.errors import RunError
 
 from ..payloads.registry_settings import PREFIX as REGISTRY_PREFIX
+from .client import HEARTBEAT_MS, SESSION_MS
 
 
 def _choice(*options: str) -> Callable[[str], str]:
@@ -21,10 +22,15 @@ def _choice(*options: str) -> Callable[[str], str]:
     return convert
 
 
-def _count(text: str) -> int:
-    if not (text.isascii() and text.isdigit()):
-        raise ValueError("expected a whole number")
-    return int(text)
+def _count(least: int, most: int) -> Callable[[str], int]:
+    """The range is one that both clients take."""
+
+    def convert(text: str) -> int:
+        if not (text.isascii() and text.isdigit() and least <= int(text[:20]) <= most):
+            raise ValueError(f"expected a whole number from {least:,} to {most:,}")
+        return int(text)
+
+    return convert
 
 
 def _file(text: str) -> str:
@@ -59,22 +65,24 @@ PROPERTIES = {
         _choice("https", "none"), "ssl_check_hostname"
     ),
     "client.id": Property(str, "client_id"),
-    "connections.max.idle.ms": Property(_count, "connections_max_idle_ms"),
-    "metadata.max.age.ms": Property(_count, "metadata_max_age_ms"),
-    "reconnect.backoff.ms": Property(_count, "reconnect_backoff_ms"),
-    "reconnect.backoff.max.ms": Property(_count, "reconnect_backoff_max_ms"),
-    "retry.backoff.ms": Property(_count, "retry_backoff_ms"),
+    "connections.max.idle.ms": Property(_count(0, 2**31 - 1), "connections_max_idle_ms"),
+    "metadata.max.age.ms": Property(_count(1, 86_400_000), "metadata_max_age_ms"),
+    "reconnect.backoff.ms": Property(_count(0, 3_600_000), "reconnect_backoff_ms"),
+    "reconnect.backoff.max.ms": Property(_count(0, 3_600_000), "reconnect_backoff_max_ms"),
+    "retry.backoff.ms": Property(_count(1, 300_000), "retry_backoff_ms"),
     "client.rack": Property(str, "client_rack", "consumer"),
-    "fetch.min.bytes": Property(_count, "fetch_min_bytes", "consumer"),
-    "fetch.max.bytes": Property(_count, "fetch_max_bytes", "consumer"),
-    "fetch.wait.max.ms": Property(_count, "fetch_max_wait_ms", "consumer"),
-    "max.partition.fetch.bytes": Property(_count, "max_partition_fetch_bytes", "consumer"),
-    "session.timeout.ms": Property(_count, "session_timeout_ms", "consumer"),
-    "heartbeat.interval.ms": Property(_count, "heartbeat_interval_ms", "consumer"),
-    "max.poll.interval.ms": Property(_count, "max_poll_interval_ms", "consumer"),
-    "request.timeout.ms": Property(_count, "request_timeout_ms", "producer"),
-    "linger.ms": Property(_count, "linger_ms", "producer"),
-    "batch.size": Property(_count, "batch_size", "producer"),
+    "fetch.min.bytes": Property(_count(1, 10**8), "fetch_min_bytes", "consumer"),
+    "fetch.max.bytes": Property(_count(0, 2_147_483_135), "fetch_max_bytes", "consumer"),
+    "fetch.wait.max.ms": Property(_count(0, 300_000), "fetch_max_wait_ms", "consumer"),
+    "max.partition.fetch.bytes": Property(
+        _count(1, 10**9), "max_partition_fetch_bytes", "consumer"
+    ),
+    "session.timeout.ms": Property(_count(1, 3_600_000), "session_timeout_ms", "consumer"),
+    "heartbeat.interval.ms": Property(_count(1, 3_600_000), "heartbeat_interval_ms", "consumer"),
+    "max.poll.interval.ms": Property(_count(1, 86_400_000), "max_poll_interval_ms", "consumer"),
+    "request.timeout.ms": Property(_count(1, 900_000), "request_timeout_ms", "producer"),
+    "linger.ms": Property(_count(0, 900_000), "linger_ms", "producer"),
+    "batch.size": Property(_count(0, 2**31 - 1), "batch_size", "producer"),
     "compression.type": Property(
         _choice("none", "gzip", "snappy", "lz4", "zstd"), "compression_type", "producer"
     ),
@@ -85,6 +93,12 @@ _ALIASES = {
     "queue.buffering.max.ms": "linger.ms",
     "fetch.max.wait.ms": "fetch.wait.max.ms",
 }
+# Pairs whose first may not pass its second, each with its default, and the least gap between them.
+_ORDERED = (
+    ("reconnect.backoff.ms", 100, "reconnect.backoff.max.ms", 3_600_000, 0),
+    ("heartbeat.interval.ms", HEARTBEAT_MS, "session.timeout.ms", SESSION_MS, 1),
+    ("session.timeout.ms", SESSION_MS, "max.poll.interval.ms", 300_000, 0),
+)
 _GUARANTEED = (
     *("acks", "request.required.acks", "enable.idempotence", "retries", "transactional.id"),
     *("auto.offset.reset", "enable.auto.commit", "enable.auto.offset.store", "isolation.level"),
@@ -126,6 +140,13 @@ def checked(given: Mapping[str, Any]) -> dict[str, Any]:
             properties[name] = PROPERTIES[name].convert(str(value))
         except ValueError as error:
             raise RunError(f"the Kafka property {name} has a bad value: {error}") from None
+    for first, low, second, high, gap in _ORDERED:
+        low, high = properties.get(first, low), properties.get(second, high)
+        if low + gap > high:
+            raise RunError(
+                f"the Kafka property {first} is {low:,}, and {second} is {high:,}: "
+                "lower the first, or raise the second"
+            )
     protocol = properties.get("security.protocol", "PLAINTEXT")
     for family, word in (("ssl.", "SSL"), ("sasl.", "SASL")):
         for name in properties:
@@ -147,3 +168,8 @@ def checked(given: Mapping[str, Any]) -> dict[str, Any]:
 
 def for_role(properties: Mapping[str, Any], role: str) -> dict[str, Any]:
     return {k: v for k, v in properties.items() if PROPERTIES[k].role in (None, role)}
+
+
+def longest_backoff_ms(properties: Mapping[str, Any]) -> int:
+    """The default of reconnect.backoff.max.ms."""
+    return max(1000, int(properties.get("reconnect.backoff.ms", 0)))

@@ -16,6 +16,7 @@ from kafka.net import KafkaNetClient
 
 from .client import (
     FETCH_WAIT_MS,
+    HEARTBEAT_MS,
     POLL_RECORDS,
     REQUEST_SECONDS,
     SESSION_MS,
@@ -29,7 +30,10 @@ from .client import (
     Unreachable,
     one_line,
 )
-from .properties import PROPERTIES, for_role
+from .properties import PROPERTIES, for_role, longest_backoff_ms
+
+_TIMEOUT_MS = 30_000  # for an answer, beside the time that the broker is asked to wait
+_NEVER_MS = 2**31 - 1
 
 
 class _Complaints(logging.Handler):
@@ -96,7 +100,7 @@ class PythonClient:
             "bootstrap_timeout_ms": int(REQUEST_SECONDS * 1000),
             "client_id": "streamnb",
             "kafka_client": _network,
-            "reconnect_backoff_max_ms": 1000,
+            "reconnect_backoff_max_ms": longest_backoff_ms(properties),
         }
         if "SSL" in properties.get("security.protocol", ""):
             self._common["ssl_context"] = _tls(properties)
@@ -117,7 +121,14 @@ class PythonClient:
             else value
             for name, value in for_role(self._properties, role).items()
         }
-        return self._common | defaults | given
+        config = self._common | defaults | given
+        timeout = config.setdefault(
+            "request_timeout_ms", _TIMEOUT_MS + config.get("fetch_max_wait_ms", 0)
+        )
+        # To librdkafka, 0 is never. This client would also close one that awaits an answer.
+        if (idle := config.get("connections_max_idle_ms")) is not None:
+            config["connections_max_idle_ms"] = max(idle or _NEVER_MS, timeout + 1)
+        return config
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
@@ -153,14 +164,11 @@ class PythonClient:
         with self._asking(), suppress(errors.TopicAlreadyExistsError):
             self._admin.create_topics({topic: shape})
 
-    def max_message_bytes(self, topic: str) -> int:
-        resource = ConfigResource("TOPIC", topic, ["max.message.bytes"])
+    def config(self, topic: str) -> dict[str, str]:
+        resource = ConfigResource("TOPIC", topic)
         with self._asking():
             found = self._admin.describe_configs([resource], config_filter="all")
-        try:
-            return int(found["topic"][topic]["max.message.bytes"]["value"])
-        except KeyError:
-            raise KafkaFault("the broker did not give the topic's size limit") from None
+        return {name: entry["value"] for name, entry in found["topic"].get(topic, {}).items()}
 
     def offsets(self, topic: str, partitions: Sequence[int], end: bool) -> dict[int, int]:
         spec = OffsetSpec.LATEST if end else OffsetSpec.EARLIEST
@@ -184,33 +192,34 @@ class PythonClient:
                 if outcome is not errors.NoError:
                     raise outcome()
 
-    def consumer(self, topic: str, group: str | None = None) -> Consumer:
+    def consumer(self, topic: str, group: str, member: bool = False) -> Consumer:
         config = self._config(
             "consumer",
-            group_id=group,
-            auto_offset_reset="earliest" if group else "none",
+            group_id=group if member else None,
+            auto_offset_reset="earliest" if member else "none",
             enable_auto_commit=False,
             isolation_level="read_committed",
             max_poll_records=POLL_RECORDS,
             fetch_max_wait_ms=FETCH_WAIT_MS,
             session_timeout_ms=SESSION_MS,
-            heartbeat_interval_ms=1000,
+            heartbeat_interval_ms=HEARTBEAT_MS,
             metadata_max_age_ms=10_000,
             metrics_enabled=False,
         )
         with _translated():
-            return _Consumer(kafka.KafkaConsumer(*[topic] if group else [], **config), topic)
+            return _Consumer(kafka.KafkaConsumer(*[topic] if member else [], **config), topic)
 
     def producer(self, topic: str, partitions: Sequence[int], limit: int) -> Producer:
         config = self._config(
             "producer",
-            delivery_timeout_ms=2**31 - 1,  # an outage is waited out
+            delivery_timeout_ms=_NEVER_MS,  # an outage is waited out
             max_block_ms=500,
             linger_ms=5,
-            batch_size=min(1 << 18, limit // 2),
+            batch_size=1 << 18,
             max_request_size=limit,
             metrics_enabled=False,
         )
+        config["batch_size"] = min(config["batch_size"], limit // 2)
         with _translated():
             return _Producer(kafka.KafkaProducer(**config), topic, partitions)
 
@@ -285,6 +294,10 @@ class _Consumer:
         self._consumer.close(autocommit=False, timeout_ms=1000)
 
 
+# flush() raises the second when a batch that it waits for is split. The futures tell the outcome.
+_UNFLUSHED = (errors.KafkaTimeoutError, errors.UnknownError)
+
+
 class _Producer:
     def __init__(self, producer: Any, topic: str, partitions: Sequence[int]) -> None:
         self._producer, self._topic, self._turns = producer, topic, cycle(partitions)
@@ -316,7 +329,7 @@ class _Producer:
     def pending(self, seconds: float) -> int:
         if seconds:
             self._hand_over()
-            with suppress(errors.KafkaTimeoutError):
+            with suppress(*_UNFLUSHED):
                 self._producer.flush(seconds)
         futures = self._futures
         while futures and futures[0].is_done:
@@ -327,7 +340,7 @@ class _Producer:
     def close(self) -> None:
         try:
             self._producer.close(timeout=0.1)
-        except errors.KafkaTimeoutError:  # it has no public way to give up on undelivered records
+        except _UNFLUSHED:  # it has no public way to give up on undelivered records
             self._producer._sender.force_close()
-            with suppress(errors.KafkaTimeoutError):
+            with suppress(*_UNFLUSHED):
                 self._producer.close(timeout=REQUEST_SECONDS)

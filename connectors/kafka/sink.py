@@ -1,6 +1,7 @@
 """A topic as a sink."""
 
 import logging
+import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -8,11 +9,11 @@ from typing import Any
 
 import msgspec
 
-from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import DeadLetter, Opening, Prediction, Sink
 
 from .address import Address, patiently
-from .client import Headers, KafkaFault, Unreachable
+from .client import QUOTA_SECONDS, Headers, KafkaFault, Unreachable
+from .properties import checked
 
 logger = logging.getLogger("streamnb")
 
@@ -20,33 +21,51 @@ _MAX_PENDING = 50_000  # records; past this the run waits for the broker
 _PATIENCE_SECONDS = 5.0  # before saying so, and before giving up when told to stop
 _DEFAULT_MESSAGE_BYTES = 1_000_000
 _OVERHEAD_BYTES = 256  # of a batch and a record, beside key, value and headers
+_AS_SENT = ("producer", "uncompressed")  # as a topic's compression.type
 _encode = msgspec.json.Encoder().encode
+
+
+def _utf8(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")  # a file's name need not be Unicode
 
 
 class Writer:
     """Sends to one topic, which is created if it is missing, and waits out an outage."""
 
     def __init__(
-        self, text: str, opening: Opening, partitions: int = -1, config: Mapping[str, str] = {}
+        self,
+        text: str,
+        opening: Opening,
+        use: str,
+        partitions: int = -1,
+        config: Mapping[str, str] = {},
     ) -> None:
         self.address, self._stopping = Address(text, opening), opening.stopping
         with ExitStack() as cleanup, self.address.explained():
             self.client = self.address.connect()
             cleanup.callback(self.client.close)
+            cleanup.enter_context(self.address.claim(self.client, use))
             self.topic = self.address.ensure(self.client, partitions, config)
-            limit = self._message_limit()
-            self.room = limit - _OVERHEAD_BYTES
+            self.config = self._config()
+            limit = int(self.config.get("max.message.bytes", _DEFAULT_MESSAGE_BYTES))
+            limit = min(limit, int(self.config.get("segment.bytes", limit)))
+            # The limit applies after compression, which makes random bytes a little longer.
+            self.room = limit - _OVERHEAD_BYTES - (limit // 32 if self._compresses() else 0)
             self._producer = self.client.producer(self.address.topic, self.topic.partitions, limit)
             cleanup.callback(self._producer.close)
             self._cleanup = cleanup.pop_all()
 
-    def _message_limit(self) -> int:
+    def _config(self) -> dict[str, str]:
         try:
-            return patiently(lambda: self.client.max_message_bytes(self.address.topic))
+            return patiently(lambda: self.client.config(self.address.topic))
         except Unreachable:
             raise
         except KafkaFault:  # the user may not be allowed to ask
-            return _DEFAULT_MESSAGE_BYTES
+            return {}
+
+    def _compresses(self) -> bool:
+        own = checked(self.address.properties()).get("compression.type", "none")
+        return own != "none" or self.config.get("compression.type") not in _AS_SENT
 
     def send(
         self, values: Sequence[bytes | None], keys: Sequence[bytes | None], headers: Headers = ()
@@ -57,19 +76,23 @@ class Writer:
                 self.deliver()
 
     def deliver(self) -> None:
-        began, said = time.monotonic(), False
+        fewest, moved_at, said = math.inf, 0.0, False
         with self.address.explained():
             while left := self._producer.pending(0.5):
-                if time.monotonic() - began < _PATIENCE_SECONDS:
+                if left < fewest:
+                    fewest, moved_at = left, time.monotonic()
+                still = time.monotonic() - moved_at
+                if still < _PATIENCE_SECONDS:
                     continue
-                if self._stopping.is_set():
+                if self._stopping.is_set() and (still > QUOTA_SECONDS or not self._has_leaders()):
                     raise KafkaFault(
                         f"stopped with records undelivered ({left:,}): they will be redone"
                     )
                 if not said:
                     said = True
                     logger.warning(
-                        "%s is unreachable or refusing: waiting for it", self.address.text
+                        "%s is unreachable or refusing, or a quota holds it back: waiting for it",
+                        self.address.text,
                     )
                 with suppress(Unreachable):
                     if not self.client.describe(self.address.topic):
@@ -79,18 +102,20 @@ class Writer:
         if said:
             logger.info("%s is taking records again", self.address.text)
 
+    def _has_leaders(self) -> bool:
+        with suppress(KafkaFault):
+            return bool(self.client.offsets(self.address.topic, self.topic.partitions, end=True))
+        return False
+
     def close(self) -> None:
         self._cleanup.close()
 
 
 class KafkaSink:
     def __init__(self, text: str, opening: Opening) -> None:
-        self._writer = Writer(text, opening)
+        use = "the dead-letter topic" if opening.role == "dead-letter" else "the output"
+        self._writer = Writer(text, opening, use)
         self.name = f"sink:{text}"
-        topic = self._writer.address.topic
-        if text in opening.reading:
-            self._writer.close()
-            raise RunError(f"{topic} is a source too, so results would be read back: use another")
 
     def write(self, predictions: list[Prediction]) -> None:
         keys = [None if p.id is None else p.id.encode() for p in predictions]
@@ -99,14 +124,16 @@ class KafkaSink:
     def reject(self, letter: DeadLetter) -> None:
         lane, _, offset = letter.source.rpartition(":")
         topic, _, partition = lane.rpartition(":")
-        fields = {"exception.message": letter.reason[:1000]}
+        fields = {"exception.message": letter.reason[: min(1000, self._writer.room // 16)]}
         if topic and partition.isdigit():
             fields |= {"topic": topic, "partition": partition, "offset": offset}
-        headers = [(f"__connect.errors.{name}", text.encode()) for name, text in fields.items()]
-        headers.append(("streamnb.source", letter.source.encode()))
+        headers = [(f"__connect.errors.{name}", _utf8(text)) for name, text in fields.items()]
+        headers.append(("streamnb.source", _utf8(letter.source)))
         # A record that the topic refused would stop the run again at every restart.
         room = max(0, self._writer.room - sum(len(name) + len(text) + 8 for name, text in headers))
         key, value = letter.key, letter.value
+        if key is None and "compact" in self._writer.config.get("cleanup.policy", ""):
+            key = _utf8(letter.source)  # such a topic takes no record without one
         size = len(key or b"") + len(value)
         if size > room:
             key = key and key[: room // 2]

@@ -10,7 +10,7 @@ import re
 import time
 import zlib
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
 import msgspec
@@ -20,7 +20,8 @@ from streamnb.state.packing import pack, unpack
 from streamnb.state.storage import FORMAT_VERSION
 
 from .address import Address, patiently
-from .client import REQUEST_SECONDS, KafkaFault, OffsetGone, Unreachable
+from .claims import MODELS
+from .client import QUOTA_SECONDS, REQUEST_SECONDS, Consumer, KafkaFault, OffsetGone, Unreachable
 from .rows import ROW_KEY, RowReader, RowWriter
 from .sink import Writer
 
@@ -49,12 +50,18 @@ class Manifest(msgspec.Struct):
 class TopicSnapshots:
     def __init__(self, text: str, opening: Opening) -> None:
         self._address = Address(text, opening)
-        publishing = opening.role != "score"
-        self._writer = Writer(text, opening, 1, _TOPIC_CONFIG) if publishing else None
-        self._client = self._writer.client if self._writer else self._address.connect()
-        with self._address.explained():
-            patiently(self._client.cluster_id)
-            self._consumer = self._client.consumer(self._address.topic)
+        self._stopping, self._writer = opening.stopping, None
+        with ExitStack() as cleanup, self._address.explained():
+            if opening.role == "score":
+                self._client = cleanup.enter_context(closing(self._address.connect()))
+                cleanup.enter_context(self._address.claim(self._client, MODELS))
+            else:
+                writer = Writer(text, opening, MODELS, 1, _TOPIC_CONFIG)
+                self._writer, self._client = cleanup.enter_context(closing(writer)), writer.client
+                self._check_policy(writer.config.get("cleanup.policy", ""))
+            self._consumer = self._new_consumer()
+            cleanup.callback(lambda: self._consumer.close())
+            self._cleanup = cleanup.pop_all()
         self._manifest: Manifest | None = None
         self._scanned = 0  # no manifest before this offset is news
         self._topic_id: str | None = None
@@ -64,12 +71,23 @@ class TopicSnapshots:
         self._chunk_bytes = min(_CHUNK_BYTES, self._writer.room) if self._writer else 0
         self._row_writer = RowWriter(self._writer, self._chunk_bytes) if self._writer else None
 
+    def _check_policy(self, policy: str) -> None:
+        if "delete" in policy:
+            logger.warning(
+                "%s has cleanup.policy=%s, so retention can delete the model: set it to compact",
+                self._address.text,
+                policy,
+            )
+
+    def _new_consumer(self) -> Consumer:
+        return self._client.consumer(self._address.topic, self._address.group)
+
     def _offset(self, end: bool) -> int:
         return self._client.offsets(self._address.topic, [0], end)[0]
 
     def _records(self, start: int, stop: int) -> Iterator[tuple[int, bytes, bytes | None]]:
         self._consumer.assign({0: start})
-        deadline = time.monotonic() + 2 * REQUEST_SECONDS
+        moved_at = time.monotonic()
         while self._consumer.positions().get(0, start) < stop:
             for fetched in self._consumer.poll(0.1):
                 for i, offset in enumerate(fetched.offsets):
@@ -78,8 +96,12 @@ class TopicSnapshots:
                         raise KafkaFault("the topic holds records that are not snapshots")
                     if offset < stop:
                         yield offset, key, fetched.values[i]
-                deadline = time.monotonic() + 2 * REQUEST_SECONDS
-            if time.monotonic() > deadline:
+                moved_at = time.monotonic()
+            still = time.monotonic() - moved_at
+            # While the broker answers and has the records, it is a quota that holds them back.
+            if still > REQUEST_SECONDS and (
+                still > QUOTA_SECONDS or self._stopping.is_set() or self._offset(end=True) < stop
+            ):
                 raise Unreachable("a snapshot stopped arriving")
 
     def _newest_manifest(self, first: int, end: int) -> tuple[int, Manifest] | None:
@@ -143,7 +165,7 @@ class TopicSnapshots:
                 yield
             except OffsetGone:
                 self._consumer.close()
-                self._consumer = self._client.consumer(self._address.topic)
+                self._consumer = self._new_consumer()
             except Unreachable:
                 pass
 
@@ -190,8 +212,7 @@ class TopicSnapshots:
         writer.deliver()
 
     def close(self) -> None:
-        self._consumer.close()
-        (self._writer or self._client).close()
+        self._cleanup.close()
 
 
 def open_snapshots(address: str, opening: Opening) -> Snapshots:

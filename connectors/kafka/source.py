@@ -11,12 +11,11 @@ from streamnb.engine.protocols import Batch, Opening, Source, Status
 
 from ..payloads.messages import MessageDecoder
 from .address import Address, patiently
+from .claims import SOURCE
 from .client import Consumer, Fetched, OffsetGone, Topic, Unreachable
 from .watcher import Watcher
 
 logger = logging.getLogger("streamnb")
-
-_LEARNER_GROUP = "streamnb-learner"
 
 
 class _TopicSource:
@@ -32,14 +31,15 @@ class _TopicSource:
         with ExitStack() as cleanup, address.explained():
             self._client = address.connect()
             cleanup.callback(self._client.close)
+            cleanup.enter_context(address.claim(self._client, SOURCE))
             self._cluster = patiently(self._client.cluster_id)
             self._topic = self._describe()
             self._firsts, self._ends = self._offsets(end=False), self._offsets(end=True)
             self._start(opening.positions.get(self.name))
             cleanup.callback(lambda: self._consumer.close())
-            group, member = self._settings.group or _LEARNER_GROUP, isinstance(self, GroupSource)
+            member = isinstance(self, GroupSource)
             self._watcher = Watcher(
-                self._client, address, self._topic, group, member, opening.outages
+                self._client, address, self._topic, address.group, member, opening.outages
             )
             cleanup.callback(self._watcher.close)
             self._cleanup = cleanup.pop_all()
@@ -91,7 +91,7 @@ class AssignedSource(_TopicSource):
 
     def _start(self, stored: dict[str, Any] | None) -> None:
         self._next = self._firsts | (self._verified(stored) if stored else {})
-        self._consumer = self._client.consumer(self._address.topic)
+        self._consumer = self._client.consumer(self._address.topic, self._address.group)
         self._consumer.assign(self._next)
         self._finished: set[int] = set()
         self._paused: set[int] = set()
@@ -232,7 +232,9 @@ class GroupSource(_TopicSource):
     """For scorers. The group keeps the offsets, which are committed once results are delivered."""
 
     def _start(self, stored: dict[str, Any] | None) -> None:
-        self._consumer = self._client.consumer(self._address.topic, self._settings.group)
+        self._consumer = self._client.consumer(
+            self._address.topic, self._address.group, member=True
+        )
 
     def poll(self) -> list[Batch]:
         with self._address.explained():

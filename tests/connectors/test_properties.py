@@ -52,6 +52,10 @@ def test_a_certificates_file_may_hold_its_key():
         ({"basic.auth.user.info": "ada:s3cret"}, "schema.registry.basic.auth.user.info"),
         ({"acks": "1"}, "guarantee rests on it"),
         ({"linger.ms": "-1"}, "expected a whole number"),
+        ({"linger.ms": 900_001}, "from 0 to 900,000"),
+        ({"heartbeat.interval.ms": 10_000}, "session.timeout.ms is 10,000"),
+        ({"max.poll.interval.ms": 5000}, "session.timeout.ms is 10,000"),
+        ({"reconnect.backoff.max.ms": 50}, "reconnect.backoff.ms is 100"),
     ],
 )
 def test_a_mistake_is_refused_with_its_fix_and_without_the_secret(given, message):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from broker import free_port
+from confluent_kafka import admin
 from support.certificates import KEY_PASSWORD, make_certificates
 from support.cluster import Cluster, local_broker
 from support.commands import inspect, learned, parsed, refusal, run
@@ -55,9 +56,14 @@ def secured(tmp_path_factory):
         "ssl.truststore.type": "PEM",
         "ssl.truststore.location": folder / "ca.pem",
         "listener.name.mutual.ssl.client.auth": "required",
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "allow.everyone.if.no.acl.found": "true",
+        "super.users": "User:ANONYMOUS;User:ada",
     }
     scram = f"{_MODULES}.scram.ScramLoginModule required;"
-    plain = f'{_MODULES}.plain.PlainLoginModule required user_ada="{PASSWORD}";'
+    plain = (
+        f'{_MODULES}.plain.PlainLoginModule required user_ada="{PASSWORD}" user_bo="{PASSWORD}";'
+    )
     for listener in ("sasl", "both"):
         for name, module in {
             "plain": plain,
@@ -107,6 +113,33 @@ def test_reads_and_writes_through_a_secured_listener(secured, client, case):
     result = run("run", *ends, "--id", "id", "--until-end", *client, *secured.flags(properties))
     assert sorted(p["id"] for p in secured.read(output)) == sorted(r["id"] for r in RECORDS)
     assert_no_secret(result.stderr)
+
+
+@pytest.fixture(scope="module")
+def restricted(secured):
+    """The flags of a user who may use the group `mine`, and no other."""
+    rules = [
+        admin.AclBinding("GROUP", name, "LITERAL", user, "*", "ALL", "ALLOW")
+        for name, user in (("*", "User:ada"), ("mine", "User:bo"))
+    ]
+    for done in secured.admin.create_acls(rules).values():
+        done.result()
+    return secured.flags(sasl("PLAIN") | {"sasl.username": "bo"})
+
+
+def test_only_the_group_that_the_user_names_is_needed(secured, client, restricted, start):
+    flags, models = [*restricted, *client], secured.at("SASL", secured.name())
+    topic = secured.topic()
+    events = secured.at("SASL", topic)
+    learner = start("run", events, "--state", "s.db", "--publish", models, *flags)
+    secured.produce(topic, RECORDS)
+    learner.says("lag tools will not see the group 'streamnb-learner'")
+    secured.produce(topic, RECORDS)
+    learner.until(lambda: learned("s.db") == 2 * len(RECORDS))
+    learner.stop()
+    scoring = ["predict", models, events, "--until-end", "--output=-", *flags]
+    assert len(parsed(run(*scoring, "--group", "mine").stdout)) == 2 * len(RECORDS)
+    assert "authoriz" in refusal(*scoring, "--group", "theirs").lower()
 
 
 REFUSED = {

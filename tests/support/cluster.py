@@ -8,6 +8,8 @@ from contextlib import closing, contextmanager, suppress
 import confluent_kafka as ck
 from broker import Broker, BrokerError
 from confluent_kafka import admin
+from kafka import KafkaAdminClient
+from kafka.protocol.admin import AlterClientQuotasRequest
 
 from streamnb.engine.protocols import Opening
 from streamnb.engine.settings import Settings
@@ -81,6 +83,27 @@ class Cluster:
     def delete(self, topic):
         self.admin.delete_topics([topic])[topic].result()
         until(lambda: topic not in self.topics())
+
+    def configure(self, topic, name, value):
+        entry = admin.ConfigEntry(name, value, incremental_operation=admin.AlterConfigOpType.SET)
+        resource = admin.ConfigResource("topic", topic, incremental_configs=[entry])
+        self.admin.incremental_alter_configs([resource])[resource].result()
+        described = self.admin.describe_configs
+        until(lambda: described([resource])[resource].result()[name].value == value)
+
+    def throttled(self, bytes_per_second):
+        """A client.id with a produce quota. Neither client has a method that sets one."""
+        name, entry = self.name(), AlterClientQuotasRequest.EntryData
+        who = entry.EntityData(entity_type="client-id", entity_name=name)
+        quota = entry.OpData(key="producer_byte_rate", value=float(bytes_per_second), remove=False)
+        request = AlterClientQuotasRequest(entries=[entry(entity=[who], ops=[quota])])
+        with closing(KafkaAdminClient(bootstrap_servers=self.address)) as client:
+
+            async def send():
+                return await client._manager.send(request)
+
+            assert not client._manager.run(send).entries[0].error_code
+        return name
 
     def topics(self):
         return self.admin.list_topics(timeout=30).topics
