@@ -60,7 +60,7 @@ class ConfluentClient:
     def __init__(self, servers: list[str], properties: Mapping[str, Any]) -> None:
         self._properties, self._complaint = properties, ""
         self._groups: dict[str, GroupOffsets] = {}
-        self._common = {
+        self._common: dict[str, Any] = {
             "bootstrap.servers": ",".join(servers),
             "client.id": "streamnb",
             "reconnect.backoff.max.ms": longest_backoff_ms(properties),

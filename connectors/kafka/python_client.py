@@ -95,7 +95,7 @@ def _tls(properties: Mapping[str, Any]) -> ssl.SSLContext:
 class PythonClient:
     def __init__(self, servers: list[str], properties: Mapping[str, Any]) -> None:
         self._properties = {k: v for k, v in properties.items() if not k.startswith("ssl.")}
-        self._common = {
+        self._common: dict[str, Any] = {
             "bootstrap_servers": servers,
             "bootstrap_timeout_ms": int(REQUEST_SECONDS * 1000),
             "client_id": "streamnb",
@@ -121,7 +121,7 @@ class PythonClient:
             else value
             for name, value in for_role(self._properties, role).items()
         }
-        config = self._common | defaults | given
+        config: dict[str, Any] = self._common | defaults | given
         timeout = config.setdefault(
             "request_timeout_ms", _TIMEOUT_MS + config.get("fetch_max_wait_ms", 0)
         )

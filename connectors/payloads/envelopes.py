@@ -9,8 +9,8 @@ from streamnb.records.limits import MAX_DEPTH
 
 from .values import scaled
 
-_DECIMAL = "org.apache.kafka.connect.data.Decimal"
-_VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
+DECIMAL = "org.apache.kafka.connect.data.Decimal"
+VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
 _ROW_OPS = ("c", "r", "u")  # create, read in a snapshot, update
 _OPS = (*_ROW_OPS, "d", "t", "m")  # delete, truncate, message
 
@@ -93,9 +93,9 @@ def _typed(value: Any, schema: Any, depth: int) -> Any:
     if value is None or type(schema) is not dict or depth > MAX_DEPTH:
         return value
     try:
-        if schema.get("name") == _DECIMAL and isinstance(value, str):
+        if schema.get("name") == DECIMAL and isinstance(value, str):
             return _decimal(value, schema["parameters"]["scale"])
-        if schema.get("name") == _VARIABLE_DECIMAL:
+        if schema.get("name") == VARIABLE_DECIMAL:
             return _decimal(value["value"], value["scale"])
         if schema.get("type") == "struct":
             schemas = {field["field"]: field for field in schema["fields"]}

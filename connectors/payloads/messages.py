@@ -14,6 +14,7 @@ from streamnb.records.decoding import TOO_LARGE, parse
 from streamnb.records.limits import MAX_RECORD_BYTES
 
 from . import decoder_for, keys
+from .dialects import as_written
 from .framing import KEY_HEADER, VALUE_HEADER, Frame, Headers, frame_of, is_likely
 from .registry_settings import client_settings
 
@@ -69,7 +70,7 @@ class MessageDecoder:
             records = self._json.decode_all(values)  # type: ignore[arg-type]
         else:
             records = [None if value is None else self._json.decode(value) for value in values]
-        if self._keyed or set(map(type, records)) != {dict}:
+        if self._keyed or self._registry or set(map(type, records)) != {dict}:
             records = [
                 self._completed(record, value, i, key, headers) if value is not None else None
                 for i, (record, value) in enumerate(zip(records, values, strict=True))
@@ -89,9 +90,10 @@ class MessageDecoder:
     ) -> Decoded:
         """`record` is what the value gave as plain JSON."""
         try:
-            if isinstance(record, Unreadable) and record is not TOO_LARGE:
+            # A body that is plain JSON may have its schema's id in a header.
+            if (self._registry or isinstance(record, Unreadable)) and record is not TOO_LARGE:
                 if frame := frame_of(value, headers(index), VALUE_HEADER):
-                    record = self._json.record(self._value(frame))
+                    record = self._json.record(self._body(frame))
             if isinstance(record, dict):
                 if self._keyed and (data := key(index)) is not None:
                     record[KEY] = self._id(data, lambda: headers(index))
@@ -103,16 +105,16 @@ class MessageDecoder:
             return Unreadable(str(error))
         return record
 
-    def _value(self, frame: Frame) -> Any:
-        """A JSON Schema body is read without the registry."""
-        if _JSON_OBJECT.match(frame.body):
-            with suppress(ValueError):
-                return parse(frame.body)
-        return self._body(frame)
-
     def _body(self, frame: Frame) -> Any:
+        """A JSON Schema body can be read without its schema, but for its decimals."""
         if self._registry:
-            return self._registry.decode(frame)
+            try:
+                return self._registry.decode(frame)
+            except ValueError:
+                if _JSON_OBJECT.match(frame.body):
+                    with suppress(ValueError):
+                        return parse(frame.body)
+                raise
         try:
             return parse(frame.body)
         except ValueError:
@@ -127,7 +129,7 @@ class MessageDecoder:
             # A short Avro body can pass for text, and then only the header tells.
             doubtful = self._registry or not key.decode(errors="replace").isprintable()
             frame = frame_of(key, headers() if doubtful else (), KEY_HEADER)
-            return keys.as_id(self._body(frame) if frame else keys.from_text(key))
+            return keys.as_id(as_written(self._body(frame)) if frame else keys.from_text(key))
         except _NeedsRegistry as error:
             error.args = (f"the key is {error}",)
             raise

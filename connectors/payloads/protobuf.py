@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -11,15 +12,25 @@ from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
 from confluent_kafka.schema_registry.serde import SchemaId
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 
+from .dialects import Respelled
 from .framing import Frame
-from .values import plain, scaled
+from .values import out_of_range, plain, scaled
 
 _MAIN = "<the record's schema>"
 _WRAPPED = ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes")
+
+
+def _timestamp(message: Any) -> str:
+    try:
+        return str(message.ToJsonString())
+    except (ValueError, OverflowError):
+        return out_of_range(message.seconds)
+
+
 # Messages that stand for one value.
 _WELL_KNOWN: dict[str, Callable[[Any], Any]] = {
     **{f"google.protobuf.{name}Value": lambda message: plain(message.value) for name in _WRAPPED},
-    "google.protobuf.Timestamp": lambda message: message.ToJsonString(),
+    "google.protobuf.Timestamp": _timestamp,
     "google.protobuf.Duration": lambda message: message.seconds + message.nanos / 1e9,
     "google.protobuf.Struct": json_format.MessageToDict,
     "google.protobuf.Value": json_format.MessageToDict,
@@ -78,7 +89,12 @@ def _message(message: Any) -> Any:
     """Protobuf's own JSON form would leave out zeros, and spell 64-bit integers as text."""
     if convert := _WELL_KNOWN.get(message.DESCRIPTOR.full_name):
         return convert(message)
-    return {field.name: _field(message, field) for field in message.DESCRIPTOR.fields}
+    fields = {field.name: _field(message, field) for field in message.DESCRIPTOR.fields}
+    if fields.keys() == {"scale", "value"}:  # Debezium's VariableScaleDecimal, in any package
+        if type(message.value) is bytes and type(message.scale) is int:
+            with suppress(ValueError):
+                return Respelled(fields, scaled(message.value, message.scale))
+    return fields
 
 
 def _field(message: Any, field: Any) -> Any:

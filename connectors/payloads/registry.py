@@ -15,10 +15,9 @@ from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import OAuthTokenError, SchemaRegistryError
 
 from streamnb.engine.errors import RunError
-from streamnb.records.decoding import parse
 from streamnb.records.limits import MAX_DEPTH
 
-from . import avro, protobuf
+from . import avro, json_schema, protobuf
 from .framing import Frame
 from .registry_settings import PREFIX
 
@@ -123,14 +122,15 @@ class Registry:
         """Every request is made here, so that a reader fails only on a bad body."""
         schema = _fetch(self._client, schema_id, None)
         if schema.schema_type == "JSON":
-            return lambda frame: parse(frame.body)
-        if schema.schema_type == "PROTOBUF":
+            references = _references(self._client, schema, None)
+            build = partial(json_schema.reader, schema.schema_str or "", dict(references))
+        elif schema.schema_type == "PROTOBUF":
             schema = _fetch(self._descriptors, schema_id, "serialized")
             references = _references(self._descriptors, schema, "serialized")
-            build = partial(protobuf.reader, schema, references)
+            build = partial(protobuf.reader, schema, dict(references))
         else:
             references = _references(self._client, schema, None)
-            build = partial(avro.reader, schema, references, self._client)
+            build = partial(avro.reader, schema.schema_str or "", [text for _, text in references])
         try:
             return build()
         except Exception as error:
@@ -145,14 +145,21 @@ def _fetch(client: SchemaRegistryClient, schema_id: int | UUID, form: str | None
     return client.get_schema(schema_id, fmt=form)
 
 
-def _references(client: SchemaRegistryClient, schema: Schema, form: str | None) -> dict[str, str]:
-    """The text of every schema that this one needs, by the name under which it is imported."""
-    found: dict[str, str] = {}
-    waiting: list[Any] = list(schema.references or ())
-    while waiting:
-        reference = waiting.pop()
-        if reference.name not in found and not protobuf.is_built_in(reference.name):
-            other = client.get_version(reference.subject, reference.version, True, form).schema
-            found[reference.name] = other.schema_str or ""
-            waiting += other.references or ()
+def _references(
+    client: SchemaRegistryClient, schema: Schema, form: str | None
+) -> list[tuple[str, str]]:
+    """The name and text of every schema that this one needs, each after those that it needs."""
+    found, seen = [], set()
+
+    def visit(schema: Schema) -> None:
+        listed: list[Any] = schema.references or []
+        for reference in listed:
+            key = (reference.name, reference.subject, reference.version)
+            if key not in seen and not (form and protobuf.is_built_in(reference.name)):
+                seen.add(key)
+                other = client.get_version(reference.subject, reference.version, True, form).schema
+                visit(other)
+                found.append((reference.name, other.schema_str or ""))
+
+    visit(schema)
     return found

@@ -37,3 +37,8 @@ def scaled(digits: bytes, scale: int) -> Any:
     if len(digits) > 128 or abs(scale) > 300:
         raise ValueError(f"a decimal of {len(digits):,} bytes at scale {scale} is too large")
     return plain(Decimal(f"{int.from_bytes(digits, signed=True)}e{-scale}"))
+
+
+def out_of_range(count: int) -> str:
+    """Stands for a time that no calendar has. It is text, like the other times of its field."""
+    return f"out of range: {count}"

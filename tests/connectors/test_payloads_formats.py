@@ -61,6 +61,14 @@ SALE_PROTO = f"""
         }}
         nested_type {{ name: "Line" field {{ name: "x" number: 1 type: TYPE_UINT64 }} }}
     }}
+    message_type {{
+        name: "Bill" field {{ name: "total" number: 1 type_name: "VariableScaleDecimal" }}
+        nested_type {{
+            name: "VariableScaleDecimal"
+            field {{ name: "scale" number: 1 type: TYPE_INT32 }}
+            field {{ name: "value" number: 2 type: TYPE_BYTES }}
+        }}
+    }}
 """
 
 
@@ -168,7 +176,97 @@ def test_json_schema_needs_no_registry(registry, reader):
     header = (("__value_schema_id", b"\1" + UUID(int=5).bytes),)
     messages = [b'\0\0\0\0\7{"a": {"b": 1}}', Message(b'{"a": {"b": 1}}', None, header)]
     assert Reader().all(*messages) == reader.all(*messages) == [{"a.b": 1}] * 2
-    assert registry.requests == []
+
+
+DECIMAL = {"title": "org.apache.kafka.connect.data.Decimal", "connect.parameters": {"scale": "2"}}
+PRICES = {
+    "properties": {
+        "price": {"oneOf": [{"type": "null"}, DECIMAL]},
+        "loose": {"$ref": "loose.json"},
+        "all": {"items": {"$ref": "#/definitions/money"}},
+        "sums": {"additionalProperties": DECIMAL},
+        "numeric": DECIMAL,
+        "word": {"type": "string"},
+    },
+    "definitions": {"money": DECIMAL},
+}
+
+
+@either_place
+def test_connects_decimals_in_json_schema(registry, reader, in_header):
+    loose = json.dumps({"title": "io.debezium.data.VariableScaleDecimal"})
+    registry.register("loose", {"schema": loose, "schemaType": "JSON"})
+    references = [{"name": "loose.json", "subject": "loose", "version": 1}]
+    schema = {"properties": {"after": {"$ref": "#/definitions/row"}}}
+    schema["definitions"] = PRICES["definitions"] | {"row": PRICES}
+    entry = {"schema": json.dumps(schema), "schemaType": "JSON", "references": references}
+    head = b"\0" + registry.register("events-value", entry)["id"].to_bytes(4)
+    row = {"price": "BNI=", "loose": {"scale": 2, "value": "BNI="}, "all": ["BNI="]}
+    row |= {"sums": {"k": "BNI="}, "numeric": 12.34, "word": "BNI="}
+    body = json.dumps({"op": "c", "before": None, "after": row}).encode()
+    message = Message(body, None, (("__value_schema_id", head),)) if in_header else head + body
+    rest = {"all": [12.34], "sums.k": 12.34, "numeric": 12.34, "word": "BNI="}
+    assert reader.one(message) == {"price": 12.34, "loose": 12.34} | rest
+    learned = {"price": "categorical", "loose.value": "categorical", "sums.k": "gaussian"}
+    resumed = Reader(schema_registry=registry.url, features=learned)
+    assert resumed.one(message) == {"price": "BNI=", "loose.scale": 2, "loose.value": "BNI="} | rest
+
+
+def test_debeziums_decimal_in_protobuf(registry, reader, proto):
+    message = as_protobuf(registry, proto("Bill", total={"scale": 2, "value": b"\x04\xd2"}))
+    assert reader.one(message) == {"total": 12.34}
+    resumed = Reader(schema_registry=registry.url, features={"total.value": "categorical"})
+    assert resumed.one(message) == {"total.scale": 2, "total.value": "BNI="}
+
+
+def raw_avro(registry, schema, body, references=()):
+    """For schemas and values that Confluent's serializer refuses, and Java's takes."""
+    listed = [{"name": name, "subject": subject, "version": 1} for name, subject in references]
+    entry = registry.register("raw", {"schema": json.dumps(schema), "references": listed})
+    return b"\0" + entry["id"].to_bytes(4) + body
+
+
+@pytest.mark.parametrize("name", ["shop.Addr", "Addr", "addr.avsc", "confluent/addr.avsc"])
+def test_an_avro_reference_is_resolved_whatever_its_name(registry, reader, name):
+    city = {"type": "enum", "name": "City", "namespace": "shop", "symbols": ["Oslo"]}
+    registry.register("city", {"schema": json.dumps(city)})
+    needs = [{"name": name, "subject": "city", "version": 1}]
+    address = avro_record("Addr", city="City") | {"namespace": "shop"}
+    registry.register("addr", {"schema": json.dumps(address), "references": needs})
+    schema = avro_record("shop.Order", to="Addr", via=["null", "shop.City"])
+    message = raw_avro(registry, schema, b"\0\2\0", [(name, "addr"), ("c", "city")])
+    assert reader.one(message) == {"to.city": "Oslo", "via": "Oslo"}
+    union = raw_avro(registry, ["shop.Addr"], b"\0\0", [(name, "addr")])
+    assert reader.one(union) == {"city": "Oslo"}
+
+
+LARGEST = b"\xfe" + b"\xff" * 8 + b"\1"
+
+
+@pytest.mark.parametrize(
+    ("kind", "logical", "more", "body", "expected"),
+    [
+        ("bytes", "decimal", {"precision": 64, "scale": 127}, b"\4\4\xd2", "BNI="),
+        ("bytes", "decimal", {"scale": 2}, b"\4\4\xd2", "BNI="),
+        ("bytes", "decimal", {"precision": 9, "scale": -1}, b"\4\4\xd2", "BNI="),
+        ("fixed", "decimal", {"name": "F", "size": 2, "precision": 9}, b"\4\xd2", "BNI="),
+        ("fixed", "decimal", {"name": "F", "size": 2, "precision": 4}, b"\4\xd2", 1234),
+        ("fixed", "duration", {"name": "F", "size": 2}, b"\4\xd2", "BNI="),
+        ("int", "decimal", {"precision": 1, "scale": 2}, b"\4", 2),
+        ("string", "uuid", {}, b"\2x", "x"),
+        ("long", "timestamp-millis", {}, LARGEST, f"out of range: {BIG}"),
+        ("int", "date", {}, b"\xfe\xff\xff\xff\x0f", f"out of range: {2**31 - 1}"),
+    ],
+)
+def test_a_bad_logical_type_costs_no_record(registry, reader, kind, logical, more, body, expected):
+    schema = avro_record("R", x={"type": kind, "logicalType": logical} | more)
+    schema["fields"][0]["default"] = None  # which is wrong too, and which only Java lets pass
+    assert reader.one(raw_avro(registry, schema, body)) == {"x": expected}
+
+
+def test_a_protobuf_time_out_of_range_costs_no_record(registry, reader, proto):
+    record = reader.one(as_protobuf(registry, proto("Sale", at={"seconds": BIG})))
+    assert record["at"] == f"out of range: {BIG}"
 
 
 def test_a_corrupt_json_schema_body_is_unreadable(registry, reader):
