@@ -58,7 +58,6 @@ class TopicSnapshots:
             else:
                 writer = Writer(text, opening, MODELS, 1, _TOPIC_CONFIG)
                 self._writer, self._client = cleanup.enter_context(closing(writer)), writer.client
-                self._check_policy(writer.config.get("cleanup.policy", ""))
             self._consumer = self._new_consumer()
             cleanup.callback(lambda: self._consumer.close())
             self._cleanup = cleanup.pop_all()
@@ -71,7 +70,8 @@ class TopicSnapshots:
         self._chunk_bytes = min(_CHUNK_BYTES, self._writer.room) if self._writer else 0
         self._row_writer = RowWriter(self._writer, self._chunk_bytes) if self._writer else None
 
-    def _check_policy(self, policy: str) -> None:
+    def _check_policy(self) -> None:
+        policy = self._writer.config.get("cleanup.policy", "") if self._writer else ""
         if "delete" in policy:
             logger.warning(
                 "%s has cleanup.policy=%s, so retention can delete the model: set it to compact",
@@ -173,7 +173,9 @@ class TopicSnapshots:
         if not self._started:  # a learner must not take silence for an empty topic
             self._started = True
             with self._address.explained():
-                return patiently(self._fetch)
+                parts = patiently(self._fetch)
+            self._check_policy()  # now that it is known to be a model topic
+            return parts
         with self._reading():
             return self._fetch()
         return None

@@ -54,7 +54,7 @@ def test_a_dead_letter_is_cut_to_what_its_topic_takes(kafka, end, config, proper
 
 @pytest.mark.parametrize("policy", ["delete", "compact,delete", "compact"])
 def test_a_model_topic_that_expires_gets_a_warning(kafka, end, caplog, policy):
-    end(kafka.url(kafka.topic(config={"cleanup.policy": policy})), "publish")
+    end(kafka.url(kafka.topic(config={"cleanup.policy": policy})), "publish").latest()
     assert ("retention can delete the model" in caplog.text) == (policy != "compact")
 
 
