@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
-from msgspec import msgpack
+from msgspec import Raw, msgpack
 
 from ..errors import StateError, shown
 
@@ -13,13 +13,17 @@ _ARRAY, _SCALAR, _TUPLE, _INTEGER, _DURATION, _DECIMAL, _DATETIME, _DATE, _PAIRS
 _PLAIN = {str, float, bool, bytes, type(None)}
 # A subclass, such as an IntEnum or a named tuple, is stored as the plain value that it equals.
 _BASES: dict[type, Any] = {str: str.__str__, int: int.__int__, float: float.__float__, tuple: tuple}
+_ENCODER = msgpack.Encoder()
 
 
 def pack(value: Any) -> bytes:
+    buffer = bytearray()
     try:
-        return msgpack.encode(_plain(value))
+        # Not `encode`, which crashes the process where memory runs out (msgspec 0.23).
+        _ENCODER.encode_into(_plain(value), buffer)
     except UnicodeEncodeError as error:
         raise StateError(f"cannot store {shown(error.object)}: it is not valid Unicode") from None
+    return bytes(buffer)
 
 
 def unpack(data: bytes | memoryview) -> Any:
@@ -31,7 +35,10 @@ def _plain(value: Any) -> Any:
     if kind in _PLAIN or (kind is int and -(2**63) <= value < 2**64):
         return value
     if kind is list:
-        return value if set(map(type, value)) <= _PLAIN else [_plain(item) for item in value]
+        if set(map(type, value)) <= _PLAIN:
+            return value
+        # Packed at once, many small dicts take far less memory than plain copies of them would.
+        return [Raw(pack(item)) if type(item) is dict else _plain(item) for item in value]
     if kind is dict and all(type(key) is str for key in value):
         return {key: _plain(item) for key, item in value.items()}
     if not isinstance(value, np.generic):

@@ -1,12 +1,15 @@
 """Memory follows the counts that exist, up to the model's limit."""
 
 import gzip
+import os
 import pickle
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from support.data import trained
+from support.data import full_only, trained
 from support.reference import Reference
 from support.streams import assert_same_scores
 
@@ -15,6 +18,7 @@ from streamnb.model import _kernel
 from streamnb.model.summary import summary
 
 KINDS = ["categorical", "multinomial", "bernoulli", "complement"]
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it caps the address space")
 
 
 def rare(kind, size, classes, values):
@@ -88,6 +92,39 @@ def test_classes_cannot_multiply_features_past_the_limit(monkeypatch):
     model = trained(NaiveBayes(), [(dict.fromkeys(range(100), 1.0), 0)])
     with pytest.raises(EventError, match="would pass the model's limit of 1 MiB"):
         trained(model, [({}, y) for y in range(1000)])
+
+
+def capped(megabytes, program):
+    cap = f"import resource; resource.setrlimit(resource.RLIMIT_AS, ({megabytes} * 10**6,) * 2)\n"
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    command = [sys.executable, "-c", cap + program]
+    return subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
+
+
+@on_linux
+def test_packing_without_memory_is_an_error_and_no_crash():
+    result = capped(400, "from streamnb.state.packing import pack; pack([b'x' * 10**6] * 1000)")
+    assert (result.returncode, result.stderr.splitlines()[-1]) == (1, "MemoryError")
+
+
+@full_only
+@on_linux
+@pytest.mark.parametrize(
+    ("model", "events"),
+    [
+        ("NaiveBayes", "({'id': f'v{i}'}, i % 1000) for i in range(100_000)"),
+        ("Blend", "(dict.fromkeys(sample(range(90_000), 10), i), i % 2) for i in range(30_000)"),
+    ],
+    ids=["many classes", "sparse keys"],
+)
+def test_within_a_gigabyte(model, events, tmp_path):
+    result = capped(
+        1000,
+        f"from random import sample, seed; import streamnb; seed(0); model = streamnb.{model}()\n"
+        f"for x, y in ({events}): model.learn_one(x, y)\n"
+        f"model.save({str(tmp_path / 'm.db')!r})",
+    )
+    assert result.returncode == 0, result.stderr
 
 
 def test_a_blend_keeps_sparse_keys_once(monkeypatch, caplog):
