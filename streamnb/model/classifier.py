@@ -92,7 +92,7 @@ class Classifier(EventMethods, base.MiniBatchClassifier):
     def predict_proba_many(self, X: Any, **kwargs: Any) -> Any:
         """A column of probabilities for each of `classes`, in the same library as `X`."""
         frame = self._query(X)
-        labels, posteriors = self._score_frame(frame, _in_order)
+        labels, posteriors = self._score_frame(frame.by_column(), _in_order)
         return frame.table(labels, posteriors)
 
     def predict_many(self, X: Any, **kwargs: Any) -> Any:

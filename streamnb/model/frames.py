@@ -134,6 +134,12 @@ class Frame:
                 ) from None
             self.columns = {series.name: _column(series) for series in self._frame.iter_columns()}
         self.rows: int = data.shape[0]
+        self.layout = "C"  # of the array of posteriors
+
+    def by_column(self) -> "Frame":
+        """Ask for posteriors as `table` will hold them, which spares a transposition."""
+        self.layout = "C" if self._frame is None else "F"
+        return self
 
     def records(self) -> list[dict[Hashable, Any]]:
         records: list[dict[Hashable, Any]] = [{} for _ in range(self.rows)]

@@ -65,6 +65,18 @@ def test_arrays_longer_than_a_block(layout, dtype):
     assert model.predict_many(matrix).tolist() == [single.predict_one(x) for x in rows]
 
 
+def test_a_rows_answer_does_not_depend_on_its_neighbours():
+    random = np.random.default_rng(2)
+    frame = pd.DataFrame(random.normal(size=(600, 10))).assign(constant=1.0)
+    model = NaiveBayes()
+    model.learn_many(frame, random.integers(0, 3, 600))
+    whole = model.predict_proba_many(frame)
+    frame.iloc[0, :6] = np.nan
+    gapped = model.predict_proba_many(frame)
+    assert gapped[1:].equals(whole[1:])
+    assert dict(gapped.iloc[0]) == pytest.approx(model.predict_proba_one(dict(frame.iloc[0])))
+
+
 def test_pandas_keeps_its_index_and_the_labels_their_type():
     frame = pd.DataFrame({"x": [1.0, 2, 8, 9]}, index=list("wxyz"))
     model = NaiveBayes()

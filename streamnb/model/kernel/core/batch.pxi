@@ -159,37 +159,41 @@ cdef class Batch:
                 np.asarray((<Gaussian>column.feature).moments)[:SLACK, :width] = moments
         return 0
 
-    cdef object posteriors(self, const Py_ssize_t[::1] order):
+    cdef object posteriors(self, const Py_ssize_t[::1] order, str layout):
         """An array with a column for each class in `order`."""
         cdef Py_ssize_t row, c, start, size, classes = self.model.context.classes
-        result = np.empty((self.rows, classes))
+        result = np.empty((self.rows, classes), order=layout)
         if not classes:
             return result
         array = np.zeros((classes, BLOCK))
-        cdef double[:, ::1] out = result, block = array
+        cdef double[:, :] out = result
+        cdef double[:, ::1] block = array
+        cdef Densities densities = Densities(self.by_block, classes)
         cdef bint plain = not self.by_row and self.words is None
-        cdef Column column
         cdef double* logs
         self.model.classes.prior(self.model.scores)
         cdef double[::1] prior = np.array(self.model.scores.logs)
         self.schema.next_event()
         self.model.joint()
-        base = np.array(self.model.scores.logs[:classes])[:, None]
+        cdef double[::1] base = np.add(self.model.scores.logs[:classes], densities.heights)
         for start in range(0, self.rows, BLOCK):
             size = min(BLOCK, self.rows - start)
-            array[:] = base
+            for c in range(classes):
+                fill(&block[c, 0], BLOCK, base[c])
             for row in range(0 if plain else size):
                 self.hold(start + row)
                 logs = self.model.joint()
                 for c in range(classes):
-                    block[c, row] = logs[c]
-            for column in self.by_block:
-                score_column(column, start, size, block)
+                    block[c, row] = logs[c] + densities.heights[c]
+            densities.add(start, size, block)
             from_the_top(&block[0, 0], classes)
             take_exps(&block[0, 0], classes * BLOCK)
             to_shares(&block[0, 0], classes, &prior[0])
             for c in range(classes):
                 logs = &block[order[c], 0]
+                if out.strides[0] == sizeof(double):
+                    memcpy(&out[start, c], logs, size * sizeof(double))
+                    continue
                 for row in range(size):
                     out[start + row, c] = logs[row]
         return result

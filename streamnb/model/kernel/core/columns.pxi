@@ -143,40 +143,115 @@ cdef object moments_after(
     return views
 
 
-cdef vectorised add_densities(
-    double* logs, const double* values, Py_ssize_t size,
-    double base, double centre, double precision,
+cdef struct Curve:  # its log density is height + slope * ((x - base) - centre)^2
+    double base, centre, slope, height
+
+
+cdef inline double descent(double x, Curve curve) noexcept nogil:
+    cdef double delta = (x - curve.base) - curve.centre
+    return curve.slope * delta * delta
+
+
+cdef vectorised count_odd(Py_ssize_t* count, const double* values, Py_ssize_t size) noexcept nogil:
+    """Those that are missing or too large."""
+    cdef Py_ssize_t i, usual = 0
+    cdef double limit = NUMBER_LIMIT
+    for i in range(size):
+        usual += fabs(values[i]) <= limit
+    count[0] = size - usual
+
+
+cdef vectorised add_descents(
+    Out logs, const double* values, Py_ssize_t size, Curve curve
 ) noexcept nogil:
-    cdef double density, height = 0.5 * log(precision * (0.5 / M_PI))
+    """The height is in `logs` already, so a missing value takes it out again."""
     cdef Py_ssize_t row
+    cdef double term
     for row in range(size):
-        density = height + exponent(values[row], base, centre, precision)
-        logs[row] += density if density == density else 0
+        term = descent(values[row], curve)
+        logs[row] += term if term == term else -curve.height
 
 
-cdef int score_column(
-    Column column, Py_ssize_t start, Py_ssize_t size, double[:, ::1] logs
-) except -1:
-    """Add its log likelihoods to a block that has a row for each class."""
-    cdef Gaussian feature = <Gaussian>column.feature
-    cdef double[BLOCK] values
-    cdef Py_ssize_t c, row, classes = logs.shape[0]
-    cdef const double* ahead = <const double*>column.address(start + size)
-    cdef Py_ssize_t wanted = BLOCK if column.numbers.strides[0] == sizeof(double) else 0
-    column.copy(start, size, values, 1)
-    if not in_range(values, size):
-        column.check(start, start + size)
-    if feature.fit():
+cdef vectorised add_four_descents(
+    Out logs, const double** values, Py_ssize_t size, const Curve* curves
+) noexcept nogil:
+    """The same to the last bit, where none is missing, in a quarter of the passes over `logs`."""
+    cdef Py_ssize_t row
+    cdef Curve p = curves[0], q = curves[1], r = curves[2], s = curves[3]
+    cdef const double* a = values[0]
+    cdef const double* b = values[1]
+    cdef const double* c = values[2]
+    cdef const double* d = values[3]
+    for row in range(size):
+        logs[row] = (
+            ((logs[row] + descent(a[row], p)) + descent(b[row], q)) + descent(c[row], r)
+        ) + descent(d[row], s)
+
+
+@cython.final
+cdef class Densities:
+    """The log likelihoods of a frame's Gaussian columns, a block of rows at a time."""
+
+    cdef list columns, constant
+    cdef double[:, :, ::1] curves  # by class, then column: a Curve
+    cdef double[::1] heights       # each class's sum of them
+
+    def __init__(self, list columns, Py_ssize_t classes):
+        cdef Column column
+        cdef Py_ssize_t i
+        self.columns, self.constant = [], []
+        for column in columns:
+            (self.columns if (<Gaussian>column.feature).fit() else self.constant).append(column)
+        curves = np.empty((classes, len(self.columns), 4))
+        for i, column in enumerate(self.columns):
+            curves[:, i, :3] = np.asarray((<Gaussian>column.feature).curves)[:, :classes].T
+        curves[..., 3] = 0.5 * np.log(curves[..., PRECISION] * (0.5 / M_PI))
+        curves[..., PRECISION] *= -0.5
+        self.curves, self.heights = curves, curves[..., 3].sum(axis=1)
+
+    cdef int add(self, Py_ssize_t start, Py_ssize_t size, double[:, ::1] logs) except -1:
+        """To a block that has a row for each class, and holds the heights."""
+        cdef Column column
+        cdef Py_ssize_t first
+        for column in self.constant:
+            column.check(start, start + size)
+        for first in range(0, len(self.columns), 4):
+            self.add_group(first, min(4, len(self.columns) - first), start, size, logs)
+        return 0
+
+    cdef int add_group(
+        self, Py_ssize_t first, Py_ssize_t count, Py_ssize_t start, Py_ssize_t size,
+        double[:, ::1] logs,
+    ) except -1:
+        cdef Column column
+        cdef double[4][BLOCK] copied
+        cdef const double* values[4]
+        cdef const Curve* curves
+        cdef Py_ssize_t i, c, row, odd, classes = logs.shape[0]
+        cdef bint whole = count == 4
+        for i in range(count):
+            column = <Column>self.columns[first + i]
+            values[i] = <const double*>column.address(start)
+            if column.numbers.strides[0] != sizeof(double) or <size_t>values[i] % sizeof(double):
+                column.copy(start, size, copied[i], 1)
+                values[i] = copied[i]
+            count_odd(&odd, values[i], size)
+            if odd and not in_range(values[i], size):
+                column.check(start, start + size)
+            whole &= not odd
         with nogil:
             for c in range(classes):
                 # The next block arrives from memory bit by bit, while this one is worked on.
-                for row in range(wanted * c // classes, wanted * (c + 1) // classes, 8):
-                    prefetch(ahead + row)
-                add_densities(
-                    &logs[c, 0], values, size,
-                    feature.curves[BASE, c], feature.curves[CENTRE, c], feature.curves[PRECISION, c],
-                )
-    return 0
+                for i in range(count):
+                    if values[i] != copied[i]:
+                        for row in range(BLOCK * c // classes, BLOCK * (c + 1) // classes, 8):
+                            prefetch(values[i] + size + row)
+                curves = <const Curve*>&self.curves[c, first, 0]
+                if whole:
+                    add_four_descents(&logs[c, 0], values, size, curves)
+                for i in range(0 if whole else count):
+                    add_descents(&logs[c, 0], values[i], size, curves[i])
+        return 0
 
 
 cdef vectorised from_the_top(double* logs, Py_ssize_t classes) noexcept nogil:

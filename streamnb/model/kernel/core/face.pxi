@@ -161,7 +161,7 @@ cdef class Kernel:
             order = np.array([self.model.classes.index[label] for label in labels], np.intp)
             if frame.rows:
                 self.model.schema.expect_any(frame.columns)
-            return labels, Batch(self.model, frame, None).posteriors(order)
+            return labels, Batch(self.model, frame, None).posteriors(order, frame.layout)
 
     def _reset(self, declared, numeric, half_life, timed, dependence, calibrate):
         model = Statistics(declared, numeric, half_life, timed, dependence, calibrate)

@@ -10,6 +10,8 @@ cdef enum:
     LEAST_DENSE_ROWS = 64  # a dependence reads the first rows in place
     ALL_ROWS = 1 << 30
 
+cdef int64_t[::1] NO_EPOCHS = np.zeros(64, np.int64)
+
 
 cdef object rearranged(array, keep, Py_ssize_t width):
     """A copy whose last axis holds the classes in `keep`, then zeros up to `width`."""
@@ -49,13 +51,19 @@ cdef class Table:
     def __init__(self, Context context, Py_ssize_t rows):
         self.context, self.clock, self.rows, self.dense = context, context.clock, rows, ALL_ROWS
         self.cells = np.zeros((rows, context.width))
-        self.epochs = np.zeros(rows, np.int64)
+        self.epochs = self.first_epochs(rows)
+
+    cdef inline int64_t[::1] first_epochs(self, Py_ssize_t rows):
+        """Where nothing fades they stay zero, so the many small tables of a wide model share them."""
+        if self.clock.half_life or rows > NO_EPOCHS.shape[0]:
+            return np.zeros(rows, np.int64)
+        return NO_EPOCHS
 
     cdef int extend(self, Py_ssize_t rows) except -1:
         if rows > self.epochs.shape[0]:
             self.epochs = lengthened(self.epochs, rows + rows // 2 + 4)
         if min(rows, self.dense) > self.cells.shape[0]:
-            self.cells = lengthened(self.cells, min(self.epochs.shape[0], self.dense))
+            self.cells = lengthened(self.cells, min(rows + rows // 2 + 4, self.dense))
         if rows > self.dense:
             if self.sparse is None:
                 self.sparse = SparseRows(self.context)
@@ -210,7 +218,7 @@ cdef class Table:
         if self.of_values:
             self.context.full_rows += self.rows
         length = len(cells) if sparse is None else sparse["length"]
-        self.epochs = lengthened(state.get("epochs", np.zeros(0, np.int64)), length)
+        self.epochs = lengthened(state["epochs"], length) if "epochs" in state else self.first_epochs(length)
         self.extend(length)
         if len(cells) > self.dense:  # format 1 has no sparse rows
             rows, classes = np.nonzero(cells[self.dense:])
