@@ -6,14 +6,21 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from .errors import EventError, StateError
 
 if _TYPE_CHECKING:
+    from .api import Engine
     from .model.blend import Blend
     from .model.loading import load
     from .model.naive_bayes import NaiveBayes
 
-__all__ = ["Blend", "EventError", "NaiveBayes", "StateError", "load"]
+__version__ = "0.2.0"
+__all__ = ["Blend", "Engine", "EventError", "NaiveBayes", "StateError", "load"]
 
 # Imported on first use, so that `streamnb --help` does not wait for NumPy and River.
-_HOMES = {"Blend": ".model.blend", "NaiveBayes": ".model.naive_bayes", "load": ".model.loading"}
+_HOMES = {
+    "Engine": ".api",
+    "Blend": ".model.blend",
+    "NaiveBayes": ".model.naive_bayes",
+    "load": ".model.loading",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -28,3 +28,8 @@ def shown(value: object) -> str:
         value = value.item()  # type: ignore[union-attr]
     text = repr(value[:80] if isinstance(value, str) else value)
     return text if len(text) <= 80 else text[:77] + "..."
+
+
+def field_of(error: BaseException) -> Hashable:
+    """The field that an error is about, or None."""
+    return getattr(error, "_field", None)

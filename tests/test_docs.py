@@ -14,7 +14,7 @@ from broker import free_port
 from support.commands import inspect, learned, run
 from support.data import ROOT
 
-from streamnb.cli.configuration import gather
+from streamnb.engine.options import gather
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -33,9 +33,9 @@ def test_python_sessions(page):
     assert not failed
 
 
-@pytest.mark.parametrize("name", ["naive_bayes", "blend"])
+@pytest.mark.parametrize("name", ["model.naive_bayes", "model.blend", "api"])
 def test_docstrings(name):
-    module = importlib.import_module(f"streamnb.model.{name}")
+    module = importlib.import_module(f"streamnb.{name}")
     examples = [value.__doc__ for value in vars(module).values() if isinstance(value, type)]
     runner = doctest.DocTestRunner()
     for text in filter(None, examples):
@@ -86,7 +86,7 @@ def test_the_settings_files(monkeypatch):
     monkeypatch.setenv("KAFKA_PASSWORD", "secret")
     for text in [*blocks("docs/cli.md", "toml"), *blocks("docs/kafka.md", "toml")]:
         Path("settings.toml").write_text(text)
-        assert gather({"config": "settings.toml"}).sources
+        assert gather({"config": "settings.toml"})["sources"]
 
 
 def test_the_third_party_connector(monkeypatch):

@@ -4,15 +4,15 @@ import zlib
 from typing import Any
 
 import msgspec
+import narwhals as nw
 
 from streamnb.engine.errors import RunError
-from streamnb.engine.protocols import Batch, Opening, Record, Unreadable
+from streamnb.engine.protocols import Batch, Opening
 from streamnb.errors import shown
 from streamnb.records.decoding import Decoder
+from streamnb.records.tables import events_of
 
-from ..payloads.values import plain
-
-_ROWS = 512
+_ROWS = 4096
 
 
 class Parquet:
@@ -26,7 +26,7 @@ class Parquet:
         except ImportError:
             raise RunError(f"{path}: Parquet needs streamnb's `parquet` extra") from None
         self._path, self._decoder = path, Decoder(opening.whole_fields)
-        self._faults = pyarrow.ArrowException
+        self._faults, self._table = pyarrow.ArrowException, pyarrow.Table.from_batches
         with open(path, "rb") as file:
             # The footer holds the schema, and the size and statistics of every column chunk.
             file.seek(max(0, file.seek(0, 2) - (1 << 16)))
@@ -44,6 +44,7 @@ class Parquet:
                 f"{path} has no column {shown(settings.label)}: name the label column with --label"
             )
         self._batches = self._file.iter_batches(_ROWS, columns=names, use_threads=False)
+        self._times = () if settings.transform else (settings.time, settings.label_time)
         self._rows = self._skip = 0
         self.ended = False
 
@@ -59,19 +60,14 @@ class Parquet:
         self._skip -= skipped
         table = table.slice(skipped)
         first, self._rows = self._rows + 1, self._rows + len(table)
-        rows = table.to_pylist(maps_as_pydicts="lossy")
-        return Batch(
-            self._path,
-            range(first, self._rows + 1),
-            list(map(self._record, rows)),
-            lambda i: (None, msgspec.json.encode(rows[i], enc_hook=str)),
-        )
+        frame = nw.from_native(self._table([table]), eager_only=True)
 
-    def _record(self, row: Any) -> Record | Unreadable | None:
-        try:
-            return self._decoder.record(plain(row))
-        except ValueError as error:
-            return Unreadable(str(error))
+        def original(row: int) -> tuple[None, bytes]:
+            (record,) = table.slice(row, 1).to_pylist(maps_as_pydicts="lossy")
+            return None, msgspec.json.encode(record, enc_hook=str)
+
+        events = events_of(frame, self._decoder, self._times)
+        return Batch(self._path, range(first, self._rows + 1), events, original)
 
     def position(self) -> dict[str, Any]:
         return {"lines": self._rows, "checksum": self._checksum}

@@ -34,26 +34,32 @@ _encoder = msgspec.json.Encoder()
 
 def _cell(value: Any) -> Any:
     """A spreadsheet would run text that starts like a formula."""
-    if isinstance(value, dict):
+    if isinstance(value, dict | list):
         return _encoder.encode(value).decode()
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
         return value if value[1:].replace(".", "", 1).isdigit() else f"'{value}"
     return value
 
 
+def _columns(opening: Opening) -> list[str]:
+    settings, more = opening.settings, []
+    if opening.role == "output":
+        more += ["score"] * bool(settings.positive)
+        more += ["threshold"] * (settings.threshold is not None or bool(settings.flag_rate))
+        more += settings.pass_
+    return list(dict.fromkeys([*_COLUMNS[opening.role], *more]))
+
+
 class FileSink:
+    takes_columns = True
+
     def __init__(self, path: str, opening: Opening) -> None:
         self._path = "standard output" if path == "-" else path
         self.name = "stdout" if path == "-" else f"sink:{os.path.realpath(path)}"
         state = opening.settings.state
-        inputs = [name.removeprefix("file:") for name in opening.taken]
-        if os.path.realpath(path) in [*inputs, state and os.path.realpath(state)] or (
-            path != "-" and self.name in opening.taken
-        ):
-            raise RunError(f"{path} is already used by this run: write to another file")
         if format_of(path) == "parquet":
             raise RunError(f"{path}: results are written as JSON Lines or CSV, not Parquet")
-        self._columns = _COLUMNS[opening.role] if format_of(path) == "csv" else None
+        self._columns = _columns(opening) if format_of(path) == "csv" else None
         self._separator = "\t" if ".tsv" in Path(path.lower()).suffixes else ","
         self._compressed = path.lower().endswith(".gz")
         with about(self._path):
@@ -71,6 +77,20 @@ class FileSink:
                 sync_folder(Path(os.path.realpath(path)))
             if self._columns and not os.fstat(self._file).st_size:
                 self._write_rows([self._columns])
+            elif self._columns and regular:
+                self._keep_header(path, self._columns)
+
+    def _keep_header(self, path: str, wanted: list[str]) -> None:
+        """A file that is resumed goes on with the columns that it has."""
+        with (gzip.open if self._compressed else open)(path, "rt", encoding="utf-8") as file:
+            header = next(csv.reader(file, delimiter=self._separator))
+        names = {_cell(name): name for name in wanted}
+        self._columns = [names.get(cell, cell) for cell in header]
+        if lacking := [name for name in wanted if name not in self._columns]:
+            logger.warning(
+                "%s keeps its header, which lacks %s: move it away, and a new one will have all",
+                *(path, ", ".join(lacking)),
+            )
 
     def _position(self, size: int) -> dict[str, int]:
         tail = os.pread(self._file, min(size, _TAIL_BYTES), max(0, size - _TAIL_BYTES))
@@ -100,11 +120,12 @@ class FileSink:
         csv.writer(text, delimiter=self._separator).writerows(map(_cell, row) for row in rows)
         self._write(text.getvalue().encode())
 
-    def write(self, predictions: list[Prediction]) -> None:
+    def write(self, predictions: Any) -> None:
         if self._columns:
-            self._write_rows(map(msgspec.structs.astuple, predictions))
+            rows = map(Prediction.as_dict, predictions.objects())
+            self._write_rows(map(row.get, self._columns) for row in rows)
         else:
-            self._write(_encoder.encode_lines(predictions))
+            self._write(predictions.lines())
 
     def reject(self, letter: DeadLetter) -> None:
         fields = {"source": letter.source, "reason": letter.reason}

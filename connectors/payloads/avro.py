@@ -11,8 +11,9 @@ from fastavro._read_py import schemaless_reader as read_in_python
 from fastavro.read import LOGICAL_READERS
 from fastavro.schema import SchemaParseException
 
+from streamnb.records.values import out_of_range, plain
+
 from .framing import Frame
-from .values import out_of_range, plain
 
 _SHALLOW_BYTES = 256  # each level of nesting takes at least one
 _PARTS = ("type", "fields", "items", "values")  # where a schema holds others

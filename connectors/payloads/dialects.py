@@ -16,8 +16,7 @@ from typing import Any, NamedTuple
 from streamnb.engine.protocols import Opening
 from streamnb.errors import shown
 from streamnb.records.limits import MAX_DEPTH
-
-from .values import out_of_range, plain
+from streamnb.records.values import out_of_range, plain
 
 logger = logging.getLogger("streamnb")
 

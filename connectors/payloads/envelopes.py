@@ -6,8 +6,7 @@ from typing import Any
 from streamnb.errors import shown
 from streamnb.records.decoding import parse
 from streamnb.records.limits import MAX_DEPTH
-
-from .values import scaled
+from streamnb.records.values import scaled
 
 DECIMAL = "org.apache.kafka.connect.data.Decimal"
 VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"

@@ -8,11 +8,11 @@ from typing import Any
 from urllib.parse import unquote
 
 from streamnb.records.decoding import parse
+from streamnb.records.values import scaled
 
 from .dialects import Respelled
 from .envelopes import DECIMAL, VARIABLE_DECIMAL
 from .framing import Frame
-from .values import scaled
 
 Placed = tuple[Any, Any]  # a schema, and the document that its references start from
 

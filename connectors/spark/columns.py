@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from pyspark.sql import Column, DataFrame, functions, types
 
 from streamnb.errors import shown
-from streamnb.model._kernel import TEXT_KINDS
+from streamnb.model.handle import TEXT_KINDS
 
 _SCALARS = (
     types.NumericType,

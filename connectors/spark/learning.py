@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pyspark.sql import DataFrame, types
 
 from streamnb.errors import EventError, shown
+from streamnb.model.handle import Handle
 from streamnb.model.naive_bayes import NaiveBayes
 from streamnb.state.packing import unpack
 
@@ -22,19 +23,26 @@ class Learned(NamedTuple):
     fault: EventError | None  # of the first row that was refused
 
 
-def check(model: object, label: str, weight: str | None, time: str | None) -> None:
+def check(
+    model: object, label: str, weight: str | None, time: str | None, entity: object = None
+) -> None:
     """Refuse what cannot work, before any job starts."""
+    if entity:
+        raise ValueError(
+            "entity needs each record in time order, and Spark learns its partitions side by "
+            "side: use `streamnb run` or streamnb.Engine"
+        )
     if not isinstance(model, NaiveBayes):
         raise ValueError(
             f"a {type(model).__name__} cannot be merged, so Spark cannot learn it: "
             "use a NaiveBayes, or `streamnb run`"
         )
-    if not model._is_naive:
+    if not Handle(model).can_merge:
         raise ValueError(
             "a model with dependence or calibrate cannot be merged, so Spark cannot learn it: "
             "leave those out, or use `streamnb run`"
         )
-    if model._needs_time and not time:
+    if Handle(model).needs_time and not time:
         raise ValueError("half_life is a duration: name the column of event times with time=")
     named = [name for name in (label, weight, time) if name]
     if not label or len(set(named)) < len(named):
@@ -50,7 +58,7 @@ def learned(
     *,
     streaming: bool,
 ) -> Learned:
-    found, declared = leaves(dataframe), model._declared()
+    found, declared = leaves(dataframe), Handle(model).declared()
     roles = {"label": label, "weight": weight, "time": time}
     for role, name in roles.items():
         if name and name not in found:
@@ -68,14 +76,14 @@ def learned(
 
     merged = model.clone(include_attributes=True)
     # A feature keeps the kind that the model has given it, whatever its column's type is now.
-    kinds = {name: kind for name, kind in merged._kinds().items() if name is not None}
+    kinds = {name: kind for name, kind in Handle(merged).learned().items() if name is not None}
     blank = merged.clone({"features": kinds | declared})
     task = Task(blank, list(chosen), label, weight, time, streaming)
     results = dataframe.select(*numbered(chosen, declared)).mapInArrow(task, RESULT_SCHEMA)
     counts, fault = Counter[str](), None
     for row in results.collect():  # in the order of the partitions, which forgetting relies on
         result = unpack(row.result)
-        merged._absorb(NaiveBayes._revived(result["model"]))
+        Handle(merged).absorb(Handle.revive(result["model"]))
         counts.update(result["counts"])
         if result["fault"] and not fault:
             fault = EventError(*result["fault"])
@@ -89,13 +97,14 @@ def learn(
     *,
     weight: str | None = None,
     time: str | None = None,
+    entity: object = None,
 ) -> NaiveBayes:
     """A new model that holds what `model` does, and every row that has a label.
 
     Each column but `label`, `weight` and `time` is a feature. A bad row raises `EventError`, and
     a model that cannot be merged raises `ValueError`. `model` itself never changes.
     """
-    check(model, label, weight, time)
+    check(model, label, weight, time, entity)
     if dataframe.isStreaming:
         raise ValueError("the DataFrame is a stream: give a ModelSink to its foreachBatch")
     merged, counts, fault = learned(dataframe, model, label, weight, time, streaming=False)

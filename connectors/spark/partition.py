@@ -8,9 +8,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamnb.engine.fields import text_field
-from streamnb.errors import EventError
+from streamnb.errors import EventError, field_of
+from streamnb.model.handle import Handle
 from streamnb.model.naive_bayes import NaiveBayes
+from streamnb.records.fields import text_field
 from streamnb.state.packing import pack
 
 RESULT_SCHEMA = "result binary"
@@ -36,11 +37,11 @@ class Task:
             counts.update(records=len(table), skipped=len(table) - len(labelled))
             for error in self._learn(model, labelled):
                 counts["rejected"] += 1
-                fault = fault or (str(error), error._field)
+                fault = fault or (str(error), field_of(error))
             if fault and not self.streaming:
                 break
-        counts["learned"] = model._events
-        result = {"model": model._state(), "counts": dict(counts), "fault": fault}
+        counts["learned"] = Handle(model).events
+        result = {"model": Handle(model).export(), "counts": dict(counts), "fault": fault}
         yield pa.record_batch({"result": pa.array([pack(result)], pa.binary())})
 
     def _has_label(self, labels: pa.ChunkedArray) -> pa.ChunkedArray:

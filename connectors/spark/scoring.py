@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, functions, types
 
 from streamnb.errors import shown
 from streamnb.model.classifier import Classifier
-from streamnb.model.frames import Frame
+from streamnb.model.handle import Handle
 from streamnb.records.spelling import as_text
 
 from .columns import Leaf, leaves, numbered
@@ -32,7 +32,7 @@ def _label_array(labels: Sequence[Any]) -> pa.Array:
 
 
 def _features(dataframe: DataFrame, model: Classifier) -> dict[str, Leaf]:
-    kinds = model._kinds()
+    kinds = Handle(model).learned()
     has_bag = None in kinds  # any number may then be the count of a word
     chosen = {
         name: leaf
@@ -48,7 +48,7 @@ def _features(dataframe: DataFrame, model: Classifier) -> dict[str, Leaf]:
 
 
 def _scored(model: Classifier, table: pa.Table) -> pa.StructArray:
-    labels, posteriors = model._score_frame(Frame(table), tuple)
+    labels, posteriors = Handle(model).posteriors(table)
     keys, (rows, classes) = _label_array(labels), posteriors.shape
     probabilities = pa.MapArray.from_arrays(
         pa.array(np.arange(rows + 1) * classes, pa.int32()),
@@ -79,6 +79,6 @@ def predict(dataframe: DataFrame, model: Classifier) -> DataFrame:
     label = _LABEL_TYPES.get(_label_array(model.classes).type, "string")
     schema = f"prediction {label}, probabilities map<{label}, double>"
     scorer = functions.arrow_udf(score, schema)  # type: ignore[attr-defined]  # not in its stubs
-    scored = scorer(functions.struct(*numbered(chosen, model._declared())))
+    scored = scorer(functions.struct(*numbered(chosen, Handle(model).declared())))
     # Spark calls the function once for both columns.
     return dataframe.withColumns({name: scored[name] for name in _ADDED})

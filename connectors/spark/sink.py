@@ -5,7 +5,6 @@ import os
 import threading
 from collections import Counter
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, Self
 
@@ -15,10 +14,11 @@ from streamnb.engine import registry, resuming
 from streamnb.engine.protocols import Opening
 from streamnb.engine.publishing import Publisher
 from streamnb.engine.settings import Settings
-from streamnb.engine.state import State
+from streamnb.engine.wall import Wall
 from streamnb.errors import StateError, shown
+from streamnb.model.handle import SCORING, Handle
 from streamnb.model.naive_bayes import NaiveBayes
-from streamnb.model.parameters import SCORING
+from streamnb.state.file import State
 
 from .batches import Position, misfit, position_of
 from .learning import check, learned
@@ -64,8 +64,9 @@ class ModelSink:
         properties: Mapping[str, Any] | None = None,
         keep: int = 0,
         accept_reset: bool = False,
+        entity: object = None,
     ) -> None:
-        check(model, label, weight, time)
+        check(model, label, weight, time, entity)
         if keep < 0:
             raise ValueError(f"keep is {keep}: expected 0 or more")
         self._columns, self._accept_reset = (label, weight, time), accept_reset
@@ -73,20 +74,18 @@ class ModelSink:
         self._publisher: Publisher | None = None
         path = os.fspath(state)
         with ExitStack() as cleanup:
-            # An SQLite connection belongs to one thread, and Spark calls from a new one per query.
-            self._thread = cleanup.enter_context(ThreadPoolExecutor(1, "streamnb-state"))
             self._state = State(path, keep)
-            cleanup.callback(lambda: self._thread.submit(self._state.close).result())
+            cleanup.callback(self._state.close)
             parts = self._state.parts
             if publish:
                 settings = Settings(state=path, kafka={"": dict(properties or {})})
                 opening = Opening(settings, "publish", stopping=self._stopping)
                 snapshots = registry.open_snapshots(publish, opening)
                 cleanup.callback(snapshots.close)
-                self._publisher = Publisher(snapshots, publish)
+                self._publisher = Publisher(snapshots, publish, Wall())
                 parts = self._publisher.starting_point(parts)
             self._resume(model, parts)
-            self._thread.submit(self._state.open, self._model._state()).result()
+            self._state.open(Handle(self._model).export)
             if "run" in parts and not self._state.parts:  # a restored model needs its position
                 self._commit(self._model, self._run)
             self._cleanup = cleanup.pop_all()
@@ -100,15 +99,16 @@ class ModelSink:
             raise ValueError(
                 f"{place} was learned with the label {shown(stored['label'])}, not {shown(label)}"
             )
+        new = Handle(model).export()
         given, ours = (
-            resuming.model_for(None, {}, Settings(), {"model": state}, place)
-            for state in (model._state(), parts.get("model") or model._state())
+            resuming.model_for({}, Settings(), {"model": state}, place).model
+            for state in (new, parts.get("model") or new)
         )
-        check(ours, label, weight, time)
+        check(ours, label, weight, time, stored.get("entity"))
         assert isinstance(ours, NaiveBayes)
         assert isinstance(given, NaiveBayes)
         try:
-            given._require_same_shape(ours)
+            given.merge(ours.clone())
         except ValueError as error:
             raise ValueError(f"the model differs from the one in {place}: {error}") from None
         scoring = {name: getattr(given, name) for name in SCORING}
@@ -153,10 +153,10 @@ class ModelSink:
 
     def _commit(self, model: NaiveBayes, run: dict[str, Any]) -> None:
         run = run | {"writer": self._publisher.writer if self._publisher else None}
-        parts = {"model": model._state(), "run": run}
-        self._thread.submit(self._state.commit, parts).result()
+        parts = {"model": Handle(model).export(), "run": run}
+        self._state.commit(parts)
         self._model, self._run = model, run
-        if self._publisher and model._events:
+        if self._publisher and Handle(model).events:
             self._publisher.committed(parts)
 
     def close(self) -> None:

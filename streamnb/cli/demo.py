@@ -9,10 +9,9 @@ import msgspec
 from river.datasets import ImageSegments
 
 from ..engine.protocols import Batch, Status
+from ..engine.runner import Runner
 from ..records.decoding import Decoder
-from .configuration import Options
-from .learning import prepare
-from .session import Session
+from .running import run_engine
 
 logger = logging.getLogger("streamnb")
 
@@ -57,16 +56,18 @@ class Replay:
         pass
 
 
-def play(listen: str | None, no_auth: bool) -> int:
+def play(given: dict[str, Any]) -> int:
     logger.info(
         "Telling sky, grass, brick and four other surfaces apart, in 2,310 patches of outdoor "
         "photographs (UCI Image Segmentation). Each is scored first, and then learned."
     )
-    options = Options(parameters={"numeric": "histogram"}, listen=listen, no_auth=no_auth)
+    if not given.get("listen"):
+        logger.info("To watch it in a browser, add --listen 8000.")
+    runners: list[Runner] = []
     earlier = [0.0, 0.0]
 
     def milestone(records: int) -> None:
-        report = learner.metrics.overall()
+        report = runners[0].core.metrics.overall()
         assert report
         right, scored = report["accuracy"] * report["weight"], report["weight"]
         share = (right - earlier[0]) / (scored - earlier[1])
@@ -75,8 +76,5 @@ def play(listen: str | None, no_auth: bool) -> int:
             "after %5d records: %3.0f%% right  %s", records, 100 * share, "#" * round(40 * share)
         )
 
-    with Session(options) as session:
-        session.begin()
-        session.wiring.sources.append(Replay(20 if listen else 400, milestone))
-        learner = prepare(session)
-        return session.run(learner)
+    sources = [Replay(20 if given.get("listen") else 400, milestone)]
+    return run_engine(given | {"numeric": "histogram"}, started=runners.append, sources=sources)

@@ -9,8 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ..model.loading import revive
-from ..model.summary import summary
+from ..model.handle import Handle
 from ..monitor.metrics import WINDOW, Metrics
 from ..state import storage
 from .logs import printable
@@ -23,7 +22,7 @@ def _gathered(path: str) -> dict[str, Any]:
     parts = storage.read(path, thorough=True)
     run = parts.get("run", {})
     metrics = Metrics(run.get("settings", {}).get("positive"), run.get("metrics"))
-    return summary(revive(parts["model"])) | {
+    return Handle.revive(parts["model"]).summary() | {
         "settings": run.get("settings", {}),
         "counts": run.get("counts", {}),
         "waiting": run.get("waiting", {}),
@@ -87,7 +86,7 @@ def show(path: str, as_json: bool) -> None:
     ]:
         say(f"records: {', '.join(counts)}")
     if any(facts["waiting"].values()):
-        say("held by id: " + ", ".join(f"{n:,} {stage}" for stage, n in facts["waiting"].items()))
+        say("waiting: " + ", ".join(f"{n:,} {stage}" for stage, n in facts["waiting"].items()))
     for name, position in facts["positions"].items():
         say(f"{name}: {_position(position)}")
     overall, recent = facts["metrics"].values()

@@ -22,6 +22,10 @@ COUNT_NAMES = {
     "repeated": "repeated labels ignored",
     "relabelled": "relabelled",
     "defaulted": "learned with the default label",
+    "late": "out of order",
+    "ahead": "timed in the future",
+    "skipped_labels": "labels skipped",
+    "before_snapshot": "older than the history they were scored with",
     "expired_features": "expired without a label",
     "expired_labels": "labels expired without features",
     "expired_learned": "learned ids forgotten",
@@ -52,28 +56,28 @@ class Progress(ExitStack):
         return self
 
     def _shares_the_terminal(self) -> bool:
-        wiring = self._runner.wiring
-        names = [sink.name for sink in (wiring.output, wiring.dead_letter) if sink]
-        return "stdout" in names and sys.stdout.isatty()
+        settings = self._runner.settings
+        return "-" in (settings.output, settings.dead_letter) and sys.stdout.isatty()
 
     def _line(self) -> str:
         runner = self._runner
-        records = runner.own_counts["records"]
+        records = runner.counts["records"]
         self._samples.append((time.monotonic(), records))
         (began, first), (now, _) = self._samples[0], self._samples[-1]
         parts = [
             f"{records:,} records",
             f"{(records - first) / max(now - began, 0.05):,.0f} events/s",
         ]
-        if overall := runner.metrics.overall():
+        if overall := runner.core.metrics.overall():
             parts.append(f"accuracy {overall['accuracy']:.1%}")
-        if runner.status.lag:
-            parts.append(f"lag {sum(runner.status.lag.values()):,}")
-        if waiting := runner.waiting_sizes["features"]:
+        if lag := runner.timeline.lag():
+            parts.append(f"lag {sum(lag.values()):,}")
+        stages = runner.core.counts.stages()
+        if waiting := stages["features"] + stages.get("held", 0):
             parts.append(f"{waiting:,} waiting")
-        if rejected := runner.own_counts["rejected"]:
+        if rejected := runner.counts["rejected"]:
             parts.append(f"{rejected:,} rejected")
-        return " · ".join([*parts, "broker unreachable"] if runner.status.down else parts)
+        return " · ".join([*parts, "broker unreachable"] if runner.outages else parts)
 
 
 def quality(report: dict[str, Any]) -> str:
@@ -86,16 +90,14 @@ def quality(report: dict[str, Any]) -> str:
     )
 
 
-def summarise(runner: Runner, dead_letter: str | None) -> None:
-    counts, waiting = runner.own_counts, runner.waiting_sizes
-    ended = runner.ended_at if runner.wiring.sources else None
+def summarise(runner: Runner) -> None:
+    fields, dead_letter = runner.summary(), runner.settings.dead_letter
+    counts, waiting, overall = runner.counts, fields["waiting"], fields["metrics"]
+    ended = runner.ended_at if runner.has_sources else None
     seconds = max((ended or time.monotonic()) - runner.started_at, 1e-3)
     records = counts["records"]
     outcomes = [f"{counts[name]:,} {text}" for name, text in COUNT_NAMES.items() if counts[name]]
     line = f"{records:,} records in {seconds:.1f} s ({records / seconds:,.0f} a second)"
-    learning = runner.inbox is not None
-    overall, recent = runner.metrics.overall(), runner.metrics.recent()
-    fields = {"counts": counts, "waiting": waiting, "metrics": overall if learning else None}
     logger.info(
         "%s", f"{line}: {', '.join(outcomes)}" if outcomes else line, extra={"fields": fields}
     )
@@ -104,11 +106,13 @@ def summarise(runner: Runner, dead_letter: str | None) -> None:
             "%s records wait for a label, and %s labels for their features",
             *(f"{waiting[stage]:,}" for stage in ("features", "labels")),
         )
-    if learning and overall and recent:
+    if waiting.get("held"):
+        logger.info("%s labels are held until their time comes", f"{waiting['held']:,}")
+    if overall and (recent := runner.core.metrics.recent()):
         logger.info("overall: %s", quality(overall))
         if overall["weight"] > recent["weight"] * 1.001:
             logger.info("last %s: %s", f"{WINDOW:,}", quality(recent))
-    for name, count in (runner.rule.scorer.model._overflows() if runner.rule else {}).items():
+    for name, count in runner.core.model.overflows().items():
         logger.warning("feature %r is past its cap: %s values share one count", name, f"{count:,}")
     if counts["rejected"]:
         fate = (

@@ -1,4 +1,4 @@
-"""Hands the predictor thread's records to the learner, which alone may change the model."""
+"""Hands /learn's records to the learner's thread, which alone writes to the sinks and the state."""
 
 import threading
 from collections import deque
@@ -6,8 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
-from .fields import Event
-from .waiting import Entry
+from ..records._events import Events
 
 MAX_QUEUED_RECORDS = 50_000
 MAX_QUEUED_BYTES = 32 << 20
@@ -21,7 +20,7 @@ class InboxFull(Exception):
 class Lesson:
     """Records for the event rule, to be taken whole or not at all."""
 
-    events: list[Event]
+    events: Events
     # Gives a receipt once they are committed, or raises RefusedLesson or InboxFull.
     done: Future[Any] = field(default_factory=Future)
 
@@ -32,19 +31,16 @@ class RefusedLesson(Exception):
         self.index, self.error = index, error
 
 
-Scored = list[tuple[str, Entry]]  # features that /predict has answered for, by id
-
-
 class Inbox:
     def __init__(self) -> None:
-        self._items: deque[Lesson | Scored] = deque()
+        self._items: deque[Lesson] = deque()
         self._records = self._bytes = 0
         self._closed = False
         self._lock = threading.Lock()
         self._filled = threading.Event()
 
-    def put(self, item: Lesson | Scored, size_bytes: int) -> None:
-        records = len(item.events if isinstance(item, Lesson) else item)
+    def put(self, item: Lesson, size_bytes: int) -> None:
+        records = len(item.events)
         with self._lock:
             too_many = self._records + records > MAX_QUEUED_RECORDS
             if self._closed or too_many or self._bytes + size_bytes > MAX_QUEUED_BYTES:
@@ -54,7 +50,7 @@ class Inbox:
             self._bytes += size_bytes
         self._filled.set()
 
-    def take(self) -> list[Lesson | Scored]:
+    def take(self) -> list[Lesson]:
         if not self._items:
             return []
         with self._lock:

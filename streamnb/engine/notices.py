@@ -1,12 +1,16 @@
 """Tells the user what the model has made of the input, and what looks like a mistake."""
 
 import logging
+import math
 from collections import Counter
+from collections.abc import Mapping
 from unicodedata import normalize
 
 from ..errors import shown
-from ..model.classifier import Classifier
+from ..model.handle import Handle
+from ..records.fields import number
 from ..records.spelling import is_dressed_number
+from .parsing import spelled
 from .settings import Settings
 
 logger = logging.getLogger("streamnb")
@@ -16,11 +20,11 @@ _SUSPICIOUS_RECORDS = 1000
 
 
 class Notices:
-    def __init__(self, model: Classifier, settings: Settings) -> None:
-        self._model, self._settings = model, settings
-        self._kinds = model._kinds()
+    def __init__(self, model: Handle, settings: Settings, blanks: Mapping[str, str]) -> None:
+        self._model, self._settings, self._blanks = model, settings, blanks
+        self._kinds = model.learned()
         self._folded = {str(name).casefold(): name for name in self._kinds}
-        self._features = model._feature_count
+        self._features = model.feature_count
         self._inferred: list[str] = []  # the categorical ones still to be checked
         self._said: set[str] = set()
         self._next_review = 0
@@ -30,19 +34,26 @@ class Notices:
             self._said.add(message)
             logger.warning(message)
 
+    def _is_history(self, name: str) -> bool:
+        settings = self._settings
+        owners = (*settings.entity, settings.time or "time") if settings.entity else ()
+        return name.startswith(tuple(f"{owner}." for owner in owners))
+
     def after_batch(self) -> None:
-        if self._model._feature_count == self._features or len(self._kinds) > 100 * _LISTED:
+        if self._model.feature_count == self._features or len(self._kinds) > 100 * _LISTED:
             return
-        self._features = self._model._feature_count
-        declared = self._model._declared()
+        self._features = self._model.feature_count
+        declared = self._model.declared()
         found: dict[str, list[str]] = {}
-        for name, kind in self._model._kinds().items():
+        for name, kind in self._model.learned().items():
             if name in self._kinds or name is None:
                 continue
             self._kinds[name] = kind
             twin = self._folded.setdefault(name.casefold(), name)
             if twin != name:
                 self._warn(f"features {shown(twin)} and {shown(name)} differ only in letter case")
+            if self._is_history(name):
+                continue
             if name not in declared and len(self._kinds) <= _LISTED:
                 found.setdefault(kind, []).append(name if name.isprintable() else shown(name))
             if name not in declared and kind == "categorical":
@@ -53,34 +64,68 @@ class Notices:
             self._said.add("many")
             logger.info("over %d features: `streamnb inspect` lists the kinds of all", _LISTED)
 
-    def review(self, counts: Counter[str], final: bool = False) -> None:
+    def review(self, counts: Counter[str], waiting: Mapping[str, int], final: bool) -> None:
         """The slower checks. `counts` are this run's."""
         settings = self._settings
-        for name, text in self._model._blanks().items():
+        for name, text in list(self._blanks.items()):
             self._warn(
                 f"{shown(text)} in {shown(name)} is read as no value: --missing sets which are"
             )
         if counts["scored"] >= (1 if final else _SUSPICIOUS_RECORDS):
-            if not counts["learned"] and not counts["weightless"] and not settings.id:
+            if (
+                not counts["learned"]
+                and not counts["weightless"]
+                and not (settings.id or waiting.get("held"))
+            ):
                 self._warn(
                     f"nothing is learned, as no record has the field {shown(settings.label)}: "
                     "name the label with --label"
                 )
+        self._review_time(counts, waiting, 1 if final else _SUSPICIOUS_RECORDS // 10)
         if final or counts["learned"] >= self._next_review:
             self._next_review = max(100, 2 * counts["learned"])
             self._review_categories()
             self._review_labels()
 
+    def _review_time(self, counts: Counter[str], waiting: Mapping[str, int], least: int) -> None:
+        settings = self._settings
+        # With a default label, a label that comes too late finds its id learned.
+        unmatched = counts["expired_labels"] + waiting["labels"]
+        unmatched += counts["repeated"] if settings.default_label else 0
+        missed = min(unmatched, counts["expired_features"] + counts["defaulted"])
+        if missed >= max(least, (counts["learned"] - counts["defaulted"]) / 10):
+            self._warn(
+                "labels are finding no features to join: they come after the wait of "
+                f"{spelled(settings.label_wait)} has ended, or under other ids. Raise --label-wait"
+            )
+        if counts["late"] >= max(least, counts["records"] / 10):
+            self._warn(
+                "many records are older than the clock, so labels may be used before their time: "
+                "sort each file or partition by time"
+            )
+        if counts["ahead"]:
+            self._warn("a time over a day in the future is not believed: check the source's clock")
+        if counts["undated_labels"]:
+            self._warn(
+                f"a label without {shown(settings.label_time)} is used at once: "
+                "--label-delay would hold it"
+            )
+
     def _review_labels(self) -> None:
-        first: dict[str, str] = {}
-        for label in self._model._labels():
-            twin = first.setdefault(normalize("NFKC", label).casefold().strip(" \t."), label)
+        first: dict[str | float, str] = {}
+        for label in self._model.classes:
+            if label in self._settings.missing:
+                self._warn(
+                    f"the label {shown(label)} is a class: name it with --missing if it means none"
+                )
+            folded = normalize("NFKC", label).casefold().strip(" \t.")
+            twin = first.setdefault(folded if math.isnan(number(folded)) else number(folded), label)
             if twin != label:
                 self._warn(f"the labels {twin!a} and {label!a} look alike, but are two classes")
                 break
 
     def _review_categories(self) -> None:
-        for name, feature in self._model._describe(set(self._inferred))["features"].items():
+        for name, feature in self._model.describe(set(self._inferred))["features"].items():
             values = [value for value in feature["keys"][:1000] if value]
             numbers = sum(map(is_dressed_number, values))
             if numbers and numbers >= len(values) / 2:

@@ -32,6 +32,18 @@ class Prediction(msgspec.Struct, gc=False, omit_defaults=True):
     model_version: int
     source: str
     explanation: dict[str, Any] | None = None
+    score: float | None = None  # the probability of --positive
+    threshold: float | None = None
+    passed: dict[str, Any] | None = None  # the fields that --pass copies
+
+    def as_dict(self) -> dict[str, Any]:
+        """As it is written out, with the copied fields beside the others."""
+        fields = msgspec.structs.asdict(self)
+        passed = fields.pop("passed") or {}
+        for name in ("explanation", "score", "threshold"):
+            if fields[name] is None:
+                del fields[name]
+        return fields | passed
 
 
 class DeadLetter(NamedTuple):
@@ -67,7 +79,8 @@ class Opening:
     def whole_fields(self) -> set[str]:
         """Those whose value is taken as it is, even if it is an object."""
         whole = [name for name, kind in self.features.items() if kind in _WHOLE_VALUE_KINDS]
-        return {*whole, *self.settings.special_fields, *self.settings.ignore}
+        settings = self.settings
+        return {*whole, *settings.special_fields, *settings.entity_fields, *settings.ignore}
 
 
 class Source(Protocol):

@@ -4,59 +4,144 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import shown
-from ..model import parameters
+from ..model import auto
 from ..model.classifier import Classifier
-from ..model.loading import create, revive
-from ..records.spelling import as_text
-from .errors import RunError
-from .settings import Settings
+from ..model.handle import SCORING, Handle, checked
+from ..records.spelling import as_text, untyped
+from .errors import SettingError
+from .parsing import spelled
+from .registry import scheme
+from .settings import Settings, flag_of, named
+
+_PREDICTION_FIELDS = ("id", "prediction", "probabilities", "model_version", "source")
+_PREDICTION_FIELDS += ("explanation", "score", "threshold")  # type: ignore[assignment]
 
 
-def settings_for(given: dict[str, Any], parts: dict[str, Any]) -> Settings:
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
+
+
+def settings_for(given: dict[str, Any], parts: dict[str, Any], place: str = "") -> Settings:
     """A setting that is left out keeps its stored value, and an empty one is cleared."""
-    stored = parts.get("run", {}).get("settings", {})
-    settings = Settings(**stored | {name: None if v == "" else v for name, v in given.items()})
-    if (
-        "positive" in given
-        and "threshold" not in given
-        and settings.positive != stored.get("positive")
+    run = parts.get("run", {})
+    stored = {name: _frozen(value) for name, value in run.get("settings", {}).items()}
+    if stored.pop("transformed", False) and "transform" not in given:
+        raise SettingError(
+            f"{place} was learned with a transform, which is never stored: give it with --transform"
+        )
+    if "threshold" in given and given.get("flag_rate"):
+        raise SettingError("--flag-rate sets the threshold: leave --threshold out")
+    if {"threshold", "flag_rate"} & given.keys() or (
+        "positive" in given and untyped(given["positive"]) != untyped(stored.get("positive") or "")
     ):
-        settings = replace(settings, threshold=None)
-    if settings.threshold is not None and not settings.positive:
-        raise RunError("--threshold needs --positive, the class that it is for")
+        stored |= {"threshold": None, "flag_rate": None}
+    cleared: dict[str, Any] = {name: None if v == "" else v for name, v in given.items()}
+    settings = Settings(**stored | cleared)
+    skipped = {*stored.get("skip_labels", ()), *settings.skip_labels}
+    settings = replace(settings, skip_labels=tuple(sorted(skipped)))
+    _check(settings)
+    return _with_stored_history(settings, stored, place) if stored.get("entity") else settings
+
+
+def _check(settings: Settings) -> None:
+    for name in ("threshold", "flag_rate"):
+        if getattr(settings, name) is not None and not settings.positive:
+            raise SettingError(f"{flag_of(name)} needs --positive, the class that it is for")
     names = settings.special_fields
     if not settings.label or len(set(names)) < len(names):
-        raise RunError("--label, --id, --weight and --time must each name a different field")
-    return settings
+        raise SettingError(
+            "--label, --id, --weight, --time and --label-time must each name a different field"
+        )
+    for name in settings.entity_fields:
+        if not name or (name in names and name != settings.id):
+            raise SettingError(f"--entity {shown(name)}: expected a field that has no other use")
+    if len(set(settings.entity)) < len(settings.entity) or len(settings.entity) > 32:
+        raise SettingError("--entity: expected up to 32 entities, each named once")
+    for name in set(settings.pass_) & {*_PREDICTION_FIELDS} - {settings.id == "id" and "id"}:
+        raise SettingError(f"--pass {name}: a prediction has a field of that name already")
 
 
-def _contradiction(place: str, what: str) -> RunError:
-    return RunError(f"{place} {what}: leave that setting out, or start with a new --state")
+def _with_stored_history(settings: Settings, stored: dict[str, Any], place: str) -> Settings:
+    """Entities may be added. Their order is part of the stored keys."""
+    if settings.memory != stored["memory"]:
+        raise _contradiction(place, f"has --memory {','.join(map(spelled, stored['memory']))}")
+    for entity in set(stored["entity"]) - set(settings.entity):
+        raise _contradiction(place, f"has --entity {entity} too")
+    return replace(settings, entity=tuple(dict.fromkeys([*stored["entity"], *settings.entity])))
+
+
+def _contradiction(place: str, what: str) -> SettingError:
+    return SettingError(f"{place} {what}: leave that setting out, or start with a new --state")
 
 
 def model_for(
-    kind: str | None, given: dict[str, Any], settings: Settings, parts: dict[str, Any], place: str
-) -> Classifier:
+    given: dict[str, Any], settings: Settings, parts: dict[str, Any], place: str
+) -> Handle:
     """A new model with the given parameters, or the stored one if they allow it."""
+    kind = given.get("model")
+    parameters = {name: given[name] for name in named("model") if name in given}
     try:
+        if not isinstance(kind, str | None):
+            return _given_model(Handle(kind), parameters, settings, parts, place)
         if not parts:
-            return create(kind or "nb", given)
+            return _new_model(kind or "nb", parameters, settings)
         state = parts["model"]
-        if kind not in (None, state["type"]):
+        if kind not in (None, "auto", state["type"]):
             raise _contradiction(place, f"holds the model {state['type']}, not {kind}")
         label = parts.get("run", {}).get("settings", {}).get("label", settings.label)
         if label != settings.label:
             raise _contradiction(place, f"was learned with --label {label}, not {settings.label}")
-        create(state["type"], given)  # refuses parameters that this type lacks
-        return revive(_adjusted(state, parameters.checked(**given), place))
+        Handle.create(state["type"], parameters)  # refuses parameters that this type lacks
+        return Handle.revive(_adjusted(state, parameters, place))
     except ValueError as error:
-        raise RunError(str(error)) from None
+        raise SettingError(str(error)) from None
+
+
+def _new_model(kind: str, parameters: dict[str, Any], settings: Settings) -> Handle:
+    if isinstance(priors := parameters.get("priors"), dict):
+        parameters["priors"] = {untyped(label): p for label, p in priors.items()}
+    if kind == "auto":
+        late = bool(settings.label_delay or settings.label_time or settings.labels)
+        kind, parameters = auto.resolved(
+            parameters, history=bool(settings.entity), late=late, must_unlearn=settings.relabel
+        )
+    elif kind == "nb" and settings.entity and parameters.get("dependence") is None:
+        parameters.setdefault("numeric", "histogram")  # history's numbers are far from normal
+    return Handle.create(kind, parameters)
+
+
+def _given_model(
+    model: Handle, parameters: dict[str, Any], settings: Settings, parts: dict[str, Any], place: str
+) -> Handle:
+    """It is trained in place. Where there is a state, only its parameters count."""
+    if not isinstance(model.model, Classifier):
+        raise SettingError(
+            f"model is a {type(model.model).__name__}: expected a NaiveBayes or a Blend"
+        )
+    for name in parameters:
+        raise SettingError(f"{name} is a parameter of the model that is given: set it there")
+    state = _adjusted(model.export(), {}, "the model")
+    if parts:
+        stored = model_for({"model": state["type"]}, settings, parts, place).export()
+        pairs = zip(stored.get("members", [stored]), state.get("members", [state]), strict=False)
+        adjusted = [
+            _adjusted(theirs, ours["parameters"], place) if "parameters" in theirs else theirs
+            for theirs, ours in pairs
+        ]
+        state = (
+            stored | {"members": adjusted + stored["members"][len(adjusted) :]}
+            if "members" in stored
+            else adjusted[0]
+        )
+    model.become(state)
+    return model
 
 
 def _adjusted(state: dict[str, Any], given: dict[str, Any], place: str) -> dict[str, Any]:
     if "members" in state:
         members = [_adjusted(member, given, place) for member in state["members"]]
         return state | {"members": members, "labels": _texts(state["labels"], place)}
+    given = checked(**given)
     stored, statistics = dict(state["parameters"]), state["statistics"]
     # A model saved from Python may have labels and names of any type. Records have text.
     for name in ("features", "priors"):
@@ -83,9 +168,9 @@ def _adjusted(state: dict[str, Any], given: dict[str, Any], place: str) -> dict[
         stored["m"] = None
     for name, value in given.items():
         if name == "features":
-            value = declared | value
-        elif name not in parameters.SCORING and value != stored.get(name):
-            flag = "--" + name.replace("_", "-")
+            value = declared | (value or {}) or None
+        elif name not in SCORING and value != stored.get(name):
+            flag = flag_of(name)
             raise _contradiction(place, f"was learned with {flag} {stored.get(name)}, not {value}")
         stored[name] = value
     return state | {"parameters": stored, "statistics": statistics}
@@ -94,25 +179,43 @@ def _adjusted(state: dict[str, Any], given: dict[str, Any], place: str) -> dict[
 def _texts(names: Any, place: str) -> list[str]:
     texts = list(map(as_text, names))
     if len(set(texts)) < len(texts):
-        raise RunError(f"{place} has labels or names that are the same as text: {shown(names)}")
+        raise SettingError(f"{place} has labels or names that are the same as text: {shown(names)}")
     return texts
 
 
-def check_learning(model: Classifier, settings: Settings, has_labels: bool) -> None:
-    if not settings.id:
-        needs_id = {
-            "--labels": has_labels,
-            "--default-label": settings.default_label,
-            "--relabel": settings.relabel,
-        }
-        for flag in (flag for flag, used in needs_id.items() if used):
-            raise RunError(f"{flag} needs --id, the field that joins a label to its features")
-    if settings.relabel and not model._can_relabel:
-        raise RunError(
+def check_learning(model: Handle, settings: Settings) -> None:
+    for name in () if settings.id else ("labels", "default_label", "relabel"):
+        if getattr(settings, name):
+            raise SettingError(
+                f"{flag_of(name)} needs --id, the field that joins a label to its features"
+            )
+    if settings.relabel and not model.can_unlearn:
+        raise SettingError(
             "--relabel needs a model that can take an old event back: "
             "not a blend, --dependence, --calibrate or a --half-life in events"
         )
     if settings.keep and not settings.state:
-        raise RunError("--keep needs --state, the file to keep copies of")
-    if settings.default_label and (fault := model._check([({}, settings.default_label, 1.0, 0.0)])):
-        raise RunError(f"--default-label: {fault[1]}")
+        raise SettingError("--keep needs --state, the file to keep copies of")
+    if settings.default_label and (fault := model.refusal(settings.default_label)):
+        raise SettingError(f"--default-label: {fault}")
+    timed = [name for name in ("label_delay", "label_time", "entity") if getattr(settings, name)]
+    timed += ["half_life"] * model.needs_time
+    if settings.labels and "label_time" in timed:
+        timed.remove("label_time")
+    for path in settings.sources if timed and not settings.time else ():
+        if scheme(path) == "file" and path != "-":
+            raise SettingError(
+                f"{path} has no timestamps for {flag_of(timed[0])}: name a field with --time"
+            )
+
+
+def with_known_labels(settings: Settings, model: Handle) -> Settings:
+    """Spell the labels among the settings as those in records are."""
+    if any(untyped(label) != label for label in model.classes):
+        return settings
+    positive, default = settings.positive, settings.default_label
+    return replace(
+        settings,
+        positive=positive and untyped(positive),
+        default_label=default and untyped(default),
+    )

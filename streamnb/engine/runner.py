@@ -1,151 +1,147 @@
-"""The loop that moves records from sources through the rule to sinks, and the checkpoint."""
+"""One run: the loop that moves records from the timeline and from /learn to the sinks."""
 
 import logging
 import os
 import threading
-import time
-from collections import Counter, deque
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Collection
 from typing import Any
 
-from ..monitor.metrics import Metrics
-from .inbox import Inbox
-from .protocols import Batch, DeadLetter, Prediction, Sink, Source, Status
-from .rule import Rule
+from ._rule import Predictions
+from .checkpoint import Checkpoints
+from .core import Core
+from .inbox import Inbox, InboxFull, Lesson, RefusedLesson
+from .outlets import Outlets
+from .settings import Settings
+from .timeline import Timeline
 
 logger = logging.getLogger("streamnb")
 
-CHECKPOINT_SECONDS = 1.0
 _IDLE_SECONDS = 0.005
-_CHECKPOINT_SHARE = 0.1  # a large model is stored less often, to stay within this share of the time
-
-
-@dataclass
-class Wiring:
-    """The opened ends of a run."""
-
-    sources: list[Source] = field(default_factory=list)
-    labels: list[Source] = field(default_factory=list)
-    output: Sink | None = None
-    dead_letter: Sink | None = None
-    outages: set[str] = field(default_factory=set)
-    stopping: threading.Event = field(default_factory=threading.Event)
-
-
-@dataclass
-class RunStatus(Status):
-    """Of all sources together."""
-
-    outages: set[str] = field(default_factory=set)
-
-    @property
-    def down(self) -> bool:
-        """This one stays current while the loop waits on a sink."""
-        return bool(self.outages)
+_TURN_RECORDS = 4096
+_SERVING_RECORDS = 128  # a request may have to wait for the turn to end
 
 
 class Runner:
-    """Scores records. Learner adds learning and state.
+    """The thread that calls `run` does all the writing. Others may read the public attributes."""
 
-    The thread that calls `run` does all the writing. Others may read the public attributes.
-    """
-
-    rule: Rule | None = None  # until there is a model
-
-    def __init__(self, wiring: Wiring, counts: Counter[str], metrics: Metrics) -> None:
-        self.wiring, self.counts, self.metrics = wiring, counts, metrics
-        self.inbox: Inbox | None = None
-        self.waiting_sizes: Counter[str] = Counter()
-        self.rejections: deque[dict[str, Any]] = deque(maxlen=20)
-        self.status = RunStatus(outages=wiring.outages)
-        self.checkpointed_at = time.time()
-        self.started_at = time.monotonic()
+    def __init__(
+        self,
+        settings: Settings,
+        core: Core,
+        timeline: Timeline,
+        outlets: Outlets,
+        checkpoints: Checkpoints,
+        outages: Collection[str],
+        stopping: threading.Event,
+    ) -> None:
+        self.settings, self.core, self.timeline, self.outlets = settings, core, timeline, outlets
+        self.checkpoints, self.outages, self._stopping = checkpoints, outages, stopping
+        self.inbox = Inbox()
+        self.has_sources = True
+        self.started_at = core.wall.monotonic()
         self.ended_at: float | None = None
-        self._counts_at_start = counts.copy()
-        self._sources = [*wiring.sources, *wiring.labels]
-        self._sinks = [sink for sink in (wiring.output, wiring.dead_letter) if sink]
-        self._due = 0.0
+        self._unanswered: list[tuple[Lesson, dict[str, Any]]] = []
+        self._counts_before = core.totals
 
     @property
-    def own_counts(self) -> Counter[str]:
-        """Those of this run, without what earlier runs stored."""
-        return Counter(dict(self.counts)) - self._counts_at_start
+    def counts(self) -> Counter[str]:
+        """Those of this run alone."""
+        return self.core.totals - self._counts_before
 
-    def run(self, *, serving: bool = False) -> None:
+    def summary(self) -> dict[str, Any]:
+        core = self.core
+        metrics = core.metrics.overall() if core.learning else None
+        return {"counts": self.counts, "waiting": core.counts.stages(), "metrics": metrics}
+
+    def run(self, serving: bool, check: Callable[[], None]) -> None:
         """Until the sources end, or with `serving` until stopped. An error skips the checkpoint."""
-        self.checkpoint()
-        while not self.wiring.stopping.is_set():
-            busy = self._turn(serving)
-            if self.status.ended and not busy:
-                if self.ended_at is None:
-                    self.ended_at = time.monotonic()
-                    if serving and self._sources:
-                        logger.info("the input has ended; still serving")
-                if not serving:
+        try:
+            self.checkpoints.take(self.timeline)
+            while not self._stopping.is_set():
+                check()
+                busy = self._turn(serving)
+                if not busy and self.timeline.ended and self._end(serving):
                     break
-            if time.monotonic() >= self._due:
-                self.checkpoint()
-            if not busy:
-                self._rest(_IDLE_SECONDS)
-            elif serving:
-                os.sched_yield()  # or a predictor woken on this core could wait out a time slice
-        self._finish()
-        self.checkpoint()
+                self._checkpoint_if_due()
+                if not busy:
+                    self.inbox.wait(0.1 if self.ended_at else _IDLE_SECONDS)
+                elif serving:
+                    os.sched_yield()  # or a predictor woken on this core waits out a time slice
+            self._finish()
+        finally:
+            self.inbox.close()
+            for lesson in [*self.inbox.take(), *(lesson for lesson, _ in self._unanswered)]:
+                if not lesson.done.done():
+                    lesson.done.set_exception(InboxFull())
 
     def _turn(self, serving: bool) -> bool:
-        """Give each source one poll. True if there was anything to do."""
-        busy = False
-        for source in self._sources:
-            for batch in source.poll():
-                self._apply(batch, source in self.wiring.labels)
-                busy = True
-        statuses = [source.status() for source in self._sources]
-        self.status = RunStatus(
-            outages=self.wiring.outages,
-            ended=all(status.ended for status in statuses),
-            behind=[lane for status in statuses for lane in status.behind],
-            lag={lane: lag for status in statuses for lane, lag in status.lag.items()},
-        )
-        return busy
+        """True if there was anything to do."""
+        taught = self._take_inbox()
+        busy, made = self.timeline.turn(_SERVING_RECORDS if serving else _TURN_RECORDS)
+        self.outlets.send(made, self.core)
+        if self.core.learning:
+            self.core.notices.after_batch()
+        return busy or taught
 
-    def _apply(self, batch: Batch, labels: bool) -> None:
-        assert self.rule
-        self._emit(self.rule.apply(batch, labels))
+    def _checkpoint_if_due(self) -> None:
+        # A scorer has nowhere to note what it has read and not used.
+        due = self.checkpoints.is_due and (self.core.learning or self.timeline.is_empty)
+        if due or (self._unanswered and self.settings.state):
+            self.checkpoints.take(self.timeline)
+        self._answer()
 
-    def _emit(self, predictions: list[Prediction]) -> None:
-        if self.wiring.output and predictions:
-            self.wiring.output.write(predictions)
-
-    def reject(self, letter: DeadLetter) -> None:
-        self.counts["rejected"] += 1
-        self.rejections.append({"source": letter.source, "reason": letter.reason})
-        if self.wiring.dead_letter:
-            self.wiring.dead_letter.reject(letter)
-        if not self.wiring.dead_letter or len(self.rejections) == 1:
-            logger.warning("%s: %s", letter.source, letter.reason)
-
-    def checkpoint(self) -> None:
-        """The order here is the guarantee: deliver, then commit, then tell others."""
-        began = time.monotonic()
-        positions = {sink.name: sink.flush() for sink in self._sinks}
-        positions |= {source.name: source.position() for source in self._sources}
-        delivered = time.monotonic()
-        self._commit(positions)
-        for source in self._sources:
-            source.committed()
-        self._announce()
-        self.checkpointed_at = time.time()
-        pause = (time.monotonic() - delivered) / _CHECKPOINT_SHARE
-        self._due = max(began + CHECKPOINT_SECONDS, delivered + min(pause, 30))
-
-    def _rest(self, seconds: float) -> None:
-        time.sleep(seconds)
-
-    def _commit(self, positions: dict[str, Any]) -> None:
-        """Store the run's state with these positions."""
-
-    def _announce(self) -> None:
-        """Tell others of the commit."""
+    def _end(self, serving: bool) -> bool:
+        """The input has ended. True if the run ends with it."""
+        if not serving and self.core.learning and not self.settings.state:
+            release(self.core, self.outlets)
+        if self.ended_at is None:
+            self.ended_at = self.core.wall.monotonic()
+            if serving and self.has_sources:
+                logger.info("the input has ended; still serving")
+        return not serving
 
     def _finish(self) -> None:
-        """Do what is left before the last checkpoint."""
+        self.inbox.close()
+        self._take_inbox()
+        while not self.core.learning and not self.timeline.is_empty:
+            self.outlets.send(self.timeline.turn(_TURN_RECORDS, polling=False)[1], self.core)
+        self.checkpoints.take(self.timeline, final=True)
+        self._answer()
+
+    def _take_inbox(self) -> bool:
+        lessons = self.inbox.take()
+        for lesson in lessons:
+            if lesson.done.set_running_or_notify_cancel():
+                self._take(lesson)
+        return bool(lessons)
+
+    def _take(self, lesson: Lesson) -> None:
+        core = self.core
+        before = core.totals
+        made, _, fault = core.take(lesson.events, "/learn", "learn")
+        self.outlets.send(made, core)
+        if fault:
+            lesson.done.set_exception(RefusedLesson(*fault))
+            return
+        counts = core.totals - before
+        receipt: dict[str, Any] = {n: counts[n] for n in ("learned", "repeated", "relabelled")}
+        predictions = [prediction.as_dict() for prediction in made.objects()]
+        receipt |= {"model_version": core.model.events, "predictions": predictions}
+        self._unanswered.append((lesson, receipt))
+
+    def _answer(self) -> None:
+        for lesson, receipt in self._unanswered:
+            lesson.done.set_result(receipt)
+        self._unanswered.clear()
+
+
+def release(core: Core, outlets: Outlets) -> None:
+    """No label can come any more: learn those that are held, and end every wait."""
+    done = False
+    while not done:
+        made = Predictions()
+        with core.lock:
+            done, core.changed = core.rule.drain(_TURN_RECORDS, made), True
+        outlets.send(made, core)
+    core.notices.after_batch()

@@ -1,66 +1,151 @@
-"""Everything that a run can be told. docs/cli.md describes each setting."""
+"""Everything that a run can be told.
 
-from dataclasses import dataclass, field
-from typing import Any
+This one declaration gives the flags, the keys of a settings file, Engine's keywords, what a state
+remembers, and docs/settings.md.
+"""
 
-MISSING = ("NA", "N/A", "n/a", "#N/A", "?", "null", "NULL", "NaN", "nan", "\\N")
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
+
+from ..records.limits import MISSING
+from . import parsing as p
+
 KEY = "@key"  # as the id field: the Kafka record's key
+_DAY = 86400.0
 
-# A state file keeps these, so that a resumed run or a scorer reads records the same way.
-REMEMBERED = (
-    "label",
-    "id",
-    "weight",
-    "time",
-    "select",
-    "ignore",
-    "missing",
-    "label_wait",
-    "default_label",
-    "relabel",
-    "positive",
-    "threshold",
-)
+_LEARNING = frozenset({"run", "backtest"})
+_RUNNING = frozenset({"run", "predict"})
+_ALL = _LEARNING | _RUNNING
+_RUN = frozenset({"run"})
 
 
+class Flag(NamedTuple):
+    value: str  # what stands for its value in help. "" for a switch; with "..." it may repeat
+    help: str
+    parse: Callable[[Any], Any] = p.one_text
+    commands: frozenset[str] = _ALL
+    # "stored": a state remembers it. "model": a parameter of the model. "wiring": it is about
+    # sources, sinks or serving, and may differ between the runs of one Engine.
+    scope: str = ""
+    name: str = ""  # on the command line, if that is not its own
+
+
+def _flag(default: Any, value: str, help: str, *more: Any, **named: Any) -> Any:
+    metadata = {"flag": Flag(value, help, *more, **named)}
+    if default == {}:
+        return field(default_factory=dict, metadata=metadata, repr=False)
+    return field(default=default, metadata=metadata)
+
+
+def _stored(default: Any, value: str, help: str, *more: Any, **named: Any) -> Any:
+    return _flag(default, value, help, *more, scope="stored", **named)
+
+
+def _wiring(default: Any, value: str, help: str, *more: Any, **named: Any) -> Any:
+    return _flag(default, value, help, *more, scope="wiring", **named)
+
+
+def _parameter(value: str, help: str, parse: Callable[[Any], Any], **named: Any) -> Any:
+    return _flag(None, value, help, parse, _LEARNING, "model", **named)
+
+
+_switch = p.typed(bool)
+
+
+# One setting to a line, as in a table.
+# ruff: noqa: E501, RUF009
+# fmt: off
 @dataclass(frozen=True)
 class Settings:
-    # The fields of a record.
-    label: str = "label"
-    id: str | None = None
-    weight: str | None = None
-    time: str | None = None
-    select: tuple[str, ...] = ()
-    ignore: tuple[str, ...] = ()
-    missing: tuple[str, ...] = MISSING
-    # Late labels.
-    label_wait: float = 7 * 86400.0  # seconds
-    default_label: str | None = None
-    relabel: bool = False
-    # Predictions.
-    positive: str | None = None
-    threshold: float | None = None
-    explain: int = 0
     # Sources and sinks.
-    until_end: bool = False
-    accept_reset: bool = False
-    format: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    group: str | None = None
-    kafka_client: str | None = None
-    schema_registry: str | None = None
-    # Kafka properties by bootstrap servers, and under "" those for every cluster.
-    kafka: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
+    sources: tuple[str, ...] = _wiring((), "SOURCE...", "A path, -, or kafka://host:port/topic.", p.texts)
+    labels: tuple[str, ...] = _wiring((), "SOURCE...", "A source of late labels, joined by --id.", p.texts, _LEARNING)
+    output: str | None = _wiring(None, "SINK", "Where predictions go: a path, -, or a topic.")
+    dead_letter: str | None = _wiring(None, "SINK", "Where bad records go, with the reason.")
+    until_end: bool = _wiring(False, "", "Stop at each topic's end as of start-up.", _switch)
+    accept_reset: bool = _wiring(False, "", "Go on though a source was replaced or lost records.", _switch, _RUN)
+    listen: str | None = _wiring(None, "HOST:PORT", "Serve predictions and the dashboard until stopped.", commands=_RUNNING | {"demo"})
+    no_auth: bool = _wiring(False, "", "Serve beyond loopback without STREAMNB_TOKEN.", _switch, _RUNNING | {"demo"})
     # State.
-    state: str | None = None
-    keep: int = 0
-    publish: str | None = None
+    state: str | None = _flag(None, "FILE", "Keep the model and positions here, and resume.", commands=_RUN)
+    keep: int = _flag(0, "N", "Keep N hourly copies of the state.", p.within(int, 0), _RUN)
+    publish: str | None = _flag(None, "SINK", "Publish snapshots for `streamnb predict`.", commands=_RUN)
+    # The fields of a record.
+    label: str = _stored("label", "FIELD", "The label's field. [default: label]")
+    id: str | None = _stored(None, "FIELD", "The field that names a record, or @key for its Kafka key.")
+    weight: str | None = _stored(None, "FIELD", "The field with each record's weight.", commands=_LEARNING)
+    time: str | None = _stored(None, "FIELD", "The field with each record's event time.", commands=_LEARNING)
+    time_format: str | None = _stored(None, "FORMAT", "How times are written, such as '%d/%m/%Y %H:%M'.", p.time_format)
+    select: tuple[str, ...] = _stored((), "FIELD...", "Use only these fields as features; * matches.", p.texts, _LEARNING)
+    ignore: tuple[str, ...] = _stored((), "FIELD...", "Leave these fields out; * matches.", p.texts, _LEARNING)
+    missing: tuple[str, ...] = _stored(MISSING, "TEXT...", "Text that means no value, in place of NA, ? and so on.", p.texts)
+    transform: Callable[[Any], Any] | None = _flag(None, "MODULE:FUNCTION", "Maps each record first, or gives None to drop it.", p.function)
+    # Late labels.
+    label_delay: float | None = _stored(None, "DURATION", "Use a record's own label only so much later.", p.duration, _LEARNING)
+    label_time: str | None = _stored(None, "FIELD", "The field with the time when the label became known.", commands=_LEARNING)
+    label_wait: float = _stored(7 * _DAY, "DURATION", "How long an id is held. [default: 7d]", p.duration, _LEARNING)
+    default_label: str | None = _stored(None, "LABEL", "Learn this when a record's wait ends.", commands=_LEARNING)
+    relabel: bool = _stored(False, "", "Let a different label replace the first.", _switch, _LEARNING, name="--relabel/--no-relabel")
+    skip_labels: tuple[tuple[float, float], ...] = _stored((), "FROM..UNTIL...", "Do not use the labels that became usable in this range.", p.periods, _LEARNING)
+    # History.
+    entity: tuple[str, ...] = _stored((), "FIELD...", "Remember each value of this field, or of a pair a+b.", p.texts, _LEARNING)
+    memory: tuple[float, ...] = _stored((3600.0, _DAY, 7 * _DAY, 30 * _DAY, 365 * _DAY), "DURATIONS", "The half-lives of history. [default: 1h,1d,7d,30d,365d]", p.memory, _LEARNING)
+    # Predictions.
+    positive: str | None = _stored(None, "LABEL", "The class that the score, the threshold and the curve areas are for.")
+    threshold: float | None = _stored(None, "P", "Predict --positive once its probability reaches P.", p.within(float, 0, 1))
+    flag_rate: float | None = _stored(None, "SHARE", "Move the threshold so that this share of records is --positive.", p.share)
+    explain: int = _flag(0, "N", "Add the top N reasons to each prediction.", p.within(int, 0))
+    pass_: tuple[str, ...] = _flag((), "FIELD...", "Copy this field to the prediction.", p.texts, name="--pass")
+    # The model.
+    model: Any = _flag(None, "nb|blend|auto", "The kind of model. [default: nb]", p.model, _LEARNING)
+    features: Any = _parameter("NAME=KIND...", "A feature's kind, or its cut points.", p.features, name="--feature")
+    numeric: Any = _parameter("KIND", "The kind of undeclared numbers.", p.one_text)
+    alpha: Any = _parameter("A", "Additive smoothing. [default: 1]", p.typed(float))
+    m: Any = _parameter("M", "An m-estimate in place of --alpha.", p.typed(float))
+    var_prior: Any = _parameter("N", "Smoothing of variances. [default: 1]", p.typed(float))
+    priors: Any = _parameter("PRIORS", "learned, uniform, or a=0.9,b=0.1.", p.priors)
+    half_life: Any = _parameter("SPAN", "Forget: a number of events, or 90s, 1h, 7d.", p.half_life)
+    dependence: Any = _parameter("KIND", "tan, aode, covariance, mixture, or CHILD=PARENT,...", p.dependence)
+    calibrate: Any = _parameter("", "Learn a weight for each feature.", _switch)
+    # Files.
+    format: str | None = _wiring(None, "jsonl|csv|parquet", "Of standard input, and of files with no known extension.", p.choice("jsonl", "csv", "parquet"))
+    encoding: str | None = _wiring(None, "NAME", "Of text files that are not UTF-8.", p.encoding)
+    decimal: str | None = _wiring(None, "point|comma", "The mark in CSV numbers.", p.choice("point", "comma"))
+    # Kafka.
+    group: str | None = _wiring(None, "NAME", "The Kafka group that scorers share, or a learner reports to.")
+    kafka_client: str | None = _wiring(None, "kafka-python|confluent", "[default: confluent, if it is installed]", p.choice("kafka-python", "confluent"))
+    properties: Any = _wiring(None, "PROPERTY=VALUE...", "A Kafka property.", name="-X")
+    # The properties by bootstrap servers, and under "" those for every cluster.
+    kafka: dict[str, dict[str, Any]] = _wiring({}, "", "", p.kafka, frozenset())
+    schema_registry: str | None = _wiring(None, "URL", "The Schema Registry, for Avro and Protobuf.")
+    # The process.
+    config: str | None = _flag(None, "FILE.toml", "Settings, under the names of these flags.")
+    log_format: str | None = _flag(None, "text|json", "Of standard error.", p.choice("text", "json"))
 
     def remembered(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in REMEMBERED}
+        """A state keeps these, so that a resumed run or a scorer reads records the same way."""
+        stored = {name: getattr(self, name) for name in named("stored")}
+        return stored | {"transformed": self.transform is not None}
 
     @property
     def special_fields(self) -> list[str]:
         """The fields that are never features."""
-        return [name for name in (self.label, self.id, self.weight, self.time) if name]
+        names = (self.label, self.id, self.weight, self.time, self.label_time)
+        return [name for name in names if name]
+
+    @property
+    def entity_fields(self) -> list[str]:
+        return list(dict.fromkeys(name for entity in self.entity for name in entity.split("+")))
+
+
+# fmt: on
+FLAGS: dict[str, Flag] = {each.name: each.metadata["flag"] for each in fields(Settings)}
+
+
+def named(scope: str) -> list[str]:
+    return [name for name, flag in FLAGS.items() if flag.scope == scope]
+
+
+def flag_of(name: str) -> str:
+    return (FLAGS[name].name or "--" + name.replace("_", "-")).partition("/")[0]

@@ -48,6 +48,7 @@ class EventMethods:
 
 class Kernel(EventMethods):
     def joint_log_likelihood(self, x: _Features, **kwargs: Any) -> dict[Any, float]: ...
+    def _declare(self, kinds: dict[Any, Any]) -> None: ...
     def _reset(
         self,
         declared: dict[Any, Any],

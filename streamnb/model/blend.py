@@ -1,7 +1,7 @@
 """A mixture of models, with weights learned online."""
 
 import copy
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, NoReturn, Self
 
 from river import base
@@ -19,7 +19,7 @@ _DEFAULT_MEMBERS: tuple[dict[str, Any], ...] = (
     {"half_life": 5},
     {"half_life": 100},
 )
-_SHARED_PARAMETERS = ("features", "alpha", "m", "var_prior")
+SHARED_PARAMETERS = ("features", "alpha", "m", "var_prior")
 
 
 class Blend(BlendKernel, Classifier):
@@ -66,7 +66,7 @@ class Blend(BlendKernel, Classifier):
 
     @classmethod
     def _from_settings(cls, parameters: dict[str, Any]) -> Self:
-        for name in parameters.keys() - _SHARED_PARAMETERS:
+        for name in parameters.keys() - SHARED_PARAMETERS:
             raise ValueError(f"a blend sets its own {name}: leave --{name.replace('_', '-')} out")
         return cls([NaiveBayes(**member, **parameters) for member in _DEFAULT_MEMBERS])
 
@@ -121,10 +121,14 @@ class Blend(BlendKernel, Classifier):
         return self._own[0]._feature_count
 
     def _settings(self) -> dict[str, Any]:
-        return {k: v for k, v in self._own[0]._settings().items() if k in _SHARED_PARAMETERS}
+        return {k: v for k, v in self._own[0]._settings().items() if k in SHARED_PARAMETERS}
 
     def _declared(self) -> dict[Any, Any]:
         return self._own[0]._declared()
+
+    def _suggest(self, kinds: Mapping[Any, Any]) -> None:
+        for model in self._own:
+            model._suggest(kinds)
 
     def _kinds(self) -> dict[Any, str]:
         return self._own[0]._kinds()

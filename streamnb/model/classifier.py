@@ -1,7 +1,7 @@
 """What streamnb's models have in common, on top of River's interface."""
 
 import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -52,6 +52,10 @@ class Classifier(EventMethods, base.MiniBatchClassifier):
 
     def _declared(self) -> dict[Any, Any]:
         """The kinds that the user gave."""
+        raise NotImplementedError
+
+    def _suggest(self, kinds: Mapping[Any, Any]) -> None:
+        """Declare those of these features that have no kind yet."""
         raise NotImplementedError
 
     @property

@@ -148,6 +148,13 @@ class NaiveBayes(Kernel, Classifier):
     def _declared(self) -> dict[Any, Any]:
         return self.features or {}
 
+    def _suggest(self, kinds: Mapping[Any, Any]) -> None:
+        if new := {
+            name: kinds[name] for name in kinds.keys() - self._declared() - self._kinds().keys()
+        }:
+            self.__dict__["features"] = self._declared() | dict(sorted(new.items()))
+            self._declare(new)
+
     def merge(self, other: "NaiveBayes") -> Self:
         """A new model of both streams together. It scores with this model's settings."""
         if not isinstance(other, NaiveBayes):

@@ -8,3 +8,6 @@ LONGEST_VALUE = 200  # characters kept of a category or word; a digest stands fo
 # A weighted sum of squares of such numbers stays far below the largest double.
 LARGEST_NUMBER = 1e100
 LARGEST_WEIGHT = 1e50
+
+# Text that means no value, unless --missing says otherwise.
+MISSING = ("NA", "N/A", "n/a", "#N/A", "?", "null", "NULL", "NaN", "nan", "\\N")

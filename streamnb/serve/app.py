@@ -33,8 +33,7 @@ def build_app(service: Service, token: str | None, local_name: str | None) -> AS
         return answer({"status": "ok"})
 
     async def ready(request: Request) -> Response:
-        service.rule()
-        if service.running().status.down:
+        if service.running().outages:
             raise Refusal(503, "a source is unreachable")
         return answer({"status": "ready"})
 

@@ -1,6 +1,5 @@
 """/metrics, for Prometheus. The values are read from the run when they are asked for."""
 
-import time
 from collections.abc import Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
@@ -48,33 +47,32 @@ class Monitor(Collector):
         runner = self._service.runner
         if runner is None:
             return
-        counts = runner.counts
+        core = runner.core
+        counts, stages = core.totals, core.counts.stages()
         outcomes = {outcome: counts[outcome] for outcome in _OUTCOMES}
         yield _family("events_total", "Records, by what became of them.", "outcome", outcomes)
         lag = GaugeMetricFamily(
             "streamnb_lag_records", "Unread records.", labels=["topic", "partition"]
         )
-        for lane, records in runner.status.lag.items():
+        for lane, records in runner.timeline.lag().items():
             lag.add_metric(lane.rpartition(":")[::2], records)
         yield lag
-        age = time.time() - runner.checkpointed_at
+        age = core.wall.time() - runner.checkpoints.taken_at
         yield GaugeMetricFamily("streamnb_checkpoint_age_seconds", "Since the last one.", age)
         yield GaugeMetricFamily(
-            "streamnb_source_down", "1 if one is unreachable.", runner.status.down
+            "streamnb_source_down", "1 if one is unreachable.", bool(runner.outages)
         )
-        waiting = {stage: runner.waiting_sizes[stage] for stage in _STAGES}
+        waiting = {"held": 0} | stages
         yield _family("waiting", "Ids held for the join.", "stage", waiting)
         expired = {stage: counts[f"expired_{stage}"] for stage in _STAGES}
         yield _family("expired_total", "Ids whose wait ended.", "stage", expired)
-        if runner.rule is None:
-            return
-        model = runner.rule.scorer.model
-        yield GaugeMetricFamily("streamnb_model_version", "Events learned.", model._events)
-        overflows = {str(name): count for name, count in model._overflows().items()}
+        model = core.model
+        yield GaugeMetricFamily("streamnb_model_version", "Events learned.", model.events)
+        overflows = {str(name): count for name, count in model.overflows().items()}
         yield _family(
             "overflows_total", "Values learned past a feature's cap.", "feature", overflows
         )
-        reports = {"overall": runner.metrics.overall(), "recent": runner.metrics.recent()}
+        reports = {"overall": core.metrics.overall(), "recent": core.metrics.recent()}
         for name, text in {
             "accuracy": "Share of right predictions.",
             "baseline": "Accuracy of always guessing the majority.",

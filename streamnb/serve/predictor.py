@@ -40,7 +40,7 @@ class Predictor:
     """If the server fails, `stopping` is set and `close` raises."""
 
     def __init__(
-        self, listen: str, service: Service, no_auth: bool, stopping: threading.Event
+        self, listen: str, service: Service, no_auth: bool | None, stopping: threading.Event
     ) -> None:
         listener, host = _bind(listen)
         address, port = listener.getsockname()[:2]

@@ -5,10 +5,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from ..engine.core import Core
 from ..engine.protocols import Opening
-from ..engine.rule import Rule
 from ..engine.runner import Runner
-from ..model.summary import summary
 from ..records.decoding import Decoder
 from .refusal import Refusal
 
@@ -23,7 +22,7 @@ class Service:
     def __init__(self, decoder_for: Callable[[Opening], Decoder]) -> None:
         self.answered = 0  # records that /predict and /explain have scored
         self._decoder_for = decoder_for
-        self._decoder: tuple[Rule, Decoder] | None = None
+        self._decoder: tuple[object, Decoder] | None = None
         self._summary: dict[str, Any] = {}
         self._summary_due = 0.0
         self._summarising = threading.Lock()
@@ -33,43 +32,38 @@ class Service:
             raise Refusal(503, "the state is still loading, or no model has been published yet")
         return self.runner
 
-    def rule(self) -> Rule:
-        rule = self.running().rule
-        if rule is None:
-            raise Refusal(503, "no model has been published yet")
-        return rule
-
-    def decoder(self, rule: Rule) -> Decoder:
-        if self._decoder is None or self._decoder[0] is not rule:
-            role = "records" if rule.join else "score"
-            opening = Opening(rule.settings, role, features=rule.scorer.model._declared())
-            self._decoder = rule, self._decoder_for(opening)
+    def decoder(self, core: Core) -> Decoder:
+        """A scorer needs a new one for each snapshot."""
+        if self._decoder is None or self._decoder[0] is not core.rule:
+            role = "records" if core.learning else "score"
+            opening = Opening(self.running().settings, role, features=core.model.declared())
+            self._decoder = core.rule, self._decoder_for(opening)
         return self._decoder[1]
 
     def overview(self) -> dict[str, Any]:
         """The body of /model. It holds nothing about connections, and so no secret."""
-        runner, rule = self.running(), self.rule()
+        runner = self.running()
+        core = runner.core
         with self._summarising:
             began, busy = time.monotonic(), time.thread_time()
             if began >= self._summary_due:
-                model = rule.scorer.model
-                classes = len(model._describe(set())["classes"])
+                classes = len(core.model.classes)
                 most = min(_DESCRIBED_FEATURES, _DESCRIBED_DISTRIBUTIONS // max(1, classes))
-                self._summary = summary(model, most)
+                self._summary = core.model.summary(most)
                 self._summary["features_omitted"] = max(0, self._summary["feature_count"] - most)
                 cost = time.thread_time() - busy
                 self._summary_due = began + (cost / _DESCRIBING_SHARE if cost > 0.02 else 0)
-        metrics = runner.metrics
+        metrics = core.metrics
         return self._summary | {
             "model_version": self._summary["events_learned"],
-            "read_only": rule.join is None,
-            "settings": rule.settings.remembered(),
-            "counts": dict(runner.counts),
+            "read_only": not core.learning,
+            "settings": core.settings.remembered(),
+            "counts": dict(core.totals),
             "answered": self.answered,
-            "waiting": dict(runner.waiting_sizes),
-            "lag": runner.status.lag,
-            "source_down": runner.status.down,
+            "waiting": core.counts.stages(),
+            "lag": runner.timeline.lag(),
+            "source_down": bool(runner.outages),
             "metrics": {"overall": metrics.overall(), "recent": metrics.recent()},
             "history": metrics.history.copy(),
-            "rejections": list(runner.rejections),
+            "rejections": list(core.rejections),
         }

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 from ..errors import StateError
 from .packing import pack, unpack
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"snb!")
 _PIECE_BYTES = 1 << 26  # SQLite refuses a value of a gigabyte
 
@@ -47,7 +47,6 @@ def _foreign(path: PathLike) -> StateError:
 
 def initialise(database: sqlite3.Connection) -> None:
     database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     database.execute(
         "CREATE TABLE parts (name TEXT, piece INTEGER, checksum INTEGER, body BLOB,"
         " PRIMARY KEY (name, piece))"
@@ -60,9 +59,12 @@ def _checksum(name: str, names: Iterable[str], body: bytes | memoryview) -> int:
 
 
 def put(database: sqlite3.Connection, parts: Mapping[str, Any]) -> None:
-    """Replace all parts, within the caller's transaction."""
-    database.execute("DELETE FROM parts")
+    """Replace all parts, within the caller's transaction. One that is None stays as it is."""
+    database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     for name, value in parts.items():
+        if value is None:
+            continue
+        database.execute("DELETE FROM parts WHERE name = ?", [name])
         body = memoryview(pack(value))
         checksum = _checksum(name, parts, body)
         for piece, start in enumerate(range(0, len(body), _PIECE_BYTES)):
@@ -95,44 +97,82 @@ def _get(database: sqlite3.Connection, path: PathLike) -> dict[str, Any]:
     return parts
 
 
+def reader(path: PathLike) -> sqlite3.Connection:
+    """A connection that sees the file as of one commit. A learner may be writing meanwhile."""
+    if Path(path).stat().st_size == 0 or Path(path).is_dir():
+        raise _foreign(path)
+    uri = f"{Path(path).absolute().as_uri()}?mode=ro"
+    # A copy of a live state is marked as having a log. Opening it in the usual way would make one,
+    # which fails in a read-only folder, and elsewhere leaves files that look like a crash's.
+    if not Path(f"{os.path.realpath(path)}-wal").exists() and not _is_locked(path):
+        with open(path, "rb") as file:
+            uri += "&immutable=1" * (file.read(20)[18:] == b"\2\2")
+    database = sqlite3.connect(
+        uri, uri=True, timeout=30, isolation_level=None, check_same_thread=False
+    )
+    database.execute("BEGIN")
+    return database
+
+
+def parts_in(database: sqlite3.Connection, path: PathLike, thorough: bool) -> dict[str, Any]:
+    try:
+        parts = _get(database, path)
+        if thorough and database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise damaged(path, "its pages are inconsistent")
+    except UnicodeDecodeError:  # SQLite's own message quotes the damaged schema
+        raise damaged(path, "its schema is unreadable") from None
+    return parts
+
+
 def read(path: PathLike, *, thorough: bool = False) -> dict[str, Any]:
-    """Every part, as of one commit. A learner may be writing meanwhile."""
-    with explained(path):
-        if Path(path).stat().st_size == 0 or Path(path).is_dir():
-            raise _foreign(path)
-        uri = f"{Path(path).absolute().as_uri()}?mode=ro"
-        with closing(sqlite3.connect(uri, uri=True, timeout=30, isolation_level=None)) as database:
-            database.execute("BEGIN")
-            try:
-                parts = _get(database, path)
-                if thorough and database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-                    raise damaged(path, "its pages are inconsistent")
-            except UnicodeDecodeError:  # SQLite's own message quotes the damaged schema
-                raise damaged(path, "its schema is unreadable") from None
-            return parts
+    with explained(path), closing(reader(path)) as database:
+        return parts_in(database, path, thorough)
 
 
-def write(path: PathLike, parts: Mapping[str, Any], *, journal: str = "DELETE") -> None:
-    """Write a new file beside `path`, then put it in its place."""
+def write(
+    path: PathLike,
+    parts: Mapping[str, Any],
+    fill: Callable[[sqlite3.Connection], None] | None = None,
+) -> None:
+    """Write a new file beside `path`, then put it in its place. `fill` adds the keyed stores."""
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
     with explained(path):
         # SQLite would replay that log into the new file.
-        if target.exists() and Path(f"{target}-wal").exists():
+        log = Path(f"{target}-wal")
+        if target.exists() and log.exists() and (log.stat().st_size or _is_locked(target)):
             raise StateError(f"{path} is the state of a learner that has not stopped cleanly")
         try:
             draft.touch()
             with closing(sqlite3.connect(draft)) as database:
+                if fill:
+                    database.execute("PRAGMA page_size = 16384")  # a store's page, nearly
                 initialise(database)
+                database.execute("BEGIN")
                 put(database, parts)
+                if fill:
+                    fill(database)
                 database.commit()
-                database.execute(f"PRAGMA journal_mode = {journal}")
             for leftover in ("wal", "shm"):
                 Path(f"{target}-{leftover}").unlink(missing_ok=True)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
         sync_folder(target)
+
+
+def _is_locked(path: PathLike) -> bool:
+    """Whether a learner has the file."""
+    try:
+        with open(f"{os.path.realpath(path)}.lock", "rb") as file:
+            import fcntl  # where there is such a file, there is this module
+
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except OSError:
+        return True
+    return False
 
 
 def sync_folder(path: Path) -> None:

@@ -4,8 +4,8 @@ import time
 from pathlib import Path
 
 from streamnb.cli.main import main
-from streamnb.engine.learner import Learner
-from streamnb.engine.state import State
+from streamnb.engine.runner import Runner
+from streamnb.state.file import State
 
 
 def held(function, name):
@@ -20,15 +20,15 @@ def held(function, name):
     return wrapped
 
 
-def turn(self, serving, turn=Learner._turn):
+def turn(self, serving, turn=Runner._turn):
     if Path("die").exists():
-        raise MemoryError("rigged")
-    (self.wiring.outages.add if Path("outage").exists() else self.wiring.outages.discard)("source")
+        raise ZeroDivisionError("rigged")
+    (self.outages.add if Path("outage").exists() else self.outages.discard)("source")
     return turn(self, serving)
 
 
 if __name__ == "__main__":
     State.__init__ = held(State.__init__, "hold-loading")
     State.commit = held(State.commit, "hold-commit")
-    Learner._turn = held(turn, "hold-learner")
+    Runner._turn = held(turn, "hold-learner")
     main()

@@ -66,7 +66,7 @@ def test_the_process_exits_if_the_learner_dies(rigged):
         Path("die").touch()
         Path("hold-learner").unlink()
     assert process.popen.wait(60) == 1
-    assert "MemoryError: rigged" in parsed(process.log)[-1]["trace"]
+    assert "ZeroDivisionError: rigged" in parsed(process.log)[-1]["trace"]
     error = lesson.exception()  # the request may have come after the server closed
     assert isinstance(error, httpx.TransportError) if error else lesson.result().status_code == 503
 

@@ -10,16 +10,16 @@ import sys
 from streamnb.cli.main import main
 from streamnb.connectors.files.sink import FileSink
 from streamnb.connectors.kafka.sink import KafkaSink, Writer
-from streamnb.engine import runner
-from streamnb.engine.learner import Learner
+from streamnb.engine import checkpoint
+from streamnb.engine.checkpoint import Checkpoints
 from streamnb.state import storage
 
 STEPS = {
     "before delivery": [(FileSink, "write"), (KafkaSink, "write")],
     "after delivery": [(FileSink, "flush"), (KafkaSink, "flush")],
     "within the commit": [(storage, "put")],
-    "after the commit": [(Learner, "_commit")],
-    "after reporting": [(Learner, "_announce")],
+    "after the commit": [(Checkpoints, "_commit")],
+    "after reporting": [(Checkpoints, "_announce")],
     "within a snapshot": [(Writer, "send")],
 }
 
@@ -39,7 +39,7 @@ def fatal(function, calls=3):
 
 
 if __name__ == "__main__":
-    runner.CHECKPOINT_SECONDS, runner._CHECKPOINT_SHARE = 0.01, 1
+    checkpoint.CHECKPOINT_SECONDS, checkpoint._CHECKPOINT_SHARE = 0.01, 1
     for owner, name in STEPS.get(sys.argv.pop(1), ()):
         setattr(owner, name, fatal(getattr(owner, name)))
     main()

@@ -191,6 +191,10 @@ cdef class Kernel:
             self.model.context.missing = missing
             self.model.context.changes += 1
 
+    def _declare(self, dict kinds):
+        with self.lock:
+            self.model.schema.declared.update(kinds)
+
     def _export(self):
         with self.lock:
             return self.model.export() | self.model.context.export()

@@ -5,28 +5,32 @@ import glob
 import os
 import sqlite3
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..errors import StateError
-from ..state import storage
+from . import storage, stores
 
-_CACHE_KIB = 64 * 1024
+_CACHE_KIB = 4 * 1024  # the stores cache their own pages
+_LOG_BYTES = 64 << 20
 _HOUR_FORMAT, _HOUR_PATTERN = "%Y-%m-%dT%H", "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]T[0-9][0-9]"
 
 
 class State:
     """Locks and reads the file at once, but writes nothing before `open`.
 
-    Without a path, the waiting records go to a temporary database and nothing is committed.
+    Without a path, the keyed stores go to a temporary database and nothing is committed.
     """
 
-    def __init__(self, path: str | None, keep: int = 0) -> None:
+    def __init__(
+        self, path: str | None, keep: int = 0, wall: Callable[[], float] = time.time
+    ) -> None:
         self.name = path or "the temporary file of waiting records"
         self.parts: dict[str, Any] = {}
         self._path = Path(os.path.realpath(path)) if path else None
-        self._keep = keep
+        self._keep, self._wall = keep, wall
         self._lock: int | None = None
         self._database: sqlite3.Connection | None = None
         if not self._path:
@@ -34,36 +38,44 @@ class State:
         try:
             with storage.explained(self.name):
                 self._lock = os.open(f"{self._path}.lock", os.O_CREAT | os.O_RDWR, 0o666)
-                try:
-                    fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    raise StateError(
-                        f"{self.name} is in use by another learner: stop that one first"
-                    ) from None
+                self._take_lock(self._lock)
             if self._path.exists():
                 self.parts = storage.read(self.name, thorough=True)
         except StateError:
             self.close()
             raise
 
-    def open(self, model: dict[str, Any]) -> sqlite3.Connection:
+    def _take_lock(self, lock: int) -> None:
+        for _ in range(10):  # a reader holds it for an instant, to see whether a learner does
+            with suppress(BlockingIOError):
+                return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            time.sleep(0.02)
+        raise StateError(f"{self.name} is in use by another learner: stop that one first")
+
+    def open(self, model: Callable[[], dict[str, Any]]) -> sqlite3.Connection:
         """Begin writing. A new file starts out whole, with this model in it."""
         with storage.explained(self.name):
-            if self._path and not self.parts:
-                storage.write(self._path, {"model": model})
-            database = self._database = sqlite3.connect(self._path or "", isolation_level=None)
+            if not self._path:
+                self._database = stores.temporary()
+                return self._database
+            if not self.parts:
+                storage.write(self._path, {"model": model()}, lambda database: None)
+            database = self._database = sqlite3.connect(
+                self._path, isolation_level=None, check_same_thread=False
+            )
             # Going through MEMORY leaves no journal behind that a crash would hand to readers.
             if database.execute("PRAGMA journal_mode").fetchone() != ("wal",):
                 database.execute("PRAGMA journal_mode = MEMORY")
-            database.execute(f"PRAGMA journal_mode = {'WAL' if self._path else 'OFF'}")
+            database.execute("PRAGMA journal_mode = WAL")
+            database.execute("PRAGMA secure_delete = OFF")  # or dropping a page would write it
             database.execute("PRAGMA synchronous = FULL")
             database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
-            database.execute(f"PRAGMA journal_size_limit = {_CACHE_KIB * 1024}")
+            database.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
             database.execute("BEGIN")
         return database
 
     def commit(self, parts: dict[str, Any]) -> None:
-        """Store these parts together with all changes to the waiting records."""
+        """Store these parts together with all changes to the keyed stores."""
         assert self._database
         with storage.explained(self.name):
             storage.put(self._database, parts)
@@ -73,7 +85,7 @@ class State:
             self._database.execute("BEGIN")
 
     def _keep_a_copy(self, database: sqlite3.Connection) -> None:
-        copy = Path(f"{self._path}.{time.strftime(_HOUR_FORMAT, time.gmtime())}")
+        copy = Path(f"{self._path}.{time.strftime(_HOUR_FORMAT, time.gmtime(self._wall()))}")
         if copy.exists():
             return
         draft = Path(f"{self._path}.copying")

@@ -1,9 +1,15 @@
-"""Typed values from Parquet, Avro, Protobuf or Connect, as the JSON values that mean the same."""
+"""Typed values from Python, Parquet, Avro, Protobuf or Connect, as the JSON that means the same."""
 
 import base64
+from collections.abc import Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
+from enum import Enum
 from typing import Any
+
+import numpy as np
+
+from .spelling import is_missing
 
 _PLAIN = {str, int, float, bool, type(None)}
 
@@ -11,7 +17,7 @@ _PLAIN = {str, int, float, bool, type(None)}
 def plain(value: Any) -> Any:
     if type(value) in _PLAIN:
         return value
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         if (
             len(value) == 2
             and type(value.get("value")) is bytes
@@ -19,8 +25,15 @@ def plain(value: Any) -> Any:
         ):
             return scaled(value["value"], value["scale"])  # Debezium's VariableScaleDecimal
         return {str(k): v if type(v) in _PLAIN else plain(v) for k, v in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | set | frozenset):
         return [plain(item) for item in value]
+    if is_missing(value):
+        return None
+    if isinstance(value, Enum):
+        return plain(value.value)
+    if isinstance(value, np.ndarray | np.generic):
+        kind = value.dtype.kind
+        return plain((value.astype(f"{kind}8[us]") if kind in "mM" else value).tolist())
     if isinstance(value, Decimal):
         return int(value) if value.is_finite() and value == int(value) else float(value)
     if isinstance(value, date | time):
@@ -29,7 +42,7 @@ def plain(value: Any) -> Any:
         return value.total_seconds()
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
-    return str(value)
+    return next((kind(value) for kind in (int, float) if isinstance(value, kind)), str(value))
 
 
 def scaled(digits: bytes, scale: int) -> Any:

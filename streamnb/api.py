@@ -1,0 +1,177 @@
+"""`streamnb.Engine`: all that the commands do, from Python."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from .engine.errors import SettingError
+from .engine.options import gather
+from .engine.protocols import Source
+from .engine.runner import Runner
+from .engine.session import ScoringSession, Session
+from .engine.wall import Wall
+from .monitor._observers import Observer
+from .records._events import Events
+
+
+@dataclass
+class Rig:
+    """What the command line and the tests put around an engine. It is not public."""
+
+    given: dict[str, Any] = field(default_factory=dict)  # settings that are parsed already
+    stopping: threading.Event = field(default_factory=threading.Event)
+    wall: Wall = field(default_factory=Wall)
+    observers: Sequence[Observer] = ()
+    sources: Sequence[Source] = ()
+    watching: Callable[[Runner], AbstractContextManager[Any]] = nullcontext  # spans each run
+
+
+class Engine:
+    """Scores each record, and learns from it once its label may be used.
+
+    The keywords are the flags of `streamnb run`, with underscores. `model` also takes a
+    `NaiveBayes` or a `Blend`, and `transform` a function. With `read_only`, it scores with what
+    `state` holds, as `streamnb predict` does. A wrong setting raises `ValueError`.
+
+    Examples
+    --------
+    >>> from streamnb import Engine
+    >>> with Engine(time="t", label_delay="1h") as engine:
+    ...     _ = engine.process({"t": "2024-03-01T09:00", "sky": "clear", "label": "play"})
+    ...     early = engine.process({"t": "2024-03-01T09:30", "sky": "clear"})
+    ...     later = engine.process({"t": "2024-03-01T10:30", "sky": "clear"})
+    >>> early["prediction"], later["prediction"]
+    (None, 'play')
+
+    """
+
+    __module__ = "streamnb"
+
+    def __init__(self, *, read_only: bool = False, **settings: Any) -> None:
+        self._rig: Rig = settings.pop("_rig", None) or Rig()
+        rig, given = self._rig, self._rig.given | gather(settings)
+        if read_only and not given.get("state"):
+            raise SettingError("read_only needs state: a model or state file, or a model topic")
+        with ExitStack() as cleanup:
+            # The server comes first, so that its probes answer while a large state loads.
+            self._service = cleanup.enter_context(self._serving(given))
+            opening = ScoringSession if read_only else Session
+            self._session = opening(given, rig.stopping, rig.wall, rig.observers)
+            cleanup.callback(self._session.close)
+            self._cleanup = cleanup.pop_all()
+
+    @contextmanager
+    def _serving(self, given: Mapping[str, Any]) -> Iterator[Any]:
+        if not given.get("listen"):
+            yield None
+            return
+        from .connectors.payloads import decoder_for
+        from .serve.predictor import Predictor
+        from .serve.service import Service
+
+        service = Service(decoder_for)
+        predictor = Predictor(given["listen"], service, given.get("no_auth"), self._rig.stopping)
+        try:
+            yield service
+        finally:
+            predictor.close()
+
+    @property
+    def model(self) -> Any:
+        """The live model."""
+        return self._session.model.model
+
+    def process(self, record: Mapping[str, Any]) -> dict[str, Any] | None:
+        """Apply the event rule. Gives the prediction, or None for a bare label.
+
+        A bad record raises `EventError` and changes nothing. With `dead_letter` it goes there.
+        """
+        made, _ = self._session.take(self._events([record]), whole=False)
+        return made.objects()[0].as_dict() if len(made) else None
+
+    def process_many(self, records: Any) -> Any:
+        """`process` for each record of a list or row of a frame: all, or none if one is bad.
+
+        Gives a list, or a frame of the same library, with a place for each.
+        """
+        from .engine import tables
+
+        if isinstance(records, Mapping | str | bytes):
+            raise TypeError("expected a list of records or a frame: `process` takes one record")
+        table = tables.table_in(records)
+        events = (
+            self._events(records) if table is None else tables.events(table, self._session.core)
+        )
+        made, rows = self._session.take(events, whole=True)
+        results: list[Any] = [None] * len(events)
+        for row, prediction in zip(rows, made.objects(), strict=True):
+            results[row] = prediction.as_dict()
+        return results if table is None else tables.frame_like(table, results)
+
+    def predict(self, record: Mapping[str, Any]) -> dict[str, Any] | None:
+        """Score a record and change nothing. Gives None only if the transform drops it."""
+        made = self._session.ask(self._events([record]))
+        return made.objects()[0].as_dict() if len(made) else None
+
+    def _events(self, records: Iterable[Any]) -> Events:
+        intake = self._session.core.intake
+        return intake.events(map(intake.flat, records))
+
+    def run(self, *sources: Any, **settings: Any) -> dict[str, Any]:
+        """Read the sources until they end, or until `stop` or Ctrl-C, and then checkpoint.
+
+        The keywords are those about sources, sinks and serving, and hold for this run.
+        Gives its `counts`, what is still `waiting`, and the `metrics` so far.
+        """
+        wiring, rig = gather({"sources": sources} | settings), self._rig
+        with ExitStack() as stack:
+            stack.callback(rig.stopping.clear)
+            stack.enter_context(_deferring_interrupts(rig.stopping))
+            served = {"no_auth": self._session.settings.no_auth} | wiring
+            service = stack.enter_context(self._serving(served)) or self._service
+
+            def watching(runner: Runner) -> AbstractContextManager[Any]:
+                if service:
+                    service.runner = runner
+                return rig.watching(runner)
+
+            return self._session.run(wiring, watching, rig.sources).summary()
+
+    def stop(self) -> None:
+        """End the run that is going on, from another thread."""
+        self._rig.stopping.set()
+
+    def close(self) -> None:
+        """Checkpoint, and let go of the state. Without a state, held labels are learned now."""
+        self._cleanup.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+@contextmanager
+def _deferring_interrupts(stopping: threading.Event) -> Iterator[None]:
+    """Ctrl-C ends a run at a checkpoint, and is raised after that."""
+    usual, caught = signal.default_int_handler, []
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not usual:
+        yield
+        return
+
+    def stop(number: int, frame: object) -> None:
+        caught.append(signal.signal(number, usual))
+        stopping.set()
+
+    signal.signal(signal.SIGINT, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if caught:
+        raise KeyboardInterrupt

@@ -1,0 +1,42 @@
+"""Gives a command the flags that the settings schema declares for it."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from ..engine.settings import FLAGS, flag_of
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+
+def _parameter(name: str) -> inspect.Parameter:
+    flag = FLAGS[name]
+    repeats = flag.value.endswith("...")
+    kind: Any = list[str] if repeats else str if flag.value else bool
+    if name == "sources":
+        declared = typer.Argument(metavar=flag.value, help=flag.help, show_default=False)
+    else:
+        declared = typer.Option(
+            flag.name or flag_of(name),
+            metavar=flag.value.removesuffix("...") or None,
+            help=flag.help,
+            show_default=False,
+        )
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[kind | None, declared],
+    )
+
+
+def with_settings(command: Command) -> Command:
+    """They arrive in its `**flags`, as they were typed."""
+    signature = inspect.signature(command)
+    own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+    added = [_parameter(name) for name, flag in FLAGS.items() if command.__name__ in flag.commands]
+    command.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in own + added}
+    return command

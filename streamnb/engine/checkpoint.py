@@ -1,0 +1,92 @@
+"""The checkpoint: when one is due, and the order of its steps."""
+
+from typing import Any
+
+from ..state.file import State
+from .core import Core
+from .outlets import Outlets
+from .publishing import Publisher
+from .timeline import Timeline
+
+CHECKPOINT_SECONDS = 1.0
+_CHECKPOINT_SHARE = 0.1  # a large model is stored less often, to stay within this share of the time
+
+
+class Checkpoints:
+    """`state` is None for a scorer, which only delivers and reports."""
+
+    def __init__(
+        self,
+        core: Core,
+        outlets: Outlets,
+        state: State | None,
+        publisher: Publisher | None,
+        stored: dict[str, Any],
+    ) -> None:
+        self._core, self._outlets, self._state, self._publisher = core, outlets, state, publisher
+        # Those of sources that this run lacks are kept for a later one that has them.
+        self.positions: dict[str, Any] = stored.get("positions", {})
+        self.timeline: dict[str, Any] = stored.get("timeline", {})
+        self._writer = stored.get("writer")  # a run without --publish keeps it for one with it
+        self._model: tuple[Any, dict[str, Any] | None] = None, None  # a mark of it, and its state
+        self._due = 0.0
+        self.taken_at = core.wall.time()
+
+    @property
+    def is_due(self) -> bool:
+        return self._core.wall.monotonic() >= self._due
+
+    def take(self, timeline: Timeline | None = None, final: bool = False) -> None:
+        """The order here is the guarantee: deliver, then commit, then tell others."""
+        core, wall = self._core, self._core.wall
+        began = wall.monotonic()
+        positions = timeline.positions() if timeline else {}
+        positions |= self._outlets.flush()
+        delivered = wall.monotonic()
+        if self._state:
+            self.timeline = timeline.export() if timeline else self.timeline
+            self._commit(self._state, positions, final)
+        if timeline:
+            timeline.committed()
+        self._announce(final)
+        self.taken_at = wall.time()
+        pause = (wall.monotonic() - delivered) / _CHECKPOINT_SHARE
+        self._due = max(began + CHECKPOINT_SECONDS, delivered + min(pause, 30))
+        core.notices.review(core.own_counts, core.counts.stages(), final)
+
+    def _commit(self, state: State, positions: dict[str, Any], final: bool) -> None:
+        core, publisher = self._core, self._publisher
+        moved = any(self.positions.get(name) != new for name, new in positions.items())
+        self.positions |= positions
+        if not (moved or core.changed or final):
+            return
+        with core.lock:
+            letters, core.letters, core.changed = core.letters, [], False
+            if core.settings.state or publisher:
+                model, run = self._model_if_changed(final), core.export()
+            else:
+                core.stores.tidy()
+        if letters:  # they came about on another thread, after the flush
+            self._outlets.reject(letters, core)
+            self.positions |= self._outlets.flush()
+        if not (core.settings.state or publisher):
+            return
+        writer = publisher.writer if publisher else self._writer
+        run |= {"positions": self.positions.copy(), "timeline": self.timeline, "writer": writer}
+        if core.settings.state:
+            state.commit({"model": model, "run": run})
+        if publisher and (core.model.events or core.history):
+            publisher.committed({"model": self._model[1], "run": run}, core.stores)
+
+    def _model_if_changed(self, final: bool) -> dict[str, Any] | None:
+        core = self._core
+        mark = core.model.events, core.totals["relabelled"], len(core.model.declared())
+        if mark == self._model[0] and not final:
+            return None
+        model = core.model.export()
+        self._model = mark, model if self._publisher else None
+        return model
+
+    def _announce(self, final: bool) -> None:
+        if self._publisher:
+            self._publisher.publish(final)

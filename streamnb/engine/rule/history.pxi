@@ -1,0 +1,402 @@
+# Decayed statistics for each entity, and the features that they give. docs/history.md has the formulas.
+#
+# A row is doubles: a head, then blocks that have a sum for each half-life. Blocks are handed out as
+# numbers and classes are first met, and a stored row is as long as it was when it was written.
+
+cdef enum:  # the head
+    AT, LAST, AWAITED, RUN, RUN_CLASS, RUN_BEGAN, HEAD
+
+cdef enum:  # the first blocks
+    COUNT, LABELS, FIRST_HITS, BLOCKS
+
+cdef enum:  # a number's blocks
+    PRESENT, SUM, SIZE
+
+cdef enum:
+    TRACKED_NUMBERS = 16
+    TRACKED_CLASSES = 8
+
+cdef double SHARE_PRIOR = 3   # labels that fall as those of all entities do
+cdef double MEAN_PRIOR = 0.01  # records at the longest memory's mean
+cdef double NOTHING = 0.01     # an entity is dropped once its counts have decayed below this
+
+
+@cython.final
+cdef class Entity:
+    """One --entity: its fields, the names of its features, and the row in hand."""
+
+    cdef str name
+    cdef vector[Py_ssize_t] places  # of its fields, among an event's named cells
+    cdef vector[PyObject*] slots    # its features, in the order in which they can be added
+    cdef string key                 # empty if the record lacks the entity
+    cdef vector[double] row
+
+
+@cython.final
+cdef class History:
+    """`naming(entity, what, subject, memory)` gives a feature's name, or None to leave it out."""
+
+    cdef readonly Store store
+    cdef list entities
+    cdef object naming, is_number
+    cdef vector[double] spans, decays
+    cdef Py_ssize_t H, blocks
+    cdef list numbers, classes  # [name, block] and [label, block, how often it has come]
+    cdef vector[PyObject*] number_fields
+    cdef vector[Py_ssize_t] number_blocks, class_blocks
+    cdef vector[double] class_counts, values
+    cdef double all_labels
+    cdef set passed_over
+    cdef list kept
+    cdef PyObject* hour
+    cdef PyObject* weekday
+
+    def __init__(self, Store store, entities, spans, naming, is_number, positive, stored=None):
+        """`entities` has the name of each, and the places of its fields."""
+        cdef Entity entity
+        self.store, self.naming, self.is_number = store, naming, is_number
+        self.spans, self.H, self.decays = spans, len(spans), spans
+        self.entities, self.kept, self.passed_over = [], [], set()
+        for name, places in entities:
+            entity = Entity()
+            entity.name, entity.places = name, places
+            self.entities.append(entity)
+        stored = stored or {
+            "numbers": [], "classes": [[positive, FIRST_HITS, 0]] if positive else [],
+            "blocks": BLOCKS, "labels": 0,
+        }
+        self.blocks, self.all_labels = stored["blocks"], stored["labels"]
+        self.numbers = [name for name, _ in stored["numbers"]]
+        self.number_blocks = [block for _, block in stored["numbers"]]
+        self.classes = [label for label, _, _ in stored["classes"]]
+        self.class_blocks = [block for _, block, _ in stored["classes"]]
+        self.class_counts = [count for _, _, count in stored["classes"]]
+        self.lay_out()
+
+    def export(self):
+        return {
+            "numbers": list(map(list, zip(self.numbers, self.number_blocks))),
+            "classes": list(map(list, zip(self.classes, self.class_blocks, self.class_counts))),
+            "blocks": self.blocks,
+            "labels": self.all_labels,
+        }
+
+    cdef PyObject* field(self, name):
+        if name is None:
+            return NULL
+        self.kept.append(field_named(name))
+        return <PyObject*>self.kept[len(self.kept) - 1]
+
+    cdef inline Py_ssize_t memory(self, Py_ssize_t h) noexcept:
+        return max(0, min(h, self.H - 1))
+
+    cdef inline bint shows_classes(self) noexcept:
+        return 2 < len(self.classes) <= TRACKED_CLASSES
+
+    cdef int lay_out(self) except -1:
+        """Name the features, in the order in which `describe` gives them."""
+        cdef Entity entity
+        H = self.H
+        features = [("new", None, None), ("gap", None, None), ("waiting", None, None)]
+        features += [("count", None, h if h < H else -1) for h in (0, 2 if H > 2 else 1)]
+        for number in self.numbers:
+            features += [("ratio", number, h) for h in (H - 2, H - 1)]
+            features += [("trend", number, h if h < H - 1 else -1) for h in (1 if H > 2 else 0, 2)]
+        for c, label in enumerate(self.classes[:None if self.shows_classes() else 1]):
+            features += [("share", label if c else None, h) for h in range(H)]
+        features += [("run", None, None), ("run_age", None, None), ("last_label", None, None)]
+        self.kept = []
+        for entity in self.entities:
+            entity.slots.clear()
+            for what, subject, h in features:
+                name = None if h == -1 else self.naming(entity.name, what, subject, h)
+                entity.slots.push_back(self.field(name))
+        self.number_fields.clear()
+        for name in self.numbers:
+            self.number_fields.push_back(self.field(name))
+        self.values.resize(len(self.numbers))
+        self.hour = self.field(self.naming(None, "hour", None, None))
+        self.weekday = self.field(self.naming(None, "weekday", None, None))
+        return 0
+
+    cdef inline double* block(self, Entity entity, Py_ssize_t block) noexcept:
+        return entity.row.data() + HEAD + block * self.H
+
+    cdef bint fetch(self, Entity entity, Py_ssize_t number, Event event, double now) except -1:
+        """Take the record's entity in hand, decayed to now. False if the record lacks it."""
+        cdef Py_ssize_t place
+        cdef size_t before
+        entity.key.assign(1, <char>number)
+        for place in entity.places:
+            if entity.key.size() > 1:
+                entity.key.push_back(0)
+            before = entity.key.size()
+            append_text(entity.key, &event.named[place])
+            if entity.key.size() == before:
+                entity.key.clear()
+                return False
+        self.load(entity, now)
+        return True
+
+    cdef int load(self, Entity entity, double now) except -1:
+        cdef Entry* entry = self.store.find(entity.key.data(), entity.key.size())
+        cdef Py_ssize_t h, block
+        entity.row.assign(HEAD + self.blocks * self.H, 0)
+        cdef double* row = entity.row.data()
+        if entry == NULL or entry.time < now:
+            row[AT], row[LAST] = now, NAN
+            return 0
+        memcpy(row, value_in(entry), min(entry.size, entity.row.size() * sizeof(double)))
+        if now > row[AT]:
+            for h in range(self.H):
+                self.decays[h] = decay(now - row[AT], self.spans[h])
+            for block in range(self.blocks):
+                for h in range(self.H):
+                    row[HEAD + block * self.H + h] *= self.decays[h]
+            row[AT], row[AWAITED] = now, row[AWAITED] * self.decays[self.memory(1)]
+        return 0
+
+    cdef int save(self, Entity entity) except -1:
+        """Its timer is a whole number of the longest half-life, so that it seldom changes."""
+        cdef int halvings
+        cdef size_t i
+        cdef double span = self.spans[self.H - 1]
+        cdef double weight = max(self.block(entity, COUNT)[self.H - 1], self.block(entity, LABELS)[self.H - 1])
+        frexp(weight / NOTHING, &halvings)
+        for i in range(HEAD, entity.row.size()):
+            if fabs(entity.row[i]) < 1e-200:  # before it slows the arithmetic
+                entity.row[i] = 0
+        return self.store.put(
+            entity.key.data(), entity.key.size(),
+            (floor(entity.row[AT] / span) + 1 + max(0, halvings)) * span,
+            <const char*>entity.row.data(), entity.row.size() * sizeof(double),
+        )
+
+    cdef int enrich(self, Event event, double now, double own_time) except -1:
+        """Add the features to the record. Nothing changes until `count`."""
+        cdef Py_ssize_t n, i
+        cdef Entity entity
+        cdef const Cell* cell
+        for n in range(<Py_ssize_t>self.values.size()):
+            self.values[n] = NAN
+            for i in range(<Py_ssize_t>event.cells.size()):
+                cell = &event.cells[i]
+                if cell.field == self.number_fields[n] and has_number(cell):
+                    self.values[n] = max(-1e30, min(1e30, cell.number))
+                    break
+        for n in range(len(self.entities)):
+            entity = <Entity>self.entities[n]
+            if self.fetch(entity, n, event, now):
+                self.describe(entity, event)
+        cdef double days = floor(own_time / 86400)
+        add_number(event, self.hour, (own_time - days * 86400) / 3600)
+        return add_number(event, self.weekday, days + 3 - 7 * floor((days + 3) / 7))
+
+    cdef int describe(self, Entity entity, Event event) except -1:
+        cdef PyObject** slot = entity.slots.data()
+        cdef const double* row = entity.row.data()
+        cdef const double* labels = self.block(entity, LABELS)
+        cdef const double* n
+        cdef Py_ssize_t i, h, c, H = self.H
+        cdef double mean, size, overall
+        cdef Cell cell = Cell(slot[0], NULL, isnan(row[LAST]), 0, BOOLEAN)
+        if cell.field != NULL:
+            event.cells.push_back(cell)
+        add_number(event, slot[1], row[AT] - row[LAST])
+        add_number(event, slot[2], rint(row[AWAITED] * 100) / 100)
+        add_number(event, slot[3], self.block(entity, COUNT)[0])
+        add_number(event, slot[4], self.block(entity, COUNT)[self.memory(2)])
+        slot += 5
+        for i in range(<Py_ssize_t>self.values.size()):
+            n = self.block(entity, self.number_blocks[i])
+            if n[H - 1] > 0 and n[SIZE * H + H - 1] > 0:
+                mean, size = n[SUM * H + H - 1] / n[H - 1], n[SIZE * H + H - 1] / n[H - 1]
+                for c in range(2):
+                    h = self.memory(H - 2 + c)
+                    add_number(event, slot[c], 1 + (
+                        self.values[i] * (n[h] + MEAN_PRIOR) - (n[SUM * H + h] + MEAN_PRIOR * mean)
+                    ) / (n[SIZE * H + h] + MEAN_PRIOR * size))
+                    h = self.memory(2 if c else 1 if H > 2 else 0)
+                    add_number(event, slot[2 + c], 1 + ((n[SUM * H + h] + mean) / (n[h] + 1) - mean) / size)
+            slot += 4
+        for c in range(len(self.classes) if self.shows_classes() else min(1, len(self.classes))):
+            overall = (self.class_counts[c] + 0.5) / (self.all_labels + 1)
+            for h in range(H):
+                add_number(
+                    event, slot[h], (self.hits(entity, c, h) + SHARE_PRIOR * overall) / (labels[h] + SHARE_PRIOR)
+                )
+            slot += H
+        if row[RUN]:
+            add_number(event, slot[0], row[RUN] if row[RUN_CLASS] == 0 else -row[RUN])
+            add_number(event, slot[1], row[AT] - row[RUN_BEGAN])
+            if self.shows_classes() and slot[2] != NULL:
+                cell.field = slot[2]
+                hold_value(&cell, self.classes[<Py_ssize_t>row[RUN_CLASS]], [])
+                cell.kind = TEXT
+                event.cells.push_back(cell)
+        return 0
+
+    cdef double hits(self, Entity entity, Py_ssize_t c, Py_ssize_t h) noexcept:
+        """The second class has no block: it is what the others leave, so two classes need one."""
+        if c != 1:
+            return self.block(entity, self.class_blocks[c])[h]
+        cdef double left = self.block(entity, LABELS)[h]
+        for c in range(len(self.classes)):
+            left -= self.hits(entity, c, h) if c != 1 else 0
+        return max(0, left)
+
+    cdef int count(self, Event event, Py_ssize_t own) except -1:
+        """Add the record that was enriched last."""
+        cdef Entity entity
+        cdef Py_ssize_t i, h
+        cdef double* n
+        self.track_numbers(event, own)
+        for entity in self.entities:
+            if entity.key.empty():
+                continue
+            entity.row.resize(HEAD + self.blocks * self.H)
+            entity.row[LAST], entity.row[AWAITED] = entity.row[AT], entity.row[AWAITED] + 1
+            for h in range(self.H):
+                self.block(entity, COUNT)[h] += 1
+            for i in range(<Py_ssize_t>self.values.size()):
+                n = self.block(entity, self.number_blocks[i])
+                for h in range(0 if isnan(self.values[i]) else self.H):
+                    n[PRESENT * self.H + h] += 1
+                    n[SUM * self.H + h] += self.values[i]
+                    n[SIZE * self.H + h] += fabs(self.values[i])
+            self.save(entity)
+        return 0
+
+    cdef int track_numbers(self, Event event, Py_ssize_t own) except -1:
+        cdef Py_ssize_t i, known = 0, found = 0
+        cdef const Cell* cell
+        for i in range(<Py_ssize_t>self.values.size()):
+            known += not isnan(self.values[i])
+        for i in range(own):
+            found += has_number(&event.cells[i])
+        for i in range(own if found > known and len(self.numbers) < TRACKED_NUMBERS else 0):
+            cell = &event.cells[i]
+            name = (<Field>cell.field).name
+            if has_number(cell) and name not in self.numbers and len(self.numbers) < TRACKED_NUMBERS:
+                if name not in self.passed_over and self.is_number(name):
+                    self.numbers.append(name)
+                    self.number_blocks.push_back(self.blocks)
+                    self.values.push_back(max(-1e30, min(1e30, cell.number)))
+                    self.blocks += 3
+                    self.lay_out()
+                else:
+                    self.passed_over.add(name)
+        return 0
+
+    cdef Py_ssize_t class_of(self, str label) except -1:
+        """Past the tracked classes, one more stands for all others."""
+        cdef Py_ssize_t c
+        for c in range(min(len(self.classes), TRACKED_CLASSES)):
+            if self.classes[c] == label:
+                return c
+        c = len(self.classes)
+        if c <= TRACKED_CLASSES:
+            self.classes.append(label)
+            self.class_blocks.push_back(FIRST_HITS if c == 0 else -1 if c == 1 else self.blocks)
+            self.class_counts.push_back(0)
+            self.blocks += c > 1
+            self.lay_out()
+        return min(c, TRACKED_CLASSES)
+
+    cdef int label(
+        self, Event event, str label, double scored_at, double now, str old, double old_time
+    ) except -1:
+        """A label has become usable. `old` is the one that it corrects, or None."""
+        cdef Py_ssize_t n, h, c = self.class_of(label), was = -1 if old is None else self.class_of(old)
+        cdef Entity entity
+        cdef double* row
+        cdef double* sums
+        cdef double left
+        self.class_counts[c] += 1
+        if was >= 0:
+            self.class_counts[was] = max(0, self.class_counts[was] - 1)
+        self.all_labels += was < 0
+        for n in range(len(self.entities)):
+            entity = <Entity>self.entities[n]
+            if not self.fetch(entity, n, event, now):
+                continue
+            row, sums = entity.row.data(), self.block(entity, LABELS)
+            for h in range(self.H):
+                left = decay(row[AT] - old_time, self.spans[h]) if was >= 0 else 0
+                sums[h] = max(0, sums[h] - left) + 1
+                if was >= 0 and was != 1:
+                    self.block(entity, self.class_blocks[was])[h] = max(0, self.hits(entity, was, h) - left)
+                if c != 1:
+                    self.block(entity, self.class_blocks[c])[h] += 1
+            if was < 0:
+                row[AWAITED] = max(0, row[AWAITED] - decay(row[AT] - scored_at, self.spans[self.memory(1)]))
+            if not row[RUN] or row[RUN_CLASS] != c:
+                row[RUN], row[RUN_CLASS], row[RUN_BEGAN] = 0, c, row[AT]
+            row[RUN] += 1
+            self.save(entity)
+        return 0
+
+    cdef int expire(self, double now) except -1:
+        while self.store.due(now) < INFINITY:
+            self.store.pop()
+        self.store.horizon = max(self.store.horizon, now)
+        return 0
+
+    cdef int restart(self, double now) except -1:
+        """The times so far were those of arrival. Take all that has happened to be of this time."""
+        self.store.rewrite(lambda key, time, value: self.moved(time, value, now))
+        return 0
+
+    cdef tuple moved(self, double time, bytes value, double now):
+        row = memoryview(bytearray(value)).cast("d")
+        time += now - row[AT]
+        row[AT], row[LAST], row[RUN_BEGAN] = now, row[LAST] if isnan(row[LAST]) else now, now
+        return time, row.tobytes()
+
+    def key(self, Py_ssize_t number, values):
+        return bytes([number]) + "\0".join(values).encode()
+
+    def recall(self, Py_ssize_t number, values, double now):
+        """One entity's statistics by memory, or None if it has none."""
+        cdef Entity entity = Entity()
+        cdef Py_ssize_t h, c
+        entity.key = self.key(number, values)
+        self.load(entity, now)
+        row, H = list(entity.row), self.H
+        sums = [row[start:start + H] for start in range(HEAD, len(row), H)]
+        if isnan(row[LAST]) and not row[RUN]:
+            return None
+        return {
+            "last": None if isnan(row[LAST]) else row[LAST],
+            "records": sums[COUNT],
+            "labels": sums[LABELS],
+            "classes": {
+                label: [self.hits(entity, c, h) for h in range(H)]
+                for c, label in enumerate(self.classes[:None if len(self.classes) <= TRACKED_CLASSES else 1])
+            },
+            "means": {
+                name: [s / n if n else None for n, s in zip(sums[block], sums[block + SUM])]
+                for name, block in zip(self.numbers, self.number_blocks)
+            },
+            "run": {
+                "label": self.classes[int(row[RUN_CLASS])] if row[RUN_CLASS] < TRACKED_CLASSES else None,
+                "length": int(row[RUN]),
+                "began": row[RUN_BEGAN],
+            } if row[RUN] else None,
+        }
+
+    @property
+    def tracked(self):
+        """The class that `share` and `run` are of."""
+        return self.classes[0] if self.classes else None
+
+
+cdef inline double decay(double seconds, double half_life) noexcept nogil:
+    return exp2(-max(0, seconds) / half_life) if seconds < 60 * half_life else 0
+
+
+cdef inline int add_number(Event event, PyObject* field, double number) except -1:
+    """Single precision is plenty for a feature, and halves what a waiting record takes."""
+    if field != NULL and not isnan(number):
+        event.cells.push_back(Cell(field, NULL, <float>max(-1e30, min(1e30, number)), 0, REAL))
+    return 0

@@ -1,0 +1,302 @@
+"""An engine from its opening to its close: the state, the core, the sinks, and the runs between."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from ..errors import EventError
+from ..monitor._observers import Observer
+from ..records._events import Events
+from ..state import migrations, storage
+from ..state.file import State
+from ..state.stores import Stores
+from . import places, registry, resuming
+from ._rule import Predictions
+from .checkpoint import Checkpoints
+from .core import Core
+from .errors import RunError, SettingError
+from .following import Follower
+from .outlets import Outlets
+from .protocols import Opening, Source
+from .publishing import Publisher
+from .runner import Runner, release
+from .settings import FLAGS, Settings
+from .timeline import Feed, Timeline
+from .wall import Wall
+
+logger = logging.getLogger("streamnb")
+
+
+class Session:
+    """A learner. A first start is a resume from nothing.
+
+    No file is changed until it is first used, and by then every check has passed.
+    """
+
+    learning = True
+
+    def __init__(
+        self,
+        given: dict[str, Any],
+        stopping: threading.Event,
+        wall: Wall,
+        observers: Sequence[Observer] = (),
+    ) -> None:
+        self.stopping, self._wall, self._observers = stopping, wall, observers
+        self._outages: set[str] = set()
+        self._outlets = Outlets()
+        self._core: Core | None = None
+        self._checkpoints: Checkpoints | None = None
+        self._busy = threading.RLock()  # held by a run, and by each call that writes
+        self._fault: str | None = None  # why nothing more may be done or stored
+        self._running = self._unsaved = False
+        self._pointed = False  # the outlets are those of the session's own settings
+        self._models: list[str] = []  # state files that are read
+        self._run: dict[str, Any] = {}
+        with ExitStack() as cleanup:
+            self._load(given, cleanup)
+            cleanup.callback(self._outlets.close)
+            self._cleanup = cleanup.pop_all()
+
+    def _load(self, given: dict[str, Any], cleanup: ExitStack) -> None:
+        places.refuse_clashes(Settings(**given), ())
+        state = self._state = State(given.get("state"), given.get("keep", 0), self._wall.time)
+        cleanup.callback(state.close)
+        parts, self._place, self._publisher = state.parts, state.name, None
+        if address := given.get("publish"):
+            opening = self._opening(resuming.settings_for(given, parts, self._place), "publish")
+            snapshots = registry.open_snapshots(address, opening)
+            cleanup.callback(snapshots.close)
+            self._publisher = Publisher(snapshots, address, self._wall)
+            self._place = self._place if parts else address
+            parts = self._publisher.starting_point(parts)
+        settings = resuming.settings_for(given, parts, self._place)
+        self._model = resuming.model_for(given, settings, parts, self._place)
+        self.settings = resuming.with_known_labels(settings, self._model)
+        resuming.check_learning(self._model, self.settings)
+        if self._publisher and settings.entity:
+            self._publisher.check_rows()
+        self._model.read_as_text(settings.missing)
+        self._run = parts.get("run", {})
+
+    @property
+    def model(self) -> Any:
+        return self._core.model if self._core else self._model
+
+    @property
+    def core(self) -> Core:
+        if self._core is None:
+            with self._writing():
+                self._core = self._core or self._begin()
+        return self._core
+
+    def _begin(self) -> Core:
+        state, publisher, run = self._state, self._publisher, self._run
+        database = state.open(self._model.export)
+        stores = Stores(database, run.get("stores"))
+        if publisher and not state.parts:
+            publisher.restore(stores)
+        old_rows = migrations.has_waiting_rows(database)
+        counted = "waiting" in stores.saved["logs"]
+        core = Core(True, self._wall, run if counted else run | {"waiting": {}}, self._observers)
+        core.assemble(self._model, self.settings, run, stores)
+        if old_rows:
+            core.adopt_waiting_rows(migrations.waiting_rows(database))
+        self._checkpoints = Checkpoints(core, self._outlets, state, publisher, run)
+        return core
+
+    def _refuse_if_spent(self) -> None:
+        if self._fault:
+            raise RunError(f"this engine {self._fault}: open a new one, which resumes")
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """After an error in here, what is in memory may be ahead of the sinks."""
+        with self._busy:
+            self._refuse_if_spent()
+            try:
+                with storage.explained(self._place):
+                    yield
+            except BaseException:
+                self._fault = "has failed"
+                raise
+
+    def _opening(self, settings: Settings, role: str, **more: Any) -> Opening:
+        return Opening(settings, role, outages=self._outages, stopping=self.stopping, **more)
+
+    def _wiring(self, settings: Settings, taken: list[str]) -> Opening:
+        positions = self._checkpoints.positions if self._checkpoints else self._run.get("positions")
+        return self._opening(
+            settings,
+            "records" if self.learning else "score",
+            positions=positions or {},
+            features=self.model.kinds(),
+            taken=taken,
+            reading=[*settings.sources, *settings.labels],
+        )
+
+    def take(self, events: Events, whole: bool) -> tuple[Predictions, list[int]]:
+        """Apply the rule. Without a dead-letter sink, a bad record raises EventError."""
+
+        def original(row: int) -> tuple[None, bytes]:
+            return None, msgspec.json.encode(events[row], enc_hook=str)
+
+        if self._running:
+            raise RunError("this engine is in a run: only `predict` and `stop` may be called")
+        with self._writing():
+            if not self._pointed:
+                self._outlets.point(self.settings, self._wiring(self.settings, []))
+            self._pointed = self._unsaved = True
+            core, keeps = self.core, "dead-letter" in self._outlets.current
+            manner = "learn" if self.learning else "score"
+            made, rows, fault = core.take(
+                events, "process", manner, original=original if keeps else None, whole=whole
+            )
+            self._outlets.send(made, core)
+            core.notices.after_batch()
+            if self._checkpoints and self._checkpoints.is_due:
+                self._checkpoints.take()
+        if fault:
+            raise EventError(f"row {fault[0]}: {fault[1]}") if whole else fault[1]
+        return made, rows
+
+    def ask(self, events: Events) -> Predictions:
+        """Score, and change nothing. Any thread may, even during a run."""
+        self._refuse_if_spent()
+        with storage.explained(self._place):
+            made, _, fault = self.core.take(events, "predict", "ask")
+        if fault:
+            raise fault[1]
+        return made
+
+    def run(
+        self,
+        wiring: dict[str, Any],
+        watching: Callable[[Runner], AbstractContextManager[Any]] = nullcontext,
+        sources: Sequence[Source] = (),
+    ) -> Runner:
+        """`wiring` are this run's own settings. `watching` is entered for as long as it goes on."""
+        for name in wiring:
+            if FLAGS[name].scope != "wiring":
+                raise SettingError(f"{name} holds for every run: give it when the engine is made")
+        settings = replace(self.settings, **wiring)
+        self._check(settings, bool(sources))
+        with self._busy, ExitStack() as stack:
+            taken: list[str] = []
+            opening = self._wiring(settings, taken)
+            feeds = [Feed(source, source.name, "learn") for source in sources]
+            manner = "learn" if self.learning else "score"
+            # Sources first, so that a bad one leaves the output files as they were.
+            for address in opening.reading:
+                labels = address in settings.labels
+                source = registry.open_source(
+                    address, replace(opening, role="labels") if labels else opening
+                )
+                stack.callback(source.close)
+                taken.append(source.name)
+                feeds.append(Feed(source, address, "labels" if labels else manner))
+            self._pointed = False
+            self._outlets.point(settings, opening)
+            if self.learning and self.model.events and not self._core:
+                events = f"{self.model.events:,}"
+                logger.info("resuming from %s, with %s events learned", self._place, events)
+            with self._writing():
+                return self._loop(settings, feeds, watching)
+
+    def _check(self, settings: Settings, has_sources: bool) -> None:
+        if not (has_sources or settings.sources or settings.labels or settings.listen):
+            raise SettingError(
+                "nothing to learn from: give a SOURCE, or --listen to take /learn requests"
+            )
+        resuming.check_learning(self.model, settings)
+        places.refuse_clashes(settings, self._models)
+
+    def _loop(
+        self,
+        settings: Settings,
+        feeds: list[Feed],
+        watching: Callable[[Runner], AbstractContextManager[Any]],
+    ) -> Runner:
+        core, checkpoints = self.core, self._checkpoints
+        assert checkpoints
+        timeline = Timeline(core, feeds, self._outages, checkpoints.timeline)
+        runner = Runner(
+            settings, core, timeline, self._outlets, checkpoints, self._outages, self.stopping
+        )
+        runner.has_sources, self._running = bool(feeds), True
+        try:
+            with watching(runner):
+                runner.run(bool(settings.listen), self._still_well)
+            self._unsaved = False
+        finally:
+            self._running = core.clock.behind = core.clock.cut_off = False
+        return runner
+
+    def _still_well(self) -> None:
+        """Raise what has gone wrong on another thread."""
+
+    def close(self) -> None:
+        if self._running:  # on another thread
+            self.stopping.set()
+        with self._busy, self._cleanup:
+            try:
+                if self._core and self._checkpoints and not self._fault and self._unsaved:
+                    with self._writing():
+                        if self.learning and not self.settings.state:
+                            release(self._core, self._outlets)
+                        self._checkpoints.take(final=True)
+            finally:
+                self._fault = "is closed"
+
+
+class ScoringSession(Session):
+    """Scores with what `state` holds: a saved model, a learner's state, or a model topic."""
+
+    learning = False
+
+    def _load(self, given: dict[str, Any], cleanup: ExitStack) -> None:
+        self._place = given["state"]
+        self._models = [self._place, *given.get("also_read", ())]
+        # A settings file may be the learner's too.
+        given = {
+            name: value
+            for name, value in given.items()
+            if name in FLAGS and ("predict" in FLAGS[name].commands or name in _ALSO_FOR_SCORERS)
+        }
+        places.refuse_clashes(Settings(**given), self._models)
+        opening = self._opening(Settings(**given), "score")
+        snapshots = registry.open_snapshots(self._place, opening)
+        cleanup.callback(snapshots.close)
+        core = self._core = Core(False, self._wall, {}, self._observers)
+        self._follower = Follower(snapshots, self._place, given, core)
+        cleanup.callback(self._follower.close)
+        self._follower.first(self.stopping)
+        self.settings = core.settings
+        self._checkpoints = Checkpoints(core, self._outlets, None, None, {})
+
+    def _check(self, settings: Settings, has_sources: bool) -> None:
+        if not (settings.sources or settings.listen):
+            raise SettingError(
+                "nothing to score: give a SOURCE, or --listen to take /predict requests"
+            )
+        if settings.labels:
+            raise SettingError("--labels is for a learner: this engine is read-only")
+        if settings.sources and not settings.output:
+            logger.warning("predictions go nowhere without --output; use --output - to print them")
+        places.refuse_clashes(settings, self._models)
+        # Files are scored by one model throughout.
+        if settings.listen or any(
+            registry.scheme(s) != "file" or s == "-" for s in settings.sources
+        ):
+            self._follower.follow()
+
+    def _still_well(self) -> None:
+        self._follower.check()
+
+
+_ALSO_FOR_SCORERS = ("kafka", "time", "weight", "select", "ignore")

@@ -1,0 +1,139 @@
+# The sums from which every running metric follows, and the latest outcomes.
+
+cdef enum:
+    RECENT = 1000
+    HISTORY_POINTS = 240
+
+WINDOW = RECENT
+cdef double LEAST_PROBABILITY = 1e-6  # for log loss
+
+
+cdef struct Case:
+    uint32_t label, prediction
+    double given, score, w
+
+
+@cython.final
+cdef class Tally(Observer):
+    """An outcome is (label, prediction, the label's probability, the positive's, weight)."""
+
+    cdef readonly str positive
+    cdef dict numbers  # of the labels
+    cdef list names
+    cdef unordered_map[uint64_t, double] cells
+    cdef public double loss
+    cdef public int64_t count
+    cdef double[:, ::1] weights  # of negatives and of positives, by the positive class's score
+    cdef vector[Case] ring
+    cdef size_t oldest
+    cdef Py_ssize_t corrected  # where in the ring a retracted outcome was; -1 if not; -2 if none
+    cdef public list history   # [records, recent accuracy, recent baseline]
+    cdef int64_t due
+
+    def __init__(self, str positive):
+        self.positive, self.numbers, self.names, self.history = positive, {}, [], []
+        self.weights, self.corrected = np.zeros((2, SCORE_BINS if positive else 0)), -2
+        if positive:
+            self.number(positive)
+
+    cdef uint32_t number(self, str label) except? 0:
+        found = self.numbers.get(label)
+        if found is None:
+            found = self.numbers[label] = len(self.names)
+            self.names.append(label)
+        return found
+
+    cdef Case case(self, str label, str prediction, double given, double score, double w) except *:
+        return Case(self.number(label), self.number(prediction), given, score, w)
+
+    cdef void sum_up(self, Case case, double sign) noexcept:
+        self.cells[<uint64_t>case.label << 32 | case.prediction] += sign * case.w
+        self.loss -= sign * case.w * log(max(case.given, LEAST_PROBABILITY))
+        if self.positive:
+            self.weights[<int>(case.label == 0), score_bin(case.score)] += sign * case.w
+
+    cdef void remember(self, Case case) noexcept:
+        if self.ring.size() < RECENT:
+            self.ring.push_back(case)
+        else:
+            self.ring[self.oldest], self.oldest = case, (self.oldest + 1) % RECENT
+
+    cdef int take(self, Case case) except -1:
+        self.sum_up(case, 1)
+        if self.corrected > -2:
+            if self.corrected >= 0:
+                self.ring[self.corrected] = case
+            self.corrected = -2
+            return 0
+        self.remember(case)
+        self.count += 1
+        return self.add_to_history() if self.count >= self.due else 0
+
+    cdef int labelled(self, Outcome o) except -1:
+        if o.prediction is None or not o.w:
+            return 0
+        return self.take(self.case(o.label, o.prediction, o.given, o.score, o.w))
+
+    cdef int retracted(self, Outcome o) except -1:
+        if o.prediction is None or not o.w:
+            return 0
+        cdef Case case = self.case(o.label, o.prediction, o.given, o.score, o.w), other
+        cdef size_t i
+        self.sum_up(case, -1)
+        self.corrected = -1
+        for i in range(self.ring.size()):
+            other = self.ring[(self.oldest + i) % RECENT]
+            if (other.label, other.prediction, other.given, other.score, other.w) == (
+                case.label, case.prediction, case.given, case.score, case.w
+            ):
+                self.corrected = (self.oldest + i) % RECENT
+                break
+        return 0
+
+    cdef int add_to_history(self) except -1:
+        cdef int64_t last = self.history[len(self.history) - 1][0] if self.history else 0
+        self.due = last + max(10, last // (HISTORY_POINTS // 4))
+        if self.count < self.due:
+            return 0
+        cdef vector[double] actual = vector[double](len(self.names))
+        cdef double total = 0, right = 0, most = 0
+        cdef Case case
+        for case in self.ring:
+            actual[case.label] += case.w
+            total, most = total + case.w, max(most, actual[case.label])
+            right += case.w * (case.label == case.prediction)
+        self.history = [*self.history, [self.count, right / total, most / total]]
+        if len(self.history) > HISTORY_POINTS:
+            self.history = self.history[::2]
+        return 0
+
+    def add(self, outcomes):
+        for label, prediction, given, score, w in outcomes:
+            self.take(self.case(label, prediction, given, score, w))
+
+    def restore(self, confusion, recent):
+        for label, prediction, weight in confusion:
+            self.cells[<uint64_t>self.number(label) << 32 | self.number(prediction)] = weight
+        for label, prediction, given, score, w in recent:
+            self.remember(self.case(label, prediction, given, score, w))
+
+    @property
+    def scores(self):
+        return np.asarray(self.weights)
+
+    def confusion(self):
+        """[label, prediction, weight], in order."""
+        cdef dict cells = self.cells
+        return sorted([[self.names[k >> 32], self.names[k & 0xFFFFFFFF], w] for k, w in cells.items()])
+
+    def recent(self):
+        cdef vector[Case] ring = self.ring  # another thread may run while the lists are made
+        cdef size_t i, oldest = self.oldest
+        cdef Case case
+        cases = []
+        for i in range(ring.size()):
+            case = ring[(oldest + i) % RECENT]
+            cases.append(
+                [self.names[case.label], self.names[case.prediction], case.given, case.score, case.w]
+            )
+        return cases

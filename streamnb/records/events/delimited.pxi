@@ -1,0 +1,110 @@
+# Takes the common CSV row, one line of plain or simply quoted cells, straight into cells. It stops
+# at any other line, which is left to Python's reader.
+
+
+cdef inline bint may_be_space(uint8_t byte) noexcept nogil:
+    """A byte at the edge of a cell that `str.strip` may take away, with its character."""
+    return byte <= 0x20 or byte >= 0x80
+
+
+@cython.final
+cdef class CsvScanner:
+    """`names` has "" for a column to leave out. A row is left to Python if its cell in one of the
+    `spelled` columns is among `doubtful`, which is in lower case, or would be spelled otherwise."""
+
+    cdef list fields
+    cdef vector[PyObject*] columns
+    cdef vector[uint8_t] spelled
+    cdef vector[string] doubtful
+    cdef char separator
+
+    def __init__(self, names, str separator, spelled, doubtful):
+        self.fields = [field_named(name) for name in names]
+        self.separator, self.doubtful = ord(separator), [text.encode() for text in doubtful]
+        for name, field in zip(names, self.fields):
+            self.columns.push_back(<PyObject*>field if name else NULL)
+            self.spelled.push_back(name in spelled)
+
+    cdef bint respell(self, Cell* cell) noexcept nogil:
+        """As `untyped` does. False if that is left to Python."""
+        cdef size_t i, j
+        cdef const char* digits = cell.text + (cell.text[0] == c'-')
+        cdef const char* end = cell.text + cell.size
+        cdef const char* point = past_digits(digits, end)
+        cdef const char* at = point + 1
+        for i in range(self.doubtful.size()):
+            j = 0
+            while j < cell.size == self.doubtful[i].size() and (
+                cell.text[j] | 0x20 == self.doubtful[i][j] | 0x20 or cell.text[j] & 0x80
+            ):
+                j += 1
+            if j == cell.size:
+                return False
+        if digits < point < end - 1 and point[0] == c'.':
+            while at < end and at[0] == c'0':
+                at += 1
+            if at == end and (digits[0] != c'0' or point == digits + 1):
+                cell.size = point - cell.text
+        elif cell.size == 4 and not (memcmp(cell.text, b"True", 4) and memcmp(cell.text, b"TRUE", 4)):
+            cell.text = b"true"
+        elif cell.size == 5 and not (memcmp(cell.text, b"False", 5) and memcmp(cell.text, b"FALSE", 5)):
+            cell.text = b"false"
+        return True
+
+    cdef inline int row(self, const char* at, const char* end, Events events) except -1 nogil:
+        cdef size_t column
+        cdef const char* stop
+        cdef const char* after
+        cdef Cell cell
+        cdef bint filled = False
+        for column in range(self.columns.size()):
+            if at > end:
+                return False
+            while at < end and at[0] == c' ':
+                at += 1
+            if at < end and at[0] == c'"':
+                at += 1
+                stop = <const char*>memchr(at, c'"', end - at)
+                if stop == NULL or (stop + 1 < end and stop[1] != self.separator):
+                    return False
+                after = stop + 2
+            else:
+                stop = at
+                while stop < end and stop[0] != self.separator:
+                    stop += 1
+                after = stop + 1
+            while at < stop and stop[-1] == c' ':
+                stop -= 1
+            if at < stop and (may_be_space(at[0]) or may_be_space(stop[-1])):
+                with gil:
+                    text = at[:stop - at].decode()
+                    if text != text.strip():
+                        return False
+            filled |= at < stop
+            if self.columns[column] != NULL:
+                cell.field = self.columns[column]
+                hold_text(&cell, at, stop - at)
+                if self.spelled[column] and at < stop and not self.respell(&cell):
+                    return False
+                events.cells.push_back(cell)
+            at = after
+        return filled and at > end
+
+    def scan(self, Block block not None, Py_ssize_t line, int64_t first, Events events not None):
+        """Add the rows from this line on. Gives the line at which it stopped."""
+        cdef Py_ssize_t lines = len(block) if block.is_utf8 and line >= 0 else 0
+        cdef size_t before
+        cdef const char* start
+        cdef const char* end
+        events.kept += [block, self.fields]
+        with nogil:
+            while line < lines:
+                start, end = block.start + block.starts[line], block.end_of(line)
+                before = events.cells.size()
+                if end - start >= RECORD_BYTES - 2 or not self.row(start, end, events):
+                    events.cells.resize(before)
+                    break
+                events.spans.push_back(Span(before, events.cells.size() - before))
+                events.lines.push_back(first + line)
+                line += 1
+        return line

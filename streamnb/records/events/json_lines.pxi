@@ -1,0 +1,209 @@
+# Takes the common JSON record, a flat object without escapes, straight into cells. It judges
+# nothing: whatever else it meets is left to the decoder in decoding.py, which has the last word.
+
+cdef Py_ssize_t RECORD_BYTES = limits.MAX_RECORD_BYTES
+
+cdef extern from *:
+    """
+    struct Key {
+        std::string name;
+        PyObject* field = nullptr;  // null for a name that is left to the decoder
+        uint64_t record = 0;        // the last that had it
+        Key* next = nullptr;        // what followed it there
+    };
+    """
+    cdef cppclass Key:
+        string name
+        PyObject* field
+        uint64_t record
+        Key* next
+
+cdef enum:
+    REMEMBERED_KEYS = 1 << 17
+
+
+cdef inline const char* past_spaces(const char* at, const char* end) noexcept nogil:
+    while at < end and (at[0] == c' ' or at[0] == c'\t' or at[0] == c'\n' or at[0] == c'\r'):
+        at += 1
+    return at
+
+
+cdef inline const char* past_digits(const char* at, const char* end) noexcept nogil:
+    while at < end and c'0' <= at[0] <= c'9':
+        at += 1
+    return at
+
+
+cdef inline const char* closing_quote(const char* at, const char* end, bint utf8) noexcept nogil:
+    cdef uint8_t byte
+    while at < end:
+        byte = at[0]
+        if byte == c'"':
+            return at
+        if byte == c'\\' or byte < 0x20 or (byte >= 0x80 and not utf8):
+            return NULL
+        at += 1
+    return NULL
+
+
+cdef inline const char* past_number(const char* start, const char* end, Cell* cell) noexcept nogil:
+    cdef const char* digits = start + (start[0] == c'-')
+    cdef const char* whole = past_digits(digits, end)
+    cdef const char* at = whole
+    if whole == digits or (digits[0] == c'0' and whole - digits > 1):
+        return NULL
+    if at < end and at[0] == c'.':
+        at = past_digits(at + 1, end)
+        if at == whole + 1:
+            return NULL
+    if at < end and (at[0] == c'e' or at[0] == c'E'):
+        at += 1 + (at + 1 < end and (at[1] == c'+' or at[1] == c'-'))
+        at = past_digits(at, end)
+    if not read_double(start, at, &cell.number):
+        return NULL
+    cell.kind = REAL if at > whole else INTEGER
+    if at == whole:
+        cell.number += 0.0  # an integer has no negative zero
+        if fabs(cell.number) >= EXACT:
+            cell.kind, cell.text, cell.size = NUMERAL, start, at - start
+            return at if whole - digits <= 19 else NULL
+    return at
+
+
+cdef inline const char* past_value(
+    const char* at, const char* end, Cell* cell, bint utf8
+) noexcept nogil:
+    cdef const char* quote
+    if at[0] == c'"':
+        quote = closing_quote(at + 1, end, utf8)
+        if quote == NULL:
+            return NULL
+        hold_text(cell, at + 1, quote - at - 1)
+        return quote + 1
+    if at[0] <= c'9':
+        return past_number(at, end, cell)
+    if end - at >= 4 and not memcmp(at, b"null", 4):
+        cell.kind = BLANK
+        return at + 4
+    cell.kind, cell.number = BOOLEAN, at[0] == c't'
+    if end - at >= 4 and not memcmp(at, b"true", 4):
+        return at + 4
+    return at + 5 if end - at >= 5 and not memcmp(at, b"false", 5) else NULL
+
+
+@cython.final
+cdef class JsonScanner:
+    """For one thread. A record with any of the `suspect` fields is left to the decoder too."""
+
+    cdef frozenset suspect
+    cdef unordered_map[string, Key] keys
+    cdef Key opening  # stands before a record's first key
+    cdef uint64_t records
+
+    def __init__(self, suspect=()):
+        self.suspect = frozenset(suspect)
+
+    cdef Key* key(self, const char* name, Py_ssize_t size) except NULL nogil:
+        cdef Key* key = &self.keys[string(name, size)]
+        if not key.record:
+            key.name.assign(name, size)
+            with gil:
+                field = field_named(name[:size].decode())
+                if field.index >= 0 and field.name not in self.suspect:
+                    key.field = <PyObject*>field
+        return key
+
+    cdef int scan(self, const char* at, const char* end, Events events, bint utf8) except -1 nogil:
+        """Add one record, or an empty place for it. Gives whether it was taken."""
+        cdef size_t first = events.cells.size()
+        cdef bint taken = end - at < RECORD_BYTES - 2 and self.members(at, end, events, utf8)
+        if not taken:
+            events.cells.resize(first)
+        events.spans.push_back(Span(first, <int32_t>(events.cells.size() - first) if taken else -1))
+        return taken
+
+    cdef inline int members(
+        self, const char* at, const char* end, Events events, bint utf8
+    ) except -1 nogil:
+        cdef Key* last = &self.opening
+        cdef Key* key
+        cdef const char* quote
+        cdef Py_ssize_t size
+        cdef Cell cell
+        cdef char opener = c'{'
+        self.records += 1
+        while True:
+            at = past_spaces(at, end)
+            if at < end and at[0] == c'}' and opener == c',':
+                return past_spaces(at + 1, end) == end
+            if at == end or at[0] != opener:
+                return False
+            at, opener = past_spaces(at + 1, end), c','
+            if at == end or at[0] != c'"':
+                return False
+            at, key = at + 1, last.next
+            size = key.name.size() if key != NULL else end - at
+            if size < end - at and at[size] == c'"' and not memcmp(at, key.name.data(), size):
+                quote = at + size
+            else:
+                quote = closing_quote(at, end, utf8)
+                if quote == NULL or quote - at > 200:
+                    return False
+                key = last.next = self.key(at, quote - at)
+            if key.record == self.records:
+                return False
+            key.record, last, at = self.records, key, past_spaces(quote + 1, end)
+            if key.field == NULL or at == end or at[0] != c':':
+                return False
+            at = past_spaces(at + 1, end)
+            if at == end:
+                return False
+            at = past_value(at, end, &cell, utf8)
+            if at == NULL:
+                return False
+            cell.field = key.field
+            events.cells.push_back(cell)
+
+    cdef Events begin(self, source):
+        cdef Events events = Events()
+        events.kept.append(source)
+        if self.keys.size() > REMEMBERED_KEYS:
+            self.keys.clear()
+            self.opening.next = NULL
+        return events
+
+    def lines(self, Block block not None, int64_t first):
+        """A row for each line that is not blank, and the rows that are left to the decoder."""
+        cdef Events events = self.begin(block)
+        cdef vector[Py_ssize_t] left
+        cdef Py_ssize_t line, lines = len(block)
+        cdef const char* start
+        cdef const char* end
+        events.cells.reserve(len(block.data) // 12)
+        with nogil:
+            for line in range(lines):
+                start, end = block.start + block.starts[line], block.end_of(line)
+                if past_spaces(start, end) < end:
+                    events.lines.push_back(first + line)
+                    if not self.scan(start, end, events, block.is_utf8):
+                        left.push_back(events.spans.size() - 1)
+        return events, left
+
+    def values(self, list values not None):
+        """A row for each value, which is bytes or None, and the rows that are left."""
+        cdef Events events = self.begin(values.copy())
+        cdef const char* start
+        left = []
+        for value in values:
+            if type(value) is not bytes:
+                events.spans.push_back(Span(0, -1))
+            else:
+                start = PyBytes_AS_STRING(value)
+                if self.scan(start, start + PyBytes_GET_SIZE(value), events, False):
+                    continue
+                if not (<bytes>value).isascii() and is_utf8(value):
+                    events.spans.pop_back()
+                    if self.scan(start, start + PyBytes_GET_SIZE(value), events, True):
+                        continue
+            left.append(events.spans.size() - 1)
+        return events, left

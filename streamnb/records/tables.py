@@ -1,0 +1,72 @@
+"""From a pandas, Polars or PyArrow table to a batch of records."""
+
+from collections.abc import Collection
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from ._events import Events, Grid
+from .decoding import Decoder, Record, Unreadable
+from .values import plain
+
+
+def _numbers(series: nw.Series[Any], is_time: bool) -> tuple[Any, type] | None:
+    """The column as doubles, and what they stand for, if that loses nothing."""
+    dtype = series.dtype
+    if is_time and isinstance(dtype, nw.Datetime):
+        series = series.dt.timestamp("us")
+    elif not (dtype.is_float() or dtype.is_integer() or isinstance(dtype, nw.Boolean)):
+        return None
+    numbers = np.array(series.to_numpy() if not series.null_count() else _gappy(series), float)
+    if dtype.is_float():
+        return numbers, float
+    if (np.abs(numbers) >= 2.0**53).any():
+        return None
+    if isinstance(dtype, nw.Datetime):
+        return numbers / 1e6, float
+    return numbers, int if dtype.is_integer() else bool
+
+
+def _gappy(series: nw.Series[Any]) -> Any:
+    numbers, gaps = np.full(len(series), np.nan), series.is_null().to_numpy()
+    numbers[~gaps] = series.drop_nulls().to_numpy()
+    return numbers
+
+
+def _values(series: nw.Series[Any]) -> list[Any]:
+    native = series.to_native()
+    if hasattr(native, "to_pylist"):
+        return list(map(plain, native.to_pylist(maps_as_pydicts="lossy")))
+    return list(map(plain, series.to_list()))
+
+
+def _flattened(row: Record, decoder: Decoder) -> Record | Unreadable | None:
+    try:
+        return decoder.record(row)
+    except ValueError as error:
+        return Unreadable(str(error))
+
+
+def events_of(table: nw.DataFrame[Any], decoder: Decoder, times: Collection[str | None]) -> Events:
+    """The fields in `times` may be given as seconds. Other times are ISO text, as in JSON."""
+    names, columns = list(map(str, table.columns)), list(table.iter_columns())
+    grid, texts = Grid(names, len(table)), {}
+    for index, series in enumerate(columns):
+        if found := _numbers(series, names[index] in times):
+            grid.put_numbers(index, *found)
+        else:
+            texts[index] = _values(series)
+            grid.put_values(index, texts[index])
+    events = grid.events
+    if any({dict, list} & set(map(type, values)) for values in texts.values()):
+        rows = [
+            row if isinstance(row, Unreadable) else _flattened(row or {}, decoder) for row in events
+        ]
+        events = Events(rows)
+    events.kinds = {
+        name: "categorical"
+        for name, series in zip(names, columns, strict=True)
+        if isinstance(series.dtype, nw.Categorical | nw.Enum)
+    }
+    return events

@@ -1,0 +1,33 @@
+// A heap of timers. The earliest is on top, and of those the one that was set first.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <queue>
+
+struct Timer {
+    double time;
+    uint64_t serial;
+    int64_t page;
+    uint32_t offset;
+};
+
+static inline bool is_earlier(const Timer& a, const Timer& b) {
+    if (a.time != b.time) return a.time < b.time;
+    if (a.serial != b.serial) return a.serial < b.serial;
+    return a.page != b.page ? a.page < b.page : a.offset < b.offset;
+}
+
+struct IsLater {
+    bool operator()(const Timer& a, const Timer& b) const { return is_earlier(b, a); }
+};
+
+struct Timers : std::priority_queue<Timer, std::vector<Timer>, IsLater> {
+    void clear() { c.clear(); }
+
+    void drop_before(int64_t page) {
+        auto is_dropped = [page](const Timer& timer) { return timer.page < page; };
+        c.erase(std::remove_if(c.begin(), c.end(), is_dropped), c.end());
+        std::make_heap(c.begin(), c.end(), comp);
+    }
+};
