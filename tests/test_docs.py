@@ -16,7 +16,7 @@ from support.data import ROOT
 
 from streamnb.engine.options import gather
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page, language, after=""):
@@ -84,16 +84,16 @@ def test_the_readmes_walk_through(kafka, start, monkeypatch):
 
 def test_the_settings_files(monkeypatch):
     monkeypatch.setenv("KAFKA_PASSWORD", "secret")
-    for text in [*blocks("docs/cli.md", "toml"), *blocks("docs/kafka.md", "toml")]:
+    for text in [*blocks("docs/reference/cli.md", "toml"), *blocks("docs/guides/kafka.md", "toml")]:
         Path("settings.toml").write_text(text)
         assert gather({"config": "settings.toml"})["sources"]
 
 
 def test_the_third_party_connector(monkeypatch):
-    Path("counting.py").write_text(blocks("docs/connectors.md", "python")[0])
+    Path("counting.py").write_text(blocks("docs/guides/connectors.md", "python")[0])
     Path("counting-1.dist-info").mkdir()
     Path("counting-1.dist-info/METADATA").write_text("Name: counting\nVersion: 1\n")
-    entry = blocks("docs/connectors.md", "toml")[0].replace("project.entry-points.", "")
+    entry = blocks("docs/guides/connectors.md", "toml")[0].replace("project.entry-points.", "")
     Path("counting-1.dist-info/entry_points.txt").write_text(entry.replace('"', ""))
     monkeypatch.setenv("PYTHONPATH", os.getcwd())
     for _ in range(2):

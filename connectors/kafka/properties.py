@@ -121,7 +121,9 @@ def _unknown(name: str) -> RunError:
             f"the Kafka property {name} cannot be set: streamnb's guarantee rests on it"
         )
     close = difflib.get_close_matches(name.lower().replace("_", "."), PROPERTIES, 1)
-    fix = f"did you mean {close[0]}?" if close else "docs/kafka.md lists those that can be set"
+    fix = (
+        f"did you mean {close[0]}?" if close else "docs/guides/kafka.md lists those that can be set"
+    )
     fix = next((hint for prefix, hint in _HINTS.items() if name.startswith(prefix)), fix)
     word = re.split(r"[\s:]", name.strip())[0][:80]  # after those, a value may have slipped in
     return RunError(f"unknown Kafka property {word!r}: {fix}")

@@ -1,4 +1,4 @@
-"""Snapshots on a compacted topic. docs/state.md describes the records.
+"""Snapshots on a compacted topic. docs/internals/state.md describes the records.
 
 A snapshot is compressed and cut into chunks, and its manifest goes last. Chunks alternate between
 two sets of keys, so that compaction never removes those of the latest complete snapshot.

@@ -26,7 +26,7 @@ def _name(full: str) -> str:
     if name in NAMES:
         return name
     close = difflib.get_close_matches(name, NAMES, 1)
-    fix = f"did you mean {PREFIX}{close[0]}?" if close else "docs/payloads.md lists them"
+    fix = f"did you mean {PREFIX}{close[0]}?" if close else "docs/guides/payloads.md lists them"
     if name == "url":
         fix = "use --schema-registry"
     elif name == "basic.auth.credentials.source":

@@ -1,4 +1,4 @@
-# These expect the jobs streamnb-learner and streamnb-scorer. docs/operations.md says what to do.
+# These expect the jobs streamnb-learner and streamnb-scorer. docs/guides/operations.md says what to do.
 groups:
   - name: streamnb
     rules:

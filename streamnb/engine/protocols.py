@@ -1,4 +1,4 @@
-"""What the engine asks of a connector. docs/connectors.md shows how to add one."""
+"""What the engine asks of a connector. docs/guides/connectors.md shows how to add one."""
 
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence

@@ -1,7 +1,7 @@
 """Everything that a run can be told.
 
 This one declaration gives the flags, the keys of a settings file, Engine's keywords, what a state
-remembers, and docs/settings.md.
+remembers, and docs/reference/settings.md.
 """
 
 from collections.abc import Callable

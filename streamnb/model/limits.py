@@ -1,4 +1,4 @@
-"""Caps on what one model holds. docs/model.md says what happens past each."""
+"""Caps on what one model holds. docs/reference/model.md says what happens past each."""
 
 MAX_CLASSES = 1_000
 MAX_FEATURES = 100_000

@@ -310,7 +310,9 @@ def test_the_examples_in_the_docs_run(spark, kafka, tmp_path):
     orders.withColumnRenamed("label", "outcome").write.parquet(str(tmp_path / "orders.parquet"))
     topic = kafka.topic()
     kafka.produce(topic, records)
-    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/spark.md").read_text(), re.S))
+    code = "".join(
+        re.findall(r"```python\n(.*?)```", (ROOT / "docs/guides/spark.md").read_text(), re.S)
+    )
     for written, here in {
         "127.0.0.1:9092": kafka.address,
         "/models": f"/{kafka.name()}",

@@ -1,4 +1,4 @@
-"""The restore that docs/operations.md describes."""
+"""The restore that docs/guides/operations.md describes."""
 
 import shutil
 from pathlib import Path

@@ -15,7 +15,9 @@ def test_each_alert_fires_when_it_should():
     (rules,), (cases,) = documents(folder / "alerts.yml"), documents(folder / "alerts.test.yml")
     alerts = {rule["alert"] for rule in rules["groups"][0]["rules"]}
     assert alerts == {c["alertname"] for t in cases["tests"] for c in t.get("alert_rule_test", ())}
-    assert alerts == set(re.findall(r"Streamnb\w+", (ROOT / "docs/operations.md").read_text()))
+    assert alerts == set(
+        re.findall(r"Streamnb\w+", (ROOT / "docs/guides/operations.md").read_text())
+    )
 
 
 def test_prometheus_accepts_its_settings():

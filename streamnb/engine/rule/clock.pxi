@@ -1,4 +1,4 @@
-# Event time. docs/time.md gives the rules.
+# Event time. docs/guides/time.md gives the rules.
 
 # A time further ahead of the wall clock than this is no time to go by. Zones are off by less.
 cdef double AHEAD_SECONDS = 86400

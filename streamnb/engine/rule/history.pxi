@@ -1,4 +1,4 @@
-# Decayed statistics for each entity, and the features that they give. docs/history.md has the formulas.
+# Decayed statistics for each entity, and the features that they give. docs/guides/history.md has the formulas.
 #
 # A row is doubles: a head, then blocks that have a sum for each half-life. Blocks are handed out as
 # numbers and classes are first met, and a stored row is as long as it was when it was written.

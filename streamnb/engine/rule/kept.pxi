@@ -1,4 +1,4 @@
-# What is stored for an id or a held label. docs/state.md gives the layout.
+# What is stored for an id or a held label. docs/internals/state.md gives the layout.
 
 cdef enum:
     SHORT = 16  # added to a cell's kind, if its number is written in 4 bytes

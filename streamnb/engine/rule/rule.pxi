@@ -1,4 +1,4 @@
-# The event rule: what each record does, whichever way it came. docs/time.md gives it as a table.
+# The event rule: what each record does, whichever way it came. docs/guides/time.md gives it as a table.
 
 cdef Py_ssize_t UNBOUNDED = 1 << 62
 MANNERS = {"learn": LEARNING, "await": AWAITING, "score": SCORING, "ask": ASKING}

@@ -61,7 +61,7 @@ cdef class Feature:
         raise NotImplementedError
 
     cdef dict export(self):
-        """A copy of the raw statistics. docs/state.md describes the fields."""
+        """A copy of the raw statistics. docs/internals/state.md describes the fields."""
         raise NotImplementedError
 
     cdef int restore(self, dict state) except -1:
