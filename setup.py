@@ -31,7 +31,7 @@ def extension(source: Path) -> Extension:
 
 
 # The model's kernel takes longest, so it starts first.
-sources = sorted(Path("streamnb").glob("*/*.pyx"), key=lambda path: (path.stem != "_kernel", path))
+sources = sorted(Path("streamnb").rglob("*.pyx"), key=lambda path: (path.stem != "_kernel", path))
 setup(
     ext_modules=cythonize(
         list(map(extension, sources)),

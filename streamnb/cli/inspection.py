@@ -31,7 +31,9 @@ def _gathered(path: str) -> dict[str, Any]:
     }
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: int = 1) -> Table:
+def table_of(
+    headings: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: int = 1
+) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for index, heading in enumerate(headings):
         justify: Any = "left" if index < text_columns else "right"
@@ -41,7 +43,7 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]], text_columns:
     return table
 
 
-def _percent(share: float | None) -> str:
+def percent(share: float | None) -> str:
     return "" if share is None else f"{share:.1%}"
 
 
@@ -99,25 +101,25 @@ def show(path: str, as_json: bool) -> None:
         (
             label,
             _amount(w),
-            _percent(w / sum(classes.values())),
-            *(_percent(s.get(label)) for s in scores),
+            percent(w / sum(classes.values())),
+            *(percent(s.get(label)) for s in scores),
         )
         for label, w in sorted(classes.items())
     ]
-    console.print(_table(["class", "weight", "share", "precision", "recall"], rows))
+    console.print(table_of(["class", "weight", "share", "precision", "recall"], rows))
     if overall and len(classes) <= _WIDEST_CONFUSION:
         cells = [
             (label, *(_amount(row.get(predicted, 0)) for predicted in sorted(classes)))
             for label, row in overall["confusion"].items()
         ]
-        console.print(_table(["actual \\ predicted", *sorted(classes)], cells))
+        console.print(table_of(["actual \\ predicted", *sorted(classes)], cells))
     features = [
         (name, feature["kind"], _detail(feature), f"{feature['information']:.3f}")
         for name, feature in facts["features"].items()
     ]
-    console.print(_table(["feature", "kind", "", "bits about the class"], features, 3))
+    console.print(table_of(["feature", "kind", "", "bits about the class"], features, 3))
     if facts.get("arcs"):
-        console.print(_table(["feature", "depends on"], facts["arcs"].items(), 2))
+        console.print(table_of(["feature", "depends on"], facts["arcs"].items(), 2))
     if facts.get("members"):
         members = [(member["name"], f"{member['weight']:.3f}") for member in facts["members"]]
-        console.print(_table(["member of the blend", "weight"], members))
+        console.print(table_of(["member of the blend", "weight"], members))

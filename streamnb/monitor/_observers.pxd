@@ -25,6 +25,8 @@ cdef class Outcome:  # of one record, when its label is used
     cdef double score
     cdef double w
     cdef double scored_at, time
+    cdef str lane        # with `place`, where its features came from
+    cdef int64_t place
     cdef Event event     # its features, as they were scored
 
 

@@ -36,14 +36,15 @@ def _report(tally: Tally) -> dict[str, Any] | None:
         "precision": {y: _ratio(right[y], predicted[y]) for y in sorted({*actual, *predicted})},
         "recall": {y: _ratio(right[y], actual[y]) for y in sorted({*actual, *predicted})},
         "confusion": confusion,
-    } | (_areas(tally.scores) if tally.positive else {})
+    } | (areas(tally.scores) if tally.positive else {})
 
 
 def _ratio(part: float, whole: float) -> float | None:
     return part / whole if whole > 0 else None
 
 
-def _areas(scores: NDArray[np.float64]) -> dict[str, float | None]:
+def areas(scores: NDArray[np.float64]) -> dict[str, float | None]:
+    """From the weights of negatives and of positives at each score, the lowest first."""
     negatives, positives = np.maximum(scores[:, ::-1], 0)
     if not negatives.any() or not positives.any():
         return {"roc_auc": None, "pr_auc": None}

@@ -1,45 +1,27 @@
 """The dashboard, put together as one page that loads nothing else."""
 
-import base64
-import hashlib
 from functools import cache
 from importlib.resources import files
 
 from starlette.responses import HTMLResponse
 
-_STYLES = ("style", "charts")
-# In this order they make one module, so each may use the names of the others.
+from ..drawing.pages import assembled
+
+# In this order they make one module, after the scripts in streamnb/drawing.
 _SCRIPTS = (
-    "dom",
-    "charts",
     "run",
     "quality",
-    "distributions",
-    "features",
     "structure",
     "form",
     "main",
 )
 
 
-def _allowed(text: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
-
-
 @cache
 def _assembled() -> tuple[str, str]:
-    def read(name: str) -> str:
-        return files("streamnb.serve").joinpath("dashboard", name).read_text("utf-8")
-
-    style = "\n".join(read(f"{name}.css") for name in _STYLES)
-    script = "\n".join(read(f"{name}.js") for name in _SCRIPTS)
-    html = read("index.html").replace("/*style*/", style).replace("/*script*/", script)
-    policy = (
-        f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(style)}; "
-        "connect-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'; "
-        "base-uri 'none'"
-    )
-    return html, policy
+    folder = files("streamnb.serve") / "dashboard"
+    html, policy = assembled(folder / "index.html", [folder / f"{name}.js" for name in _SCRIPTS])
+    return html, f"{policy}; connect-src 'self'; frame-ancestors 'none'"
 
 
 def page(status: int = 200) -> HTMLResponse:

@@ -124,6 +124,7 @@ cdef class Scorer:
         cdef Py_ssize_t c
         outcome.label, outcome.event, outcome.w = label, event, weight_of(event)
         outcome.prediction = verdict.labels[verdict.choice] if verdict.choice >= 0 else None
+        outcome.lane, outcome.place = verdict.lane, verdict.place
         outcome.scored_at, outcome.time, outcome.given, outcome.score = verdict.time, now, 0, 0
         for c in range(len(verdict.labels)):
             if <str>verdict.labels[c] == label:

@@ -1,0 +1,1 @@
+"""The theme and the charts that the dashboard, the backtest report and notebooks share."""

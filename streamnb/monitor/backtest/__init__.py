@@ -1,0 +1,1 @@
+"""What a replay shows: exact measures, their uncertainty, the features, and the report."""
