@@ -1,4 +1,4 @@
-"""Limits on one record. docs/reference/cli.md and docs/reference/model.md say what happens past each."""
+"""Limits on one record. The manual and docs/reference/model.md say what happens past each."""
 
 MAX_RECORD_BYTES = 1 << 20
 MAX_DEPTH = 32

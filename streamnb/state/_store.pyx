@@ -1,4 +1,4 @@
-"""The keyed store: values by key, each with a timer. docs/architecture.md explains its design."""
+"""The keyed store: values by key, each with a timer. See docs/internals/architecture.md."""
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING

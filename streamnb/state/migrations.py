@@ -1,4 +1,4 @@
-"""Brings what an earlier format stored up to the present one. docs/internals/state.md describes both.
+"""Brings what an earlier format stored up to the present one. The manual describes both.
 
 Parts are migrated in memory. Rows are moved within the transaction of the first checkpoint, so a
 crash leaves the file whole, in one format or the other.

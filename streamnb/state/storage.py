@@ -1,4 +1,4 @@
-"""The file that holds a saved model or a run's state. docs/internals/state.md describes the format."""
+"""The file that holds a saved model or a run's state. The manual describes the format."""
 
 import os
 import sqlite3

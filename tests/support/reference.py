@@ -1,4 +1,4 @@
-"""The formulas of docs/reference/model.md, computed from the whole list of events, with no cleverness."""
+"""The formulas of the manual, computed from the whole list of events, with no cleverness."""
 
 import math
 from collections import Counter

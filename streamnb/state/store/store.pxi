@@ -123,7 +123,7 @@ cdef class Store:
             memcpy(value_in(entry), value, head.size)
             self.open.push(Timer(head.time, head.serial, log.last(), offset))
         memcpy(key_in(entry), key, head.key_size)
-        log.pages.back().size += length
+        log.page(log.last()).size += length  # Cython would add to a copy of `back()`
         log.total_bytes += length
         log.unwritten_bytes += length
         return self.enter(entry, log.last(), offset)
