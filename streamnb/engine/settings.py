@@ -109,8 +109,9 @@ class Settings:
     dependence: Any = _parameter("KIND", "tan, aode, covariance, mixture, or CHILD=PARENT,...", p.dependence)
     calibrate: Any = _parameter("", "Learn a weight for each feature.", _switch)
     # Files.
-    format: str | None = _wiring(None, "jsonl|csv|parquet", "Of standard input, and of files with no known extension.", p.choice("jsonl", "csv", "parquet"))
+    format: str | None = _wiring(None, "jsonl|csv|parquet|arff", "Of standard input, and of files with no known extension.", p.choice("jsonl", "csv", "parquet", "arff"))
     encoding: str | None = _wiring(None, "NAME", "Of text files that are not UTF-8.", p.encoding)
+    columns: tuple[str, ...] = _wiring((), "A,B,...", "The names of the columns of a CSV file that has no header.", p.listed)
     decimal: str | None = _wiring(None, "point|comma", "The mark in CSV numbers.", p.choice("point", "comma"))
     # Kafka.
     group: str | None = _wiring(None, "NAME", "The Kafka group that scorers share, or a learner reports to.")
