@@ -2,12 +2,15 @@
 
 import csv
 import re
+import statistics
 from dataclasses import dataclass
 
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Opening
 from streamnb.engine.settings import KEY
 from streamnb.errors import shown
+from streamnb.records._events import Block
+from streamnb.records.spelling import is_dressed_number
 
 SEARCHED_LINES = 30  # a title and notes may stand above the header
 _SEPARATORS = ",;\t|"
@@ -33,41 +36,100 @@ def _loose(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.casefold())
 
 
-def find_header(path: str, raw: list[bytes], opening: Opening, complete: bool) -> Header | None:
+def find_header(path: str, block: Block, opening: Opening, complete: bool) -> Header | None:
     """None while it may still be among lines that have not come."""
-    settings = opening.settings
-    lines = [line.decode(errors="surrogateescape") for line in raw[:SEARCHED_LINES]]
+    settings, count = opening.settings, min(len(block), SEARCHED_LINES)
+    lines = [block[line].decode(errors="surrogateescape") for line in range(count)]
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
-    features = [name for name in opening.features if name is not None]
-    wanted = features if opening.role == "score" else [settings.label, settings.id]
+    filled = [line for line in lines if line.strip()]
+    if settings.columns and opening.role != "labels" and filled:
+        return _given(path, filled, opening)
+    if header := _search(path, lines, opening):
+        return header
+    if not complete and count < SEARCHED_LINES and not (settings.transform and len(filled) > 1):
+        return None
+    if not filled:
+        raise RunError(f"{path} is empty: expected a header line")
+    _check_text(path, filled[0])
+    if settings.columns:
+        return _given(path, filled, opening)
+    separator = max(_SEPARATORS, key=lambda s: _usual_width(filled, s))
+    width = _usual_width(filled, separator)
+    rows = [_cells(lines[number:], separator) for number in range(count)]
+    number = next((n for n, (cells, _) in enumerate(rows) if len(cells) >= width), 0)
+    first, length = rows[number]
+    shown_cells = ", ".join(cell[:40] for cell in first[:20])
+    if _is_data(first, [cells for cells, _ in rows[number + length :]]):
+        raise RunError(
+            f"{path} has no header: line {number + 1} looks like data ({shown_cells!r}). "
+            f"Name its {len(first)} columns, as in --columns a,b,{settings.label}"
+        )
+    if settings.transform:  # which may make the fields that are missed
+        return Header(number + length, separator, names_of(f"{path}:{number + 1}", first, opening))
+    if opening.role == "score":
+        lack, fix = "none of the model's features", ""
+    else:
+        lack, fix = f"no column {shown(settings.label)}", "name the label column with --label, or "
+    raise RunError(
+        f"{path} has {lack} in its header ({shown_cells!r}): "
+        f"{fix}give --columns if it has no header"
+    )
+
+
+def _search(path: str, lines: list[str], opening: Opening) -> Header | None:
+    settings = opening.settings
+    wanted = [settings.label, settings.id]
+    if opening.role == "score":
+        wanted = [*opening.features, *settings.entity_fields]
     anchors = {_loose(name) for name in wanted if name}
-    first: list[str] = []
     for number in range(len(lines)):
         rows = {separator: _cells(lines[number:], separator) for separator in _SEPARATORS}
         separator = max(
             rows, key=lambda s: (bool(anchors & {*map(_loose, rows[s][0])}), len(rows[s][0]))
         )
         cells, length = rows[separator]
-        first = max(first, cells, key=len)
+        if not anchors & {*map(_loose, cells)}:
+            continue
         # A note such as "label" or "id,7" is narrower than the rows below it.
         below = [_cells([line], separator)[0] for line in lines[number + length :]]
         narrow = bool(below) and sum(len(row) > len(cells) for row in below) > 0.8 * len(below)
-        if anchors & {*map(_loose, cells)} and not (narrow and _later(below, anchors)):
-            names = _names(f"{path}:{number + 1}", cells, [*settings.special_fields, *features])
-            _check_columns(path, names, opening)
+        if not (narrow and _later(below, anchors)):
+            names = names_of(f"{path}:{number + 1}", cells, opening)
+            check_columns(path, names, opening)
             return Header(number + length, separator, names)
-    if not complete and len(raw) < SEARCHED_LINES:
-        return None
-    if not any(line.strip() for line in lines):
-        raise RunError(f"{path} is empty: expected a header line")
-    _check_text(path, "".join(lines[:1]))
-    columns = ", ".join(cell[:40] for cell in first[:20])
-    if opening.role == "score":
-        raise RunError(f"{path} has none of the model's features in its header: {columns!r}")
-    raise RunError(
-        f"{path} has no column {shown(settings.label)} in its header ({columns!r}): "
-        "name the label column with --label"
+    return None
+
+
+def _usual_width(lines: list[str], separator: str) -> int:
+    return max(statistics.multimode(len(_cells([line], separator)[0]) for line in lines))
+
+
+def _is_data(first: list[str], below: list[list[str]]) -> bool:
+    """Names are words, and do not come again in their own columns."""
+    again = any(a and a == b for row in below if row != first for a, b in zip(first, row))  # noqa: B905
+    numbers = sum(map(is_dressed_number, first))
+    return (
+        2 * numbers >= len(first)
+        or (again and len(first) > 1)
+        or any("." in cell and is_dressed_number(cell) for cell in first)
     )
+
+
+def _given(path: str, lines: list[str], opening: Opening) -> Header:
+    settings = opening.settings
+    names = names_of("--columns", list(settings.columns), opening)
+    widths = {s: [len(_cells([line], s)[0]) for line in lines] for s in _SEPARATORS}
+    # Where both fit, as in 7;0,5, the comma is the decimal mark.
+    separator = max(widths, key=lambda s: (widths[s].count(len(names)), s in ";\t"))
+    if len(names) not in widths[separator]:
+        width = max(_usual_width(lines, separator) for separator in _SEPARATORS)
+        raise RunError(f"{path} has {width} columns, but --columns names {len(names)}")
+    if opening.role != "score" and not (
+        settings.label in names or settings.id or settings.transform
+    ):
+        raise RunError(f"--columns lacks {shown(settings.label)}: name the label with --label")
+    check_columns(path, names, opening)
+    return Header(0, separator, names)
 
 
 def _later(rows: list[list[str]], anchors: set[str]) -> bool:
@@ -79,9 +141,12 @@ def _check_text(place: str, text: str) -> None:
         raise RunError(f"{place} is not UTF-8 text: give its --encoding, such as cp1252 or utf-16")
 
 
-def _names(place: str, cells: list[str], known: list[str]) -> list[str]:
+def names_of(place: str, cells: list[str], opening: Opening) -> list[str]:
     """Spell each column as the run does, where only case or word separators differ."""
     _check_text(place, "".join(cells))
+    settings = opening.settings
+    known = [*settings.special_fields, *filter(None, opening.features)]
+    known = [] if settings.transform else [*known, *settings.entity_fields]
     spellings = {_loose(name): name for name in reversed(known) if name not in cells}
     exact = set(known)
     names = [cell if cell in exact else spellings.get(_loose(cell), cell) for cell in cells]
@@ -93,9 +158,11 @@ def _names(place: str, cells: list[str], known: list[str]) -> list[str]:
     return names
 
 
-def _check_columns(path: str, names: list[str], opening: Opening) -> None:
+def check_columns(path: str, names: list[str], opening: Opening) -> None:
     settings = opening.settings
     needed = {}
+    if settings.transform:  # which may make them
+        return
     if opening.role == "labels":
         needed = {"--label": settings.label, "--id": settings.id}
     elif opening.role == "records":

@@ -5,8 +5,9 @@ from typing import Any
 
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Batch, Opening, Unreadable
+from streamnb.records._events import Block
 
-from ..payloads import decoder_for
+from ..payloads import JsonDecoder
 from .lines import Lines
 
 logger = logging.getLogger("streamnb")
@@ -36,8 +37,8 @@ class TextReader:
             self._left_off = True
         return self._left_off
 
-    def position(self) -> dict[str, Any]:
-        return self.lines.position()
+    def position(self, place: int | None = None) -> dict[str, Any]:
+        return self.lines.position(place)
 
     def seek(self, position: dict[str, Any]) -> bool:
         return self.lines.seek(position)
@@ -49,26 +50,23 @@ class TextReader:
 class JsonLines(TextReader):
     def __init__(self, path: str, opening: Opening) -> None:
         super().__init__(path, opening)
-        self._decoder = decoder_for(opening)
+        self._decoder = JsonDecoder(opening)
 
     def read(self) -> Batch | None:
-        lines, first = self.lines.peek(), self.lines.count + 1
-        if not lines:
+        block, first = self.lines.peek(), self.lines.count + 1
+        if not block:
             return None
         if first == 1:
-            self._check_start(lines[0])
-        used = len(lines)
-        places: range | list[int] = range(first, first + used)
-        records = self._decoder.decode_all(lines)
-        if set(map(type, records)) != {dict}:
-            last = records[-1]
-            if isinstance(last, Unreadable) and lines[-1].strip():
-                used -= self.leaves_unfinished(lines[-1], places[-1])
-            kept = [i for i in range(used) if lines[i].removeprefix(b"\xef\xbb\xbf").strip()]
-            places, records = [first + i for i in kept], [records[i] for i in kept]
-        self.lines.advance(used)
+            self._check_start(block[0])
+        events, last = self._decoder.lines(block, first), first + len(block) - 1
+        places = events.places
+        cut_short = places and places[-1] == last and isinstance(events[-1], Unreadable)
+        if cut_short and self.leaves_unfinished(block[-1], last):
+            block = Block(block.span(0, len(block) - 1))
+            events, places = self._decoder.lines(block, first), places[:-1]
+        self.lines.advance(len(block))
         return Batch(
-            self.path, places, records, lambda i: (None, lines[places[i] - first].rstrip(b"\r\n"))
+            self.path, places, events, lambda i: (None, block[places[i] - first].rstrip(b"\r\n"))
         )
 
     def _check_start(self, line: bytes) -> None:

@@ -1,7 +1,7 @@
-"""Reads a stream as whole lines, and keeps a position that can be verified later."""
+"""Reads a stream in blocks of whole lines, and keeps a position that can be verified later."""
 
+import codecs
 import gzip
-import io
 import os
 import select
 import stat
@@ -9,11 +9,17 @@ import sys
 import zlib
 from typing import Any
 
+from streamnb.records._events import Block
 from streamnb.records.limits import MAX_RECORD_BYTES
 
-_CHUNK_BYTES = 1 << 15
-# So much of a longer line is kept for its dead letter, and the rest is passed over.
-_KEPT_LINE_BYTES = 16 * MAX_RECORD_BYTES
+CHUNK_BYTES = 1 << 17
+# So much of a longer record is kept for its dead letter, and the rest is passed over.
+KEPT_BYTES = 16 * MAX_RECORD_BYTES
+
+
+def _summed(data: bytes, checksum: int) -> int:
+    """Line ends are left out, as the last line may get its own later."""
+    return zlib.crc32(data.replace(b"\n", b"").replace(b"\r", b""), checksum)
 
 
 class Lines:
@@ -23,53 +29,76 @@ class Lines:
         self._raw = sys.stdin.buffer if path == "-" else open(path, "rb")  # noqa: SIM115
         compressed = path.lower().endswith(".gz")
         self._file: Any = gzip.GzipFile(fileobj=self._raw) if compressed else self._raw
-        self._text = io.TextIOWrapper(self._file, encoding, newline="") if encoding else None
+        self._decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
         regular = stat.S_ISREG(os.fstat(self._raw.fileno()).st_mode)
         self.resumable = regular and path != "-"
-        self._may_block = not (regular or compressed or encoding)
-        self._ready: list[bytes] = []
+        self._may_block = not (regular or compressed)
+        self._read = getattr(self._file, "read" if regular else "read1")
+        self._ready = Block(b"")
         self._partial = bytearray()
+        self._wanting = True  # nothing was made of what `peek` last showed
         self.exhausted = False  # `peek` has shown everything
         self.starved = False  # a pipe had nothing to give
         self.count = 0  # of the lines used
-        # Of their text. Line ends are left out, as the last line may get its own later.
         self._checksum = 0
+        self._before = self._ready, 0, 0  # the block, count and checksum before the last `advance`
 
-    def peek(self) -> list[bytes]:
-        """Read a little more. Each line has its line end, except perhaps the last of all."""
-        self.starved = self._may_block and not select.select([self._raw], [], [], 0)[0]
-        if self.exhausted or self.starved:
-            return self._ready
-        if self._text:
-            chunk = self._text.read(_CHUNK_BYTES).encode()
-        else:
-            chunk = self._file.read1(_CHUNK_BYTES)
-        self.exhausted = not chunk
-        # A carriage return at the very end may be half of a line end.
-        end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", 0, -1)) + 1
-        if end or self.exhausted or self._partial.endswith(b"\r"):
-            lines = (bytes(self._partial) + chunk[:end]).splitlines(keepends=True)
-            if lines and len(lines[0]) > _KEPT_LINE_BYTES:
-                lines[0] = lines[0][:_KEPT_LINE_BYTES] + b"\n"
-            self._ready += lines
-            self._partial.clear()
-        self._partial += chunk[end:]
-        del self._partial[_KEPT_LINE_BYTES:-1]
+    def peek(self, waiting: bool = False) -> Block:
+        """Read a little more: as much again as is ready, if that was not enough for a record."""
+        had = len(self._ready.data)
+        wanted = max(1, had) if self._wanting else CHUNK_BYTES // 2 - had
+        self._wanting, self.starved, pieces = True, False, []
+        while wanted > 0 and not self.exhausted:
+            self.starved = self._may_block and not select.select([self._raw], [], [], waiting)[0]
+            if self.starved:
+                break
+            pieces.append(self._whole_lines())
+            wanted -= max(1, len(pieces[-1])) if had else wanted
+        if any(pieces):
+            self._ready = Block(b"".join([self._ready.data, *pieces]))
         return self._ready
 
-    def advance(self, count: int) -> None:
-        used, self._ready = self._ready[:count], self._ready[count:]
+    def _whole_lines(self) -> bytes:
+        chunk = self._read(CHUNK_BYTES)
+        self.exhausted = not chunk
+        if self._decoder:
+            chunk = self._decoder.decode(chunk, self.exhausted).encode()
+        last = chunk.rfind(b"\n")
+        # A carriage return at the very end may be half of a line end.
+        end = max(last, chunk.rfind(b"\r", last + 1, -1)) + 1
+        whole = b""
+        if self.exhausted:
+            end = len(chunk)
+        if end or self.exhausted or (chunk and self._partial.endswith(b"\r")):
+            whole = b"".join([self._partial, memoryview(chunk)[:end]])
+            if len(whole) > KEPT_BYTES:
+                first, *others = whole.splitlines(keepends=True)
+                whole = b"".join([first[:KEPT_BYTES], b"\n" * (len(first) > KEPT_BYTES), *others])
+            self._partial.clear()
+        self._partial += chunk[end:]
+        del self._partial[KEPT_BYTES:-1]
+        return whole
+
+    def advance(self, count: int, continuing: bool = False) -> None:
+        """`continuing` says that no record begins in these lines."""
+        block, self._wanting = self._ready, False
+        if not continuing:
+            self._before = block, self.count, self._checksum
+        self._ready = Block(block.span(count, len(block)))
         self.count += count
         if self.resumable:
-            text = b"".join(used).replace(b"\n", b"")
-            self._checksum = zlib.crc32(text.replace(b"\r", b""), self._checksum)
+            self._checksum = _summed(block.span(0, count), self._checksum)
 
     @property
     def ended(self) -> bool:
         return self.exhausted and not self._ready
 
-    def position(self) -> dict[str, int]:
-        return {"lines": self.count, "checksum": self._checksum}
+    def position(self, line: int | None = None) -> dict[str, int]:
+        """Past all that has been used, or before one of the lines that were used last."""
+        if line is None:
+            return {"lines": self.count, "checksum": self._checksum}
+        block, count, checksum = self._before
+        return {"lines": line - 1, "checksum": _summed(block.span(0, line - 1 - count), checksum)}
 
     def seek(self, position: dict[str, int]) -> bool:
         """Pass over what an earlier run used. False if the file no longer starts with that."""

@@ -39,7 +39,7 @@ class Parquet:
         # pandas stores its row index as a column with such a name.
         names = [name for name in schema.names if not name.startswith("__index_level_")]
         labelled = any(f"{settings.label}.".startswith(f"{name}.") for name in names)
-        if opening.role != "score" and not labelled and not settings.id:
+        if opening.role != "score" and not (labelled or settings.id or settings.transform):
             raise RunError(
                 f"{path} has no column {shown(settings.label)}: name the label column with --label"
             )
@@ -69,8 +69,8 @@ class Parquet:
         events = events_of(frame, self._decoder, self._times)
         return Batch(self._path, range(first, self._rows + 1), events, original)
 
-    def position(self) -> dict[str, Any]:
-        return {"lines": self._rows, "checksum": self._checksum}
+    def position(self, place: int | None = None) -> dict[str, Any]:
+        return {"lines": place - 1 if place else self._rows, "checksum": self._checksum}
 
     def seek(self, position: dict[str, Any]) -> bool:
         self._rows = self._skip = position["lines"]

@@ -1,9 +1,10 @@
 """A file or standard input as a source."""
 
 import logging
+import math
 import os
-from collections.abc import Callable
-from functools import partial
+import time
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 from streamnb.engine.errors import RunError
@@ -13,8 +14,12 @@ from .delimited import Delimited
 from .errors import about
 from .jsonl import JsonLines
 from .parquet import Parquet
+from .weka import Arff
 
 logger = logging.getLogger("streamnb")
+
+_PATIENCE_SECONDS = 0.5
+_PATIENCE_PER_RECORD = 0.001
 
 
 class Reader(Protocol):
@@ -30,7 +35,8 @@ class Reader(Protocol):
 
     def read(self) -> Batch | None: ...
 
-    def position(self) -> dict[str, Any]: ...
+    def position(self, place: int | None = None) -> dict[str, Any]:
+        """Past all that has been read, or before the record at a place in the last batch."""
 
     def seek(self, position: dict[str, Any]) -> bool:
         """Go to a stored position. False if this is no longer the file that it was taken in."""
@@ -42,6 +48,7 @@ FORMATS: dict[str, Callable[[str, Opening], Reader]] = {
     "jsonl": JsonLines,
     "csv": Delimited,
     "parquet": Parquet,
+    "arff": Arff,
 }
 _EXTENSIONS = {"ndjson": "jsonl", "json": "jsonl", "tsv": "csv", "tab": "csv", "pq": "parquet"}
 
@@ -51,20 +58,52 @@ def format_of(path: str) -> str | None:
     return extension if extension in FORMATS else _EXTENSIONS.get(extension)
 
 
-class FileSource:
-    def __init__(self, path: str, opening: Opening) -> None:
-        self._path, self._opening = path, opening
-        self.name = "-" if path == "-" else f"file:{os.path.realpath(path)}"
-        if self.name in opening.taken:
-            raise RunError(f"{path} is given twice: name each source once")
-        kind = format_of(path) or opening.settings.format or "jsonl"
-        if path.lower().endswith((".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst")):
-            raise RunError(f"{path}: expected CSV or JSON Lines, plain or gzipped, or Parquet")
-        self._open = partial(FORMATS[kind], path, opening)
-        with about(path):
-            self._reader = self._open()
-            if self._reader.resumable:
-                self._resume()
+class Stream:
+    """What can be read only once, such as a pipe.
+
+    An empty pipe may be live, or its writer may be a moment behind. Each record earns it a little
+    patience, so one that pours is waited for, and one that trickles holds nobody back.
+    """
+
+    def __init__(self, path: str, name: str, reader: Reader) -> None:
+        self._path, self.name, self._reader = path, name, reader
+        self._awaited_until: float | None = None
+
+    def poll(self) -> list[Batch]:
+        with about(self._path):
+            while not self._reader.ended:
+                if batch := self._reader.read():
+                    self._wait_longer(len(batch.places) * _PATIENCE_PER_RECORD)
+                    return [batch]
+                if self._reader.starved:
+                    break
+        self._wait_longer(0)
+        return []
+
+    def _wait_longer(self, seconds: float) -> None:
+        now = time.monotonic()
+        until = max(now, self._awaited_until or math.inf) + seconds
+        self._awaited_until = min(until, now + _PATIENCE_SECONDS)
+
+    def status(self) -> Status:
+        live = self._reader.starved and time.monotonic() >= (self._awaited_until or 0)
+        return Status(self._reader.ended, () if self._reader.ended or live else [self._path])
+
+    def position(self) -> Any:
+        return None
+
+    def committed(self) -> None:
+        pass
+
+    def close(self) -> None:
+        self._reader.close()
+
+
+class FileSource(Stream):
+    def __init__(self, path: str, name: str, reader: Reader, opening: Opening) -> None:
+        super().__init__(path, name, reader)
+        self._opening = opening
+        self._resume()
 
     def _resume(self) -> None:
         positions = self._opening.positions
@@ -87,31 +126,32 @@ class FileSource:
         if self._reader.seek(position):
             return True
         self._reader.close()
-        self._reader = self._open()
+        self._reader = _reader_for(self._path, self._opening)
         return False
 
-    def poll(self) -> list[Batch]:
-        with about(self._path):
-            while not self._reader.ended:
-                if batch := self._reader.read():
-                    return [batch]
-                if self._reader.starved:
-                    break
-        return []
-
-    def status(self) -> Status:
-        waiting = self._reader.ended or self._reader.starved
-        return Status(ended=self._reader.ended, behind=() if waiting else [self._path])
-
     def position(self) -> Any:
-        return self._reader.position() if self._reader.resumable else None
+        return self._reader.position()
 
-    def committed(self) -> None:
-        pass
+    def position_at(self, places: Mapping[str, int]) -> Any:
+        return self._reader.position(places[self._path])
 
-    def close(self) -> None:
-        self._reader.close()
+    def pause(self, lane: str, paused: bool) -> None:
+        """A source of one lane is polled only once its last batch has been used."""
+
+
+def _reader_for(path: str, opening: Opening) -> Reader:
+    if path.lower().endswith((".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst")):
+        raise RunError(f"{path}: expected CSV or JSON Lines, plain or gzipped, or Parquet")
+    return FORMATS[format_of(path) or opening.settings.format or "jsonl"](path, opening)
 
 
 def open_source(address: str, opening: Opening) -> Source:
-    return FileSource(address.removeprefix("file://"), opening)
+    path = address.removeprefix("file://")
+    name = "-" if path == "-" else f"file:{os.path.realpath(path)}"
+    if name in opening.taken:
+        raise RunError(f"{path} is given twice: name each source once")
+    with about(path):
+        reader = _reader_for(path, opening)
+        if reader.resumable:
+            return FileSource(path, name, reader, opening)
+        return Stream(path, name, reader)

@@ -7,9 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
-import msgspec
-
-from streamnb.engine.protocols import DeadLetter, Opening, Prediction, Sink
+from streamnb.engine.protocols import DeadLetter, Opening, Sink
 
 from .address import Address, patiently
 from .client import QUOTA_SECONDS, Headers, KafkaFault, Unreachable
@@ -22,7 +20,6 @@ _PATIENCE_SECONDS = 5.0  # before saying so, and before giving up when told to s
 _DEFAULT_MESSAGE_BYTES = 1_000_000
 _OVERHEAD_BYTES = 256  # of a batch and a record, beside key, value and headers
 _AS_SENT = ("producer", "uncompressed")  # as a topic's compression.type
-_encode = msgspec.json.Encoder().encode
 
 
 def _utf8(text: str) -> bytes:
@@ -112,14 +109,15 @@ class Writer:
 
 
 class KafkaSink:
+    takes_columns = True
+
     def __init__(self, text: str, opening: Opening) -> None:
         use = "the dead-letter topic" if opening.role == "dead-letter" else "the output"
         self._writer = Writer(text, opening, use)
         self.name = f"sink:{text}"
 
-    def write(self, predictions: list[Prediction]) -> None:
-        keys = [None if p.id is None else p.id.encode() for p in predictions]
-        self._writer.send(list(map(_encode, predictions)), keys)
+    def write(self, predictions: Any) -> None:
+        self._writer.send(predictions.lines().splitlines(), predictions.keys())
 
     def reject(self, letter: DeadLetter) -> None:
         lane, _, offset = letter.source.rpartition(":")

@@ -3,29 +3,41 @@
 from collections.abc import Sequence
 
 from streamnb.engine.protocols import Opening, Record, Unreadable
+from streamnb.records._events import Block, Events, JsonScanner
 from streamnb.records.decoding import Decoder
 
-from .dialects import Dialects, is_marked
-from .envelopes import is_wrapped, unwrap
+from .dialects import DELETED, PLACEHOLDERS, Dialects, is_marked
+from .envelopes import MARKS, is_wrapped, unwrap
 
 
-class _EnvelopeDecoder(Decoder):
+class JsonDecoder(Decoder):
+    """For JSON, whether it comes from a topic, a file or a request."""
+
+    def __init__(self, opening: Opening) -> None:
+        once_per_row = bool(opening.settings.id) or opening.role == "score"
+        translate = Dialects(opening).translate
+        super().__init__(opening.whole_fields, lambda v: translate(unwrap(v, once_per_row)))
+        self.scanner = JsonScanner([*MARKS, DELETED], PLACEHOLDERS)
+
+    def lines(self, block: Block, first: int) -> Events:
+        """A record for each line that is not blank. `first` is the number of the first line."""
+        events, left = self.scanner.lines(block, first)
+        places = events.places
+        records = self.decode_all([block[places[row] - first] for row in left])
+        for row, record in zip(left, records, strict=True):
+            events.put(row, record)
+        return events
+
     def decode_all(self, values: Sequence[bytes]) -> list[Record | Unreadable | None]:
         """A batch of flat objects is taken as it is, but an envelope can be flat too."""
         if is_marked(b"".join(values)):
             return list(map(self.decode, values))
         records = super().decode_all(values)
         for record in records:
-            # The three names spare most records a call.
-            if type(record) is dict:
-                if "op" in record or "payload" in record or "specversion" in record:
-                    if is_wrapped(record):
-                        return list(map(self.decode, values))
+            if type(record) is dict and not record.keys().isdisjoint(MARKS) and is_wrapped(record):
+                return list(map(self.decode, values))
         return records
 
 
 def decoder_for(opening: Opening) -> Decoder:
-    """For JSON, whether it comes from a topic, a file or a request."""
-    once_per_row = bool(opening.settings.id) or opening.role == "score"
-    translate = Dialects(opening).translate
-    return _EnvelopeDecoder(opening.whole_fields, lambda v: translate(unwrap(v, once_per_row)))
+    return JsonDecoder(opening)

@@ -20,11 +20,11 @@ from streamnb.records.values import out_of_range, plain
 
 logger = logging.getLogger("streamnb")
 
-_DELETED = "__deleted"
+DELETED = "__deleted"
 _UNAVAILABLE = "__debezium_unavailable_value"
 _UNAVAILABLE_BYTES = base64.b64encode(_UNAVAILABLE.encode())
 # In a text, binary and hstore column.
-_PLACEHOLDERS = {
+PLACEHOLDERS = {
     _UNAVAILABLE,
     _UNAVAILABLE_BYTES.decode(),
     f'{{"{_UNAVAILABLE}":"{_UNAVAILABLE}"}}',
@@ -86,17 +86,17 @@ class Dialects:
         self._named = {*self._kinds, *settings.special_fields}
         self._patterns = (*settings.select, *settings.ignore)
         self._parts_are_used = lru_cache(maxsize=1 << 12)(self._uses_parts)
-        self._keeps_deletes = _DELETED in self._named and self._kinds.get(_DELETED) != "ignore"
+        self._keeps_deletes = DELETED in self._named and self._kinds.get(DELETED) != "ignore"
         self._said: set[str] = set()
 
     def translate(self, row: Any) -> Any:
         """Changes the row in place. Gives None for one that stands for a delete."""
         if type(row) is not dict:
             return row
-        if _DELETED in row:
+        if DELETED in row:
             if self._keeps_deletes:
-                self._say(_DELETED, "is in use, so Debezium's deletes are read as records")
-            elif row.pop(_DELETED) in (True, "true"):
+                self._say(DELETED, "is in use, so Debezium's deletes are read as records")
+            elif row.pop(DELETED) in (True, "true"):
                 return None
         self._fields(row, "", 1)
         return row
@@ -104,7 +104,7 @@ class Dialects:
     def _fields(self, fields: dict[str, Any], prefix: str, depth: int) -> None:
         for key, value in fields.items():
             kind = type(value)
-            if kind not in _SCALARS and (kind is not str or value in _PLACEHOLDERS):
+            if kind not in _SCALARS and (kind is not str or value in PLACEHOLDERS):
                 fields[key] = self._value(value, f"{prefix}{key}", depth)
 
     def _value(self, value: Any, name: str, depth: int) -> Any:
@@ -115,12 +115,12 @@ class Dialects:
             is_text = type(value.written) is str and self._kinds.get(name) in _TEXT_KINDS
             return value.written if is_text else value.meant
         if kind is str:
-            return self._unavailable(name) if value in _PLACEHOLDERS else value
+            return self._unavailable(name) if value in PLACEHOLDERS else value
         if kind in _SCALARS or depth > MAX_DEPTH:  # which the caller refuses
             return value
         if len(value) == 1:
             (only,) = value
-            if type(only) is str and only in _PLACEHOLDERS:  # in an array or a map
+            if type(only) is str and only in PLACEHOLDERS:  # in an array or a map
                 return self._unavailable(name)
             if kind is dict and only in _EXTENDED_JSON:
                 return self._extended(value, name, only)

@@ -10,6 +10,7 @@ from streamnb.records.values import scaled
 
 DECIMAL = "org.apache.kafka.connect.data.Decimal"
 VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
+MARKS = ("op", "payload", "specversion")  # every envelope has one of these fields
 _ROW_OPS = ("c", "r", "u")  # create, read in a snapshot, update
 _OPS = (*_ROW_OPS, "d", "t", "m")  # delete, truncate, message
 

@@ -1,6 +1,7 @@
 """From a Kafka record's key to its id."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -10,6 +11,12 @@ from streamnb.records.decoding import parse
 from .envelopes import connect_payload
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
+_PLAIN = re.compile(rb"(?![{\"])[ -~]{0,1000}").fullmatch
+
+
+def plain(keys: Iterable[bytes | None]) -> list[str | None]:
+    """Each key that is its own id, and None for those that need a closer look."""
+    return [key.decode() if key is not None and _PLAIN(key) else None for key in keys]
 
 
 def from_text(key: bytes) -> Any:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
@@ -10,10 +10,11 @@ from uuid import UUID
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Opening, Record, Unreadable
 from streamnb.engine.settings import KEY
+from streamnb.records._events import Events
 from streamnb.records.decoding import TOO_LARGE, parse
 from streamnb.records.limits import MAX_RECORD_BYTES
 
-from . import decoder_for, keys
+from . import JsonDecoder, keys
 from .dialects import as_written
 from .framing import KEY_HEADER, VALUE_HEADER, Frame, Headers, frame_of, is_likely
 from .registry_settings import client_settings
@@ -52,7 +53,7 @@ def _open_registry(opening: Opening, properties: Mapping[str, Any]) -> "Registry
 
 class MessageDecoder:
     def __init__(self, opening: Opening, topic: str, properties: Mapping[str, Any]) -> None:
-        self._json, self._topic = decoder_for(opening), topic
+        self._json, self._topic = JsonDecoder(opening), topic
         self._registry = _open_registry(opening, properties)
         self._keyed = opening.settings.id == KEY
         self._unresolved: Counter[int | UUID] = Counter()  # since the last readable record
@@ -63,22 +64,25 @@ class MessageDecoder:
         values: list[bytes | None],
         key: Callable[[int], bytes | None],
         headers: Callable[[int], Headers],
-    ) -> Sequence[Decoded]:
+    ) -> Events:
         """Raises RunError if the fault is with the registry or its settings, and not a record."""
-        records: list[Decoded]
-        if None not in values:
-            records = self._json.decode_all(values)  # type: ignore[arg-type]
-        else:
-            records = [None if value is None else self._json.decode(value) for value in values]
-        if self._keyed or self._registry or set(map(type, records)) != {dict}:
-            records = [
-                self._completed(record, value, i, key, headers) if value is not None else None
-                for i, (record, value) in enumerate(zip(records, values, strict=True))
-            ]
-            self._check_run()
-        else:
+        events, left = self._json.scanner.values(values)
+        # With a registry, even plain JSON may have its schema's id in a header.
+        framed = self._registry and any(map(headers, range(len(values))))
+        rows = range(len(values)) if framed else left
+        if self._keyed and not framed:
+            rows = events.add_field(KEY, keys.plain(map(key, range(len(values)))))
+        present = {row: value for row in rows if (value := values[row]) is not None}
+        last = -1
+        for row, record in zip(present, self._json.decode_all([*present.values()]), strict=True):
+            if row > last + 1 and any(values[last + 1 : row]):
+                self._note_readable()
+            events.put(row, self._completed(record, present[row], row, key, headers))
+            last = row
+        if any(values[last + 1 :]):
             self._note_readable()
-        return records
+        self._check_run()
+        return events
 
     def _completed(
         self,

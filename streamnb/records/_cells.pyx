@@ -13,6 +13,7 @@ cdef enum:
     TEXT_SLOTS = 1 << 14
     TEXT_BYTES = 64
 
+cdef double EXACT = 2.0 ** 53  # a larger integer is held as its digits
 cdef dict FIELDS = {}
 cdef list SPELLED = [b""] * TEXT_SLOTS, TEXTS = [""] * TEXT_SLOTS
 
@@ -60,7 +61,10 @@ cdef object value_of(const Cell* cell):
     if cell.kind == REAL:
         return cell.number
     if cell.kind == TEXT or cell.kind == NUMERAL:
-        return text_of(cell.text, cell.size)
+        text = text_of(cell.text, cell.size)
+        if cell.kind == NUMERAL and not -EXACT < cell.number < EXACT:
+            return int(text) if text.removeprefix("-").isdigit() else text
+        return text
     if cell.kind == INTEGER:
         return <long long>cell.number
     if cell.kind == BOOLEAN:

@@ -13,6 +13,8 @@ from streamnb.records._cells cimport (
     BLANK, BOOLEAN, INTEGER, NUMERAL, OBJECT, REAL, TEXT, field_named, has_number, text_of, value_of,
 )
 
+import msgspec
+
 from ..errors import EventError, shown
 from . import fields, limits
 from .decoding import Unreadable

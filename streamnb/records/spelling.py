@@ -22,6 +22,9 @@ _DRESSED_NUMBER = re.compile(
     r"['(]?[-+\u2212]?\s?[$€£¥₹]?\s?[-+\u2212]?\d+(?:[.,]\d+|[\s'\u2019_]\d{3})*"
     r"(?:[eE][-+]?\d+)?\s?[%$€£¥₹]?[-)]?"
 )
+_GROUPS = r"[-+]?[1-9][0-9]{0,2}"
+_COMMA_GROUPS = re.compile(_GROUPS + r"(?:(?:,[0-9]{3})+\.[0-9]+|(?:,[0-9]{3}){2,})")
+_POINT_GROUPS = re.compile(_GROUPS + r"(?:\.[0-9]{3})+,[0-9]+")
 _DOTTED_CODE = re.compile(r"\d+(?:\.\d+){2,}")  # versions, addresses and dates
 _DOTTED_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:\.\d{3}){2}")
 _MAY_BE_NAN = float, np.floating, np.datetime64, np.timedelta64
@@ -99,6 +102,13 @@ def is_dressed_number(text: str) -> bool:
     if _DOTTED_CODE.fullmatch(text):
         return bool(_DOTTED_THOUSANDS.fullmatch(text))
     return bool(_DRESSED_NUMBER.fullmatch(text.strip()))
+
+
+def ungrouped(text: str) -> str | None:
+    """1,234.50, 1.234,50 or 1,234,567 as a plain number. These have only one reading."""
+    if _COMMA_GROUPS.fullmatch(text):
+        return text.replace(",", "")
+    return text.replace(".", "").replace(",", ".") if _POINT_GROUPS.fullmatch(text) else None
 
 
 def untyped(text: str) -> str:

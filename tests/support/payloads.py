@@ -34,9 +34,8 @@ class Reader:
     def all(self, *messages):
         messages = [m if isinstance(m, Message) else Message(encoded(m)) for m in messages]
         values = [message.value for message in messages]
-        return self.decoder.decode_all(
-            values, lambda i: messages[i].key, lambda i: messages[i].headers
-        )
+        decode = self.decoder.decode_all
+        return list(decode(values, lambda i: messages[i].key, lambda i: messages[i].headers))
 
     def one(self, message):
         (record,) = self.all(message)

@@ -11,12 +11,14 @@ cdef inline void hold_text(Cell* cell, const char* text, Py_ssize_t size) noexce
     cell.kind, cell.text, cell.size = TEXT, text, size
     while text < end and text[0] == c' ':
         text += 1
-    while text < end and end[-1] == c' ':
+    while text < end and (end - 1)[0] == c' ':
         end -= 1
     if end - text > 1 and text[0] == c'+' and text[1] != c'-':
         text += 1
     if text < end and c'-' <= text[0] <= c'9' and read_double(text, end, &cell.number):
-        cell.kind = NUMERAL
+        # A NUMERAL of so many plain digits stands for an integer, and this is text.
+        if fabs(cell.number) < EXACT or past_digits(text + 1, end) < end:
+            cell.kind = NUMERAL
 
 
 cdef int hold_value(Cell* cell, value, list kept) except -1:
@@ -38,6 +40,7 @@ cdef int hold_value(Cell* cell, value, list kept) except -1:
         cell.kind, cell.number = INTEGER, value
         if fabs(cell.number) >= EXACT:
             hold_value(cell, str(value), kept)
+            cell.kind = NUMERAL
     else:
         kept.append(value)
         cell.kind, cell.text = OBJECT, <const char*><PyObject*>value
@@ -88,6 +91,7 @@ cdef class Events:
 
     def put(self, Py_ssize_t row, record):
         self.spans.at(row).size = -1
+        self.unreadable.pop(row, None)
         if isinstance(record, dict):
             try:
                 self.spans[row] = self.add_cells(<dict>record)
@@ -95,6 +99,35 @@ cdef class Events:
                 self.unreadable[row] = Unreadable("not valid Unicode: it has half of a pair")
         elif record is not None:
             self.unreadable[row] = record
+
+    def add_field(self, str name, list values):
+        """End each record with its value. Gives the rows that lack a record or a value, or that
+        have the field already: these are as they were."""
+        cdef vector[Cell] cells
+        cdef Cell cell
+        cdef Py_ssize_t row, i
+        cdef Span* span
+        cdef bint fits
+        if len(values) != len(self):
+            raise IndexError(len(values))
+        field, left = field_named(name), []
+        self.kept.append(field)
+        cell.field = <PyObject*>field
+        cells.reserve(self.cells.size() + len(values))
+        for row, value in enumerate(values):
+            span, fits = &self.spans[row], value is not None
+            for i in range(span.size):
+                cells.push_back(self.cells[span.start + i])
+                fits &= cells.back().field != cell.field
+            span.start = cells.size() - max(0, span.size)
+            if fits and span.size >= 0:
+                hold_value(&cell, value, self.kept)
+                cells.push_back(cell)
+                span.size += 1
+            else:
+                left.append(row)
+        self.cells.swap(cells)
+        return left
 
     cdef Span add_cells(self, dict record) except *:
         cdef Span span = Span(self.cells.size(), len(record))

@@ -42,7 +42,7 @@ cdef class Block:
     cdef inline const char* end_of(self, Py_ssize_t line) noexcept nogil:
         """Before its line end."""
         cdef const char* end = self.start + self.starts[line + 1]
-        while end > self.start + self.starts[line] and (end[-1] == c'\n' or end[-1] == c'\r'):
+        while end > self.start + self.starts[line] and (end - 1)[0] in b"\r\n":
             end -= 1
         return end
 

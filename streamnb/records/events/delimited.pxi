@@ -7,6 +7,37 @@ cdef inline bint may_be_space(uint8_t byte) noexcept nogil:
     return byte <= 0x20 or byte >= 0x80
 
 
+cdef enum:  # the shapes of a cell that is made of digits and marks
+    POINT = 1        # 0.25
+    THOUSANDTHS = 2  # 1.234
+    COMMA = 4        # anything with a comma
+    SPACED = 8       # 1 234, 1'234 and 1.234.567
+
+SHAPES = {"point": POINT, "thousandths": THOUSANDTHS, "comma": COMMA, "spaced": SPACED}
+
+
+cdef inline uint8_t shape_of(const Cell* cell) noexcept nogil:
+    cdef const char* point
+    cdef uint8_t byte, shape = 0
+    cdef uint32_t i
+    if cell.kind == NUMERAL:
+        point = <const char*>memchr(cell.text, c'.', cell.size)
+        if point == NULL:
+            return 0
+        if past_digits(point + 1, cell.text + cell.size) != point + 4:
+            return POINT
+        return POINT if cell.text[cell.text[0] == c'-'] == c'0' else THOUSANDTHS
+    for i in range(cell.size):
+        byte = cell.text[i]
+        if byte == c',':
+            shape = COMMA
+        elif may_be_space(byte) or byte == c'.' or byte == c"'":
+            shape = shape or SPACED
+        elif not (c'0' <= byte <= c'9' or byte == c'+' or byte == c'-' or byte | 0x20 == c'e'):
+            return 0
+    return shape
+
+
 @cython.final
 cdef class CsvScanner:
     """`names` has "" for a column to leave out. A row is left to Python if its cell in one of the
@@ -14,9 +45,14 @@ cdef class CsvScanner:
 
     cdef list fields
     cdef vector[PyObject*] columns
-    cdef vector[uint8_t] spelled
+    cdef vector[uint8_t] spelled, numeric
     cdef vector[string] doubtful
     cdef char separator
+    cdef bint comma_is_mark
+    cdef uint8_t unsure  # the shapes that are left to Python
+    cdef Block block
+    cdef bytes pointed   # the block, with a point for each comma
+    cdef const char* pointed_start
 
     def __init__(self, names, str separator, spelled, doubtful):
         self.fields = [field_named(name) for name in names]
@@ -24,6 +60,22 @@ cdef class CsvScanner:
         for name, field in zip(names, self.fields):
             self.columns.push_back(<PyObject*>field if name else NULL)
             self.spelled.push_back(name in spelled)
+        self.expect((), None, ())
+
+    def expect(self, numeric, mark, unsure):
+        """Say how the `numeric` columns write their numbers, and which SHAPES to leave."""
+        self.numeric = [field.name in numeric for field in self.fields]
+        self.comma_is_mark, self.unsure = mark == "comma", sum([SHAPES[s] for s in set(unsure)])
+
+    cdef inline bint take_number(self, Cell* cell) noexcept nogil:
+        """False if that is left to Python."""
+        cdef const char* point
+        cdef uint8_t shape = shape_of(cell)
+        if shape == COMMA and self.comma_is_mark:
+            hold_text(cell, self.pointed_start + (cell.text - self.block.start), cell.size)
+            point = <const char*>memchr(cell.text, c'.', cell.size)
+            return cell.kind == NUMERAL and past_digits(point + 1, cell.text + cell.size) > point + 1
+        return not shape & self.unsure
 
     cdef bint respell(self, Cell* cell) noexcept nogil:
         """As `untyped` does. False if that is left to Python."""
@@ -73,9 +125,9 @@ cdef class CsvScanner:
                 while stop < end and stop[0] != self.separator:
                     stop += 1
                 after = stop + 1
-            while at < stop and stop[-1] == c' ':
+            while at < stop and (stop - 1)[0] == c' ':
                 stop -= 1
-            if at < stop and (may_be_space(at[0]) or may_be_space(stop[-1])):
+            if at < stop and (may_be_space(at[0]) or may_be_space((stop - 1)[0])):
                 with gil:
                     text = at[:stop - at].decode()
                     if text != text.strip():
@@ -84,6 +136,10 @@ cdef class CsvScanner:
             if self.columns[column] != NULL:
                 cell.field = self.columns[column]
                 hold_text(&cell, at, stop - at)
+                if self.numeric[column] and at < stop and at[0] <= c'9':
+                    if cell.kind == TEXT or self.unsure & (POINT | THOUSANDTHS):
+                        if not self.take_number(&cell):
+                            return False
                 if self.spelled[column] and at < stop and not self.respell(&cell):
                     return False
                 events.cells.push_back(cell)
@@ -96,7 +152,11 @@ cdef class CsvScanner:
         cdef size_t before
         cdef const char* start
         cdef const char* end
-        events.kept += [block, self.fields]
+        if block is not self.block or (self.comma_is_mark and self.pointed is block.data):
+            self.block = block
+            self.pointed = block.data.replace(b",", b".") if self.comma_is_mark else block.data
+            self.pointed_start = PyBytes_AS_STRING(self.pointed)
+        events.kept += [block, self.pointed, self.fields]
         with nogil:
             while line < lines:
                 start, end = block.start + block.starts[line], block.end_of(line)

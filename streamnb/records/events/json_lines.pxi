@@ -1,4 +1,4 @@
-# Takes the common JSON record, a flat object without escapes, straight into cells. It judges
+# Takes the common JSON record, a flat object, straight into cells. It judges
 # nothing: whatever else it meets is left to the decoder in decoding.py, which has the last word.
 
 cdef Py_ssize_t RECORD_BYTES = limits.MAX_RECORD_BYTES
@@ -26,6 +26,15 @@ cdef inline const char* past_spaces(const char* at, const char* end) noexcept no
     while at < end and (at[0] == c' ' or at[0] == c'\t' or at[0] == c'\n' or at[0] == c'\r'):
         at += 1
     return at
+
+
+cdef inline bint is_blank(const char* at, const char* end) noexcept nogil:
+    """A byte-order mark may begin any line, where files were joined."""
+    if end - at >= 3 and not memcmp(at, b"\xef\xbb\xbf", 3):
+        at += 3
+    while at < end and (at[0] == c' ' or c'\t' <= at[0] <= c'\r'):
+        at += 1
+    return at == end
 
 
 cdef inline const char* past_digits(const char* at, const char* end) noexcept nogil:
@@ -70,16 +79,7 @@ cdef inline const char* past_number(const char* start, const char* end, Cell* ce
     return at
 
 
-cdef inline const char* past_value(
-    const char* at, const char* end, Cell* cell, bint utf8
-) noexcept nogil:
-    cdef const char* quote
-    if at[0] == c'"':
-        quote = closing_quote(at + 1, end, utf8)
-        if quote == NULL:
-            return NULL
-        hold_text(cell, at + 1, quote - at - 1)
-        return quote + 1
+cdef inline const char* past_scalar(const char* at, const char* end, Cell* cell) noexcept nogil:
     if at[0] <= c'9':
         return past_number(at, end, cell)
     if end - at >= 4 and not memcmp(at, b"null", 4):
@@ -93,15 +93,44 @@ cdef inline const char* past_value(
 
 @cython.final
 cdef class JsonScanner:
-    """For one thread. A record with any of the `suspect` fields is left to the decoder too."""
+    """For one thread. A record is left to the decoder too if it has any of the `suspect`
+    fields, or any of the `stand_ins` as a value."""
 
     cdef frozenset suspect
+    cdef vector[string] stand_ins
+    cdef object decode
     cdef unordered_map[string, Key] keys
     cdef Key opening  # stands before a record's first key
     cdef uint64_t records
 
-    def __init__(self, suspect=()):
-        self.suspect = frozenset(suspect)
+    def __init__(self, suspect=(), stand_ins=()):
+        self.suspect, self.stand_ins = frozenset(suspect), [text.encode() for text in stand_ins]
+        self.decode = msgspec.json.Decoder(str).decode
+
+    cdef const char* past_string(
+        self, const char* at, const char* end, Cell* cell, Events events, bint utf8
+    ) except? NULL nogil:
+        cdef const char* quote = closing_quote(at + 1, end, utf8)
+        cdef size_t i
+        if quote != NULL:
+            hold_text(cell, at + 1, quote - at - 1)
+        else:  # it has escapes, which the library reads
+            i = 1
+            while i < <size_t>(end - at) and at[i] != c'"':
+                i += 1 + (at[i] == c'\\')
+            if i >= <size_t>(end - at):
+                return NULL
+            quote = at + i
+            with gil:
+                try:
+                    hold_value(cell, self.decode(at[:i + 1]), events.kept)
+                except (msgspec.DecodeError, UnicodeError):
+                    return NULL
+        for i in range(self.stand_ins.size()):
+            if cell.size == self.stand_ins[i].size():
+                if not memcmp(cell.text, self.stand_ins[i].data(), cell.size):
+                    return NULL
+        return quote + 1
 
     cdef Key* key(self, const char* name, Py_ssize_t size) except NULL nogil:
         cdef Key* key = &self.keys[string(name, size)]
@@ -158,7 +187,10 @@ cdef class JsonScanner:
             at = past_spaces(at + 1, end)
             if at == end:
                 return False
-            at = past_value(at, end, &cell, utf8)
+            if at[0] == c'"':
+                at = self.past_string(at, end, &cell, events, utf8)
+            else:
+                at = past_scalar(at, end, &cell)
             if at == NULL:
                 return False
             cell.field = key.field
@@ -183,7 +215,7 @@ cdef class JsonScanner:
         with nogil:
             for line in range(lines):
                 start, end = block.start + block.starts[line], block.end_of(line)
-                if past_spaces(start, end) < end:
+                if not is_blank(start, end):
                     events.lines.push_back(first + line)
                     if not self.scan(start, end, events, block.is_utf8):
                         left.push_back(events.spans.size() - 1)

@@ -160,10 +160,10 @@ cdef class Reading:
     cdef double time_in(self, const Cell* cell) except? -1:
         cdef double t = NAN
         if self.times.plain:
-            if has_number(cell) and fabs(cell.number) < 1e11:
+            if has_number(cell) and -1e11 < cell.number < 1e20:
                 t = cell.number
-            elif has_number(cell) and 1e11 <= cell.number < 1e14:
-                t = cell.number / 1000
+                while t >= 1e11:
+                    t /= 1000
             elif cell.kind == TEXT:
                 t = iso_seconds(cell.text, cell.size)
         return self.times.seconds((<Field>cell.field).name, value_of(cell)) if isnan(t) else t
