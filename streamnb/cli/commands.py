@@ -65,14 +65,54 @@ def inspect(state: StateFile, json: Json = False) -> None:
     show(state, json)
 
 
+def _option(value: str, help: str) -> Any:
+    return typer.Option(metavar=value, help=help, show_default=False)
+
+
+Report = Annotated[str | None, _option("FILE.html", "Write a report with charts to this file.")]
+
+
 @app.command()
 @with_settings
-def demo(**flags: Any) -> None:
-    """Watch it learn a data set that River bundles."""
+def backtest(
+    score_from: Annotated[str | None, _option("TIME", "Measure records from this time.")] = None,
+    score_until: Annotated[str | None, _option("TIME", "Measure records before this.")] = None,
+    top: Annotated[
+        str | None, _option("K/DURATION", "The precision of the K top scores in each span.")
+    ] = None,
+    against: Annotated[
+        list[str] | None, _option("CONFIG.toml", "Compare with these settings laid over the rest.")
+    ] = None,
+    report: Report = None,
+    json: Json = False,
+    **flags: Any,
+) -> None:
+    """Replay the past as a run would have seen it, and measure the predictions."""
     given = _given(flags)
-    from .demo import play
+    from .backtest import command
+    from .backtest_settings import Scope
 
-    raise typer.Exit(play(given))
+    scope = Scope.parsed(score_from, score_until, top)
+    raise typer.Exit(command(given, flags, scope, against or [], report, json))
+
+
+@app.command()
+@with_settings
+def demo(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[fraud]", help="Synthetic payments with late labels.")
+    ] = None,
+    write: Annotated[
+        str | None, _option("FILE", "Only write those payments, as .csv or .jsonl.")
+    ] = None,
+    report: Report = None,
+    **flags: Any,
+) -> None:
+    """Watch it learn a data set that River bundles, or find fraud in synthetic payments."""
+    given = _given(flags)
+    from .demo import command
+
+    raise typer.Exit(command(name, given, write, report))
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,0 +1,76 @@
+"""A backtest's findings on the terminal."""
+
+from typing import Any
+
+from rich.console import Console
+
+from .inspection import percent, table_of
+from .logs import printable
+
+_MEASURES = {
+    "average_precision": "average precision",
+    "roc_auc": "ROC area",
+    "log_loss": "log loss",
+    "accuracy": "accuracy",
+}
+_FEATURES = 5
+
+
+def _opening(found: dict[str, Any]) -> str:
+    text = f"{found['records']:,} records"
+    if found["first"]:
+        text += f" from {found['first'][:16]} to {found['last'][:16]} UTC"
+    if found["positive"]:
+        text += f", {found['positives']:,} with the label {found['positive']}"
+    return f"{text}. {found['left_out']}".strip()
+
+
+def _difference(other: dict[str, Any], name: str) -> list[str]:
+    row = other["differences"][name]
+    interval = " to ".join(f"{end:+.4f}" for end in row["interval"] or ())
+    figures = f"{other[name]:.4f}", f"{row['difference']:+.4f}"
+    return [_MEASURES[name], *figures, interval, row["verdict"]]
+
+
+def show(found: dict[str, Any]) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+
+    def say(text: str) -> None:
+        console.print(printable(text), soft_wrap=True)
+
+    say(_opening(found))
+    rows = [
+        (title, f"{found[name]:.4f}", f"{found['baseline'][name]:.4f}")
+        for name, title in _MEASURES.items()
+        if found[name] is not None
+    ]
+    if top := found["top"]:
+        guess = found["positives"] / found["records"]
+        rows.append((f"precision, top {top['given']}", f"{top['precision']:.4f}", f"{guess:.4f}"))
+    console.print(table_of(["", "model", "guessing"], rows))
+    if not found["positive"]:
+        say("For the areas, curves and thresholds, name a class with --positive.")
+    if thresholds := [
+        (
+            row["threshold"],
+            f"{row['flagged']:,}",
+            f"{row['share']:.2%}",
+            percent(row["precision"]),
+            percent(row["recall"]),
+        )
+        for row in found["thresholds"][:: 1 + len(found["thresholds"]) // 7]
+    ]:
+        headings = ["threshold", "flagged", "of all", "precision", "recall"]
+        console.print(table_of(headings, thresholds))
+    if features := [
+        (row["name"], f"{row['points']:+.2f}", f"{row['alone']:.3f}" if row["alone"] else "")
+        for row in found["features"][:_FEATURES]
+    ]:
+        console.print(table_of(["feature", "points", "ROC area alone"], features))
+    for other in found["against"]:
+        say(
+            f"Against {other['name']}, on {other['records']:,} records, "
+            f"resampled as {other['blocks']:,} whole {other['resampled']}:"
+        )
+        headings = ["", "other", "difference", "95% interval", "this run is"]
+        console.print(table_of(headings, [_difference(other, n) for n in other["differences"]]))

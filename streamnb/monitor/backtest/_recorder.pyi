@@ -1,0 +1,17 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+from .._observers import Observer
+
+class Recorder(Observer):
+    timed: bool
+    first: float
+    last: float
+    seen: int
+    unscored: int
+    def __init__(
+        self, since: float, until: float, labels: dict[str, int], lanes: dict[str, int]
+    ) -> None: ...
+    def table(self) -> NDArray[Any]: ...
+    def sample(self) -> list[tuple[int, dict[str, Any]]]: ...

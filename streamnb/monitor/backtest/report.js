@@ -1,0 +1,160 @@
+// The backtest report: its tiles and tables, and where each panel goes.
+
+const found = JSON.parse(byId("data").textContent);
+
+const SHOWN_FEATURES = 12;
+const or = (format) => (value) => (value === null ? "–" : format(value));
+const [decimal, share] = [or((n) => n.toFixed(3)), or((n) => `${(100 * n).toFixed(2)}%`)];
+const rate = or((n) => (n < 100 ? n.toFixed(1) : whole(n)));
+const MEASURES = {
+  average_precision: ["Average precision", decimal],
+  roc_auc: ["ROC area", decimal],
+  log_loss: ["Log loss", or((n) => n.toFixed(4))],
+  accuracy: ["Accuracy", share],
+};
+const measured = Object.entries(MEASURES).filter(([name]) => found[name] !== null);
+
+// Columns of [heading, a function of a row]. A column may be left out with a false value.
+function figures(rows, ...columns) {
+  const line = (tag, cell) => html("tr", {}, columns.filter(Boolean).map((c) => html(tag, {}, cell(c))));
+  const body = rows.map((row) => line("td", ([, cell]) => cell(row)));
+  const table = html("table", {}, line("th", ([heading]) => heading), body);
+  return rows.length > 0 && html("div", { class: "figures" }, table);
+}
+
+const tile = (title, figure, note) =>
+  html(
+    "div",
+    { class: "card tile" },
+    html("h3", {}, title),
+    html("p", { class: "figure" }, html("b", {}, figure)),
+    html("small", {}, note),
+  );
+
+function tiles({ records, positives, positive, baseline, top, classes }) {
+  const among =
+    positive === null
+      ? `in ${plural(classes.length, "class", "classes")}`
+      : `${whole(positives)} with the label ${clipped(positive, 16)}`;
+  return [
+    tile("Records", whole(records), among),
+    measured.map(([name, [title, format]]) =>
+      tile(title, format(found[name]), `guessing: ${format(baseline[name])}`),
+    ),
+    top && tile(`Precision, top ${top.given}`, percent(top.precision), `recall: ${share(top.recall)}`),
+  ];
+}
+
+function againstPanel(other) {
+  const gap = (n) => `${n < 0 ? "−" : "+"}${Math.abs(n).toFixed(4)}`;
+  const tones = { better: "good", worse: "bad" };
+  const rows = Object.entries(other.differences).map(([name, row]) => ({ name, ...row }));
+  const changes = Object.entries(other.changes).map(([flag, value]) => `${flag} ${value}`);
+  return [
+    html("h3", {}, html("b", {}, other.name), changes.length && `: ${changes.join("; ")}`),
+    figures(
+      rows,
+      ["", ({ name }) => MEASURES[name][0]],
+      ["Other", ({ name }) => other[name].toFixed(4)],
+      ["This run minus other", ({ difference }) => gap(difference)],
+      ["95% interval", ({ interval }) => interval?.map(gap).join(" to ") ?? "–"],
+      ["This run is", ({ verdict }) => html("span", { class: tones[verdict] ? `${tones[verdict]} word` : "soft" }, verdict)],
+    ),
+    html("small", {}, `${plural(other.records, "record")}, resampled as ${whole(other.blocks)} whole ${other.resampled}.`),
+  ];
+}
+
+const thresholdsPanel = ({ thresholds, first }) =>
+  figures(
+    thresholds,
+    ["Threshold", (row) => String(row.threshold)],
+    ["Flagged", (row) => whole(row.flagged)],
+    ["Share", (row) => share(row.share)],
+    first && ["A day", (row) => rate(row.per_day)],
+    ["Precision", (row) => percent(row.precision)],
+    ["Recall", (row) => or(percent)(row.recall)],
+  );
+
+function featuresPanel({ features }) {
+  const rows = features.slice(0, SHOWN_FEATURES).map(({ name, points, alone }) => ({
+    name,
+    note: alone !== null && `${alone.toFixed(2)} alone`,
+    value: points,
+    text: signed(points),
+  }));
+  const note =
+    "A bar is the mean log odds that the final model gives the true class for that feature. " +
+    `"Alone" is the feature's own ROC area.`;
+  return rows.length > 0 && [html("div", {}, bars(rows)), html("small", {}, note)];
+}
+
+function periodsPanel({ periods, period, positive }, width) {
+  const name = found.average_precision === null ? "accuracy" : "average_precision";
+  const table = figures(
+    periods,
+    ["From", (row) => periodName(row, period)],
+    ["Records", (row) => whole(row.records)],
+    positive !== null && ["Positives", (row) => whole(row.positives)],
+    ...measured.map(([key, [title, format]]) => [title, (row) => format(row[key])]),
+  );
+  return [
+    legend([
+      { label: "Model", colour: "accent" },
+      { label: "Guessing", colour: "soft" },
+    ]),
+    periodChart(found, name, MEASURES[name][0].toLowerCase(), width),
+    html("details", {}, html("summary", {}, "As a table"), table),
+  ];
+}
+
+const classesPanel = ({ classes, positive }) => [
+  figures(
+    classes.slice(0, SHOWN_CLASSES),
+    ["Class", ({ label }) => html("span", { title: label }, clipped(label, 16))],
+    ["Records", (row) => whole(row.records)],
+    ["Precision", (row) => share(row.precision)],
+    ["Recall", (row) => share(row.recall)],
+  ),
+  classNote({ labels: classes }),
+  positive === null &&
+    html("small", {}, "Name a class with --positive for curves, calibration and thresholds."),
+];
+
+const settingsPanel = ({ settings, left_out }) => [
+  html(
+    "table",
+    {},
+    Object.entries(settings).map((pair) => html("tr", {}, pair.map((text) => html("td", {}, text)))),
+  ),
+  html("p", {}, html("small", {}, "Each record was scored before its label was used. ", left_out)),
+];
+
+const PANELS = {
+  warnings: ({ warnings }) =>
+    warnings.map((text) => html("p", {}, html("b", { class: "warn" }, "Warning. "), text)),
+  tiles,
+  against: ({ against }) => against.map(againstPanel),
+  curve: curvePanel,
+  calibration: calibrationPanel,
+  thresholds: thresholdsPanel,
+  features: featuresPanel,
+  periods: periodsPanel,
+  classes: classesPanel,
+  settings: settingsPanel,
+};
+
+let drawnAt;
+function draw() {
+  if (drawnAt === innerWidth) return;
+  drawnAt = innerWidth;
+  for (const [id, panel] of Object.entries(PANELS)) {
+    show(byId(id), " "); // an empty panel is hidden, and so has no width
+    show(byId(id), panel(found, byId(id).clientWidth));
+  }
+}
+
+const when = (time) => time.slice(0, 16).replace("T", " ");
+const span = found.first && `, from ${when(found.first)} to ${when(found.last)} UTC`;
+show(byId("about"), found.title, span);
+draw();
+addEventListener("resize", draw);
