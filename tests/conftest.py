@@ -1,4 +1,5 @@
 import os
+import shutil
 from contextlib import ExitStack, suppress
 
 import pytest
@@ -33,7 +34,13 @@ def pytest_collection_modifyitems(items):
     """Start the longest test first, and keep a module with a cluster of its own on one worker."""
     items.sort(key=lambda item: item.path.name != "test_packaging.py")
     for item in items:
-        if item.path.stem in ("test_spark", "test_security", "test_dashboard", "test_outages"):
+        if item.path.stem in (
+            "test_spark",
+            "test_security",
+            "test_dashboard",
+            "test_outages",
+            "test_pages",
+        ):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
@@ -71,3 +78,16 @@ def kafka():
 def client(request):
     """The flags that choose each Kafka client in turn."""
     return ["--kafka-client", request.param]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+    from support.data import unavailable
+
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not path:
+        unavailable("no chromium on PATH")
+    expect.set_options(timeout=60_000)  # only keeps a broken test from hanging
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)

@@ -110,6 +110,10 @@ class Blend(BlendKernel, Classifier):
         Blend.__init__(self, members)
         self._restore(state)
 
+    @property
+    def _is_describable(self) -> bool:
+        return len(self._own) == len(self._models)
+
     # The rest is for the engine, whose blends hold only NaiveBayes models.
 
     @property

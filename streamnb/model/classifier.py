@@ -112,6 +112,21 @@ class Classifier(EventMethods, base.MiniBatchClassifier):
         """`explain_one` as a table to print."""
         return report(self.explain_one(x), x)
 
+    def describe(self) -> list[dict[str, Any]]:
+        """The priors, conditional tables and moments, as rows for a frame. None is smoothed."""
+        from .description import describe
+
+        return describe(self)
+
+    def _repr_html_(self) -> str:
+        from .notebook import drawing
+
+        return drawing(self) if self._is_describable else str(super()._repr_html_())
+
+    @property
+    def _is_describable(self) -> bool:
+        return True
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `streamnb.load`. It replaces an earlier one whole, or not at all."""
         storage.write(path, {"model": self._state()})

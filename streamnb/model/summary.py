@@ -13,7 +13,7 @@ _LISTED_VALUES = 20
 _GRID = np.linspace(-4, 4, 17)  # standard deviations, for averaging over a normal curve
 
 
-def _entries(feature: dict[str, Any]) -> tuple[Array, Array, Array]:
+def entries(feature: dict[str, Any]) -> tuple[Array, Array, Array]:
     """The row, the class and the weight of each count that is not zero."""
     rows, classes = np.nonzero(feature["counts"])
     dense = rows, classes, feature["counts"][rows, classes]
@@ -21,6 +21,14 @@ def _entries(feature: dict[str, Any]) -> tuple[Array, Array, Array]:
         rows, classes, weights = map(np.concatenate, zip(dense, feature["sparse"], strict=True))
         return rows, classes, weights
     return dense
+
+
+def title_of(name: Any) -> str:
+    return "(word counts)" if name is None else as_text(name)
+
+
+def value_of(key: Any) -> str:
+    return "(other values)" if key == () else as_text(key)
 
 
 def _gaussian(feature: dict[str, Any]) -> dict[str, Any]:
@@ -40,7 +48,7 @@ def _gaussian(feature: dict[str, Any]) -> dict[str, Any]:
 
 
 def _counted(feature: dict[str, Any]) -> dict[str, Any]:
-    rows, classes, weights = _entries(feature)
+    rows, classes, weights = entries(feature)
     height, width = len(feature.get("keys", feature["counts"])), len(feature["weights"])
     by_row, by_class = np.bincount(rows, weights, height), np.bincount(classes, weights, width)
     # Each row's part of the mutual information, in bits, between values and classes.
@@ -57,7 +65,7 @@ def _counted(feature: dict[str, Any]) -> dict[str, Any]:
     return result | {
         "distinct": len(keys) - keys.count(None),
         "overflows": feature["overflows"],
-        "values": ["(other values)" if keys[row] == () else as_text(keys[row]) for row in listed],
+        "values": [value_of(keys[row]) for row in listed],
         "counts": [
             np.bincount(classes[rows == row], weights[rows == row], width).astype(float).tolist()
             for row in listed
@@ -74,8 +82,7 @@ def summary(model: Classifier, most: int | None = None) -> dict[str, Any]:
     for name, feature in described["features"].items():
         details = _gaussian(feature) if feature["kind"] == "gaussian" else _counted(feature)
         details["information"] = max(0.0, details["information"])
-        title = "(word counts)" if name is None else as_text(name)
-        features[title] = {
+        features[title_of(name)] = {
             "kind": feature["kind"],
             "weights": feature["weights"].tolist(),
         } | details
