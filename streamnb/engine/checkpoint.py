@@ -75,7 +75,7 @@ class Checkpoints:
         run |= {"positions": self.positions.copy(), "timeline": self.timeline, "writer": writer}
         if core.settings.state:
             state.commit({"model": model, "run": run})
-        if publisher and (core.model.events or core.history):
+        if publisher and (core.model.events or core.history or core.totals["learned"]):
             publisher.committed({"model": self._model[1], "run": run}, core.stores)
 
     def _model_if_changed(self, final: bool) -> dict[str, Any] | None:

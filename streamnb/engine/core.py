@@ -3,6 +3,7 @@
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 from ..errors import EventError
@@ -13,7 +14,8 @@ from ..records._events import Events, Reading
 from ..records.times import Times
 from ..state import migrations
 from ..state.stores import Stores
-from . import _rule
+from . import _rule, per_key
+from ._keys import KeyMetrics, Keys
 from .intake import Intake
 from .notices import Notices
 from .protocols import DeadLetter, Opening
@@ -54,12 +56,13 @@ class Core:
         stored = migrations.current(stored)
         model.read_as_text(settings.missing)
         self.model, self.settings, self.stores, self._stored = model, settings, stores, stored
-        declared, keys = model.declared(), settings.entity_fields
+        declared, keys = model.declared(), settings.key_fields
         self.intake = Intake(Opening(settings, features=model.kinds()))
         passed = [name for name in settings.pass_ if name != "id" or settings.id != "id"]
         named = list(dict.fromkeys([*keys, *passed]))
         hidden = [name for name in (*keys, *settings.entity) if name not in declared]
-        hidden += [f"{settings.time or 'time'}.{what}" for what in ("hour", "weekday") if keys]
+        timely = ("hour", "weekday") if settings.entity else ()
+        hidden += [f"{settings.time or 'time'}.{what}" for what in timely]
         ignored = [name for name, kind in declared.items() if kind == "ignore"]
         times = self._add("day_first", lambda part: Times(settings.time_format, part))
         reading = Reading(settings, times, named, hidden, ignored, model.classes)
@@ -67,14 +70,21 @@ class Core:
         self.clock = self._add("time", lambda part: _rule.Clock(part, not settings.time))
         self.metrics = self._add("metrics", lambda part: Metrics(settings.positive, part))
         self.wording = Wording(settings)
-        self.history = self._add("history", self._history) if keys else None
+        self.history = self._add("history", self._history) if settings.entity else None
+        self.keys: Keys | None = None
+        if settings.per:
+            self.keys = self._add("keys", partial(per_key.keys_for, model, settings, stores))
         scorer = _rule.Scorer(
-            model.learner(),
+            self.keys or model.learner(),
             self.history,
             self._threshold(),
             self.counts,
             self.clock,
-            [self.metrics.observer, *self._observers],
+            [
+                self.metrics.observer,
+                *([KeyMetrics(self.keys)] if self.keys else []),
+                *self._observers,
+            ],
             self._worded,
             settings.positive,
             [(name, named.index(name)) for name in passed],
@@ -110,8 +120,8 @@ class Core:
 
     def _history(self, part: Any) -> _rule.History:
         settings, model = self.settings, self.model
-        places = settings.entity_fields.index
-        entities = [(entity, list(map(places, entity.split("+")))) for entity in settings.entity]
+        places = settings.key_fields.index
+        entities = [(name, list(map(places, settings.fields_of(name)))) for name in settings.entity]
 
         def is_number(name: str) -> bool:
             kind = model.kinds().get(name, "histogram")

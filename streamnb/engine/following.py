@@ -6,7 +6,7 @@ from typing import Any
 
 from ..state import storage, stores
 from ..state.stores import Stores
-from . import resuming
+from . import per_key, resuming
 from .core import Core
 from .protocols import Snapshots
 from .publishing import published, with_rows
@@ -45,6 +45,7 @@ class Follower:
         if not parts:
             return False
         settings = resuming.settings_for(self._given, parts, self._address)
+        per_key.check_scoring(settings, parts, self._address)
         model = resuming.model_for({}, settings, {"model": parts["model"]}, self._address)
         settings = resuming.with_known_labels(settings, model)
         saved, old = published(parts), self._stores

@@ -13,7 +13,7 @@ from .wall import Wall
 
 logger = logging.getLogger("streamnb")
 
-PUBLISHED_STORES = ("history",)  # what waits for a label is of no use to a scorer
+PUBLISHED_STORES = ("history", "keys")  # what waits for a label is of no use to a scorer
 _PUBLISH_SECONDS = 1.0
 _PUBLISH_SHARE = 0.05  # of the learner's time, at most
 
@@ -27,7 +27,7 @@ def published(parts: dict[str, Any]) -> dict[str, Any] | None:
 
 def with_rows(snapshots: Snapshots, address: str) -> RowSnapshots:
     if not isinstance(snapshots, RowSnapshots):
-        raise RunError(f"{address}: its connector cannot carry history, so --entity cannot use it")
+        raise RunError(f"{address}: its connector cannot carry the rows of --entity or --per")
     return snapshots
 
 

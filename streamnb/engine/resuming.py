@@ -8,6 +8,7 @@ from ..model import auto
 from ..model.classifier import Classifier
 from ..model.handle import SCORING, Handle, checked
 from ..records.spelling import as_text, untyped
+from . import per_key
 from .errors import SettingError
 from .parsing import spelled
 from .registry import scheme
@@ -40,6 +41,7 @@ def settings_for(given: dict[str, Any], parts: dict[str, Any], place: str = "") 
     skipped = {*stored.get("skip_labels", ()), *settings.skip_labels}
     settings = replace(settings, skip_labels=tuple(sorted(skipped)))
     _check(settings)
+    per_key.check_settings(settings, stored, place)
     return _with_stored_history(settings, stored, place) if stored.get("entity") else settings
 
 
@@ -102,8 +104,9 @@ def _new_model(kind: str, parameters: dict[str, Any], settings: Settings) -> Han
         parameters["priors"] = {untyped(label): p for label, p in priors.items()}
     if kind == "auto":
         late = bool(settings.label_delay or settings.label_time or settings.labels)
+        counting = settings.relabel or bool(settings.per and not settings.isolate)
         kind, parameters = auto.resolved(
-            parameters, history=bool(settings.entity), late=late, must_unlearn=settings.relabel
+            parameters, history=bool(settings.entity), late=late, must_unlearn=counting
         )
     elif kind == "nb" and settings.entity and parameters.get("dependence") is None:
         parameters.setdefault("numeric", "histogram")  # history's numbers are far from normal
@@ -184,6 +187,7 @@ def _texts(names: Any, place: str) -> list[str]:
 
 
 def check_learning(model: Handle, settings: Settings) -> None:
+    per_key.check_model(model, settings)
     for name in () if settings.id else ("labels", "default_label", "relabel"):
         if getattr(settings, name):
             raise SettingError(

@@ -79,7 +79,7 @@ class Session:
         self._model = resuming.model_for(given, settings, parts, self._place)
         self.settings = resuming.with_known_labels(settings, self._model)
         resuming.check_learning(self._model, self.settings)
-        if self._publisher and settings.entity:
+        if self._publisher and settings.key_fields:
             self._publisher.check_rows()
         self._model.read_as_text(settings.missing)
         self._run = parts.get("run", {})

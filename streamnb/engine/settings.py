@@ -91,6 +91,9 @@ class Settings:
     # History.
     entity: tuple[str, ...] = _stored((), "FIELD...", "Remember each value of this field, or of a pair a+b.", p.texts, _LEARNING)
     memory: tuple[float, ...] = _stored((3600.0, _DAY, 7 * _DAY, 30 * _DAY, 365 * _DAY), "DURATIONS", "The half-lives of history. [default: 1h,1d,7d,30d,365d]", p.memory, _LEARNING)
+    # A model for each key.
+    per: str | None = _stored(None, "FIELD", "Keep a model for each value of this field, beside the shared one.")
+    isolate: bool = _stored(False, "", "With --per, keep no shared model.", _switch)
     # Predictions.
     positive: str | None = _stored(None, "LABEL", "The class that the score, the threshold and the curve areas are for.")
     threshold: float | None = _stored(None, "P", "Predict --positive once its probability reaches P.", p.within(float, 0, 1))
@@ -138,6 +141,16 @@ class Settings:
     @property
     def entity_fields(self) -> list[str]:
         return list(dict.fromkeys(name for entity in self.entity for name in entity.split("+")))
+
+    def fields_of(self, entity: str) -> list[str]:
+        """Isolated keys share no entity, so there the key is the first."""
+        names = entity.split("+")
+        return [self.per, *names] if self.isolate and self.per and self.per not in names else names
+
+    @property
+    def key_fields(self) -> list[str]:
+        """Those that name an entity or a key. They are stored with a waiting record."""
+        return list(dict.fromkeys([*self.entity_fields, *filter(None, [self.per])]))
 
 
 # fmt: on

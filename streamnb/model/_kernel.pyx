@@ -14,9 +14,12 @@ from libc.math cimport (
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
 
-from streamnb.model._protocol cimport Learner, Memo
+from streamnb.model._protocol cimport (
+    OF_BIN, OF_NUMBER, OF_TEXT, OF_VALUE, OF_WORD, Clue, Learner, Memo, Shared,
+)
 from streamnb.records._cells cimport Cell, Field, Row, has_number, value_of
 
+import hashlib
 import logging
 import threading
 import unicodedata
@@ -75,6 +78,8 @@ include "kernel/core/columns.pxi"
 include "kernel/core/batch.pxi"
 include "kernel/core/face.pxi"
 include "kernel/core/learner.pxi"
+include "kernel/keyed/clues.pxi"
+include "kernel/keyed/subtracting.pxi"
 include "kernel/ensemble/blending.pxi"
 include "kernel/ensemble/memos.pxi"
 include "kernel/ensemble/blend_face.pxi"

@@ -37,3 +37,23 @@ cdef class Learner:
 
     cdef int unlearn(self, label, double w, double t) except -1:
         raise NotImplementedError
+
+
+cdef class Shared:
+    cdef int gather(self, bint scoring) except -1:
+        raise NotImplementedError
+
+    cdef double stored(self, double w, double t) noexcept:
+        return w
+
+    cdef double conversion(self, int64_t epoch) noexcept:
+        return 1
+
+    cdef double reasons(self, Py_ssize_t winner, Py_ssize_t rival, list reasons) except? -1:
+        raise NotImplementedError
+
+    cdef list titles(self):
+        raise NotImplementedError
+
+
+CLUE_KINDS = ("number", "value", "bin", "text", "word")

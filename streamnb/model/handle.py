@@ -21,6 +21,7 @@ class Handle:
 
     def __init__(self, model: Classifier) -> None:
         self.model = model
+        self.suggested: dict[str, Any] = {}
 
     @classmethod
     def create(cls, kind: str, given: dict[str, Any]) -> "Handle":
@@ -46,6 +47,7 @@ class Handle:
     def suggest(self, kinds: Mapping[str, Any]) -> None:
         """Give these kinds to the features that are neither declared nor learned yet."""
         self.model._suggest(kinds)
+        self.suggested.update(kinds)
 
     @property
     def events(self) -> int:

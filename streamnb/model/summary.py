@@ -77,7 +77,10 @@ def _counted(feature: dict[str, Any]) -> dict[str, Any]:
 def summary(model: Classifier, most: int | None = None) -> dict[str, Any]:
     """Features come most informative first. Their lists follow the order of "classes"."""
     names = None if most is None else {None, *list(model._kinds())[:most]}  # None: the word counts
-    described = model._describe(names)
+    return summary_of(model, model._describe(names))
+
+
+def summary_of(model: Classifier, described: dict[str, Any]) -> dict[str, Any]:
     features = {}
     for name, feature in described["features"].items():
         details = _gaussian(feature) if feature["kind"] == "gaussian" else _counted(feature)

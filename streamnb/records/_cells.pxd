@@ -30,6 +30,7 @@ cdef class Field:
 cdef class Row:
     cdef const Cell* cells
     cdef Py_ssize_t size
+    cdef const Cell* named  # those of its event, among which a model by key finds the key
 
 
 cdef Field field_named(str name)

@@ -41,6 +41,7 @@ cdef class Event:
 
     cdef Row row(self):
         self.x.cells, self.x.size = self.cells.data(), self.cells.size()
+        self.x.named = self.named.data()
         return self.x
 
 
