@@ -86,7 +86,9 @@ def model_for(
         if not isinstance(kind, str | None):
             return _given_model(Handle(kind), parameters, settings, parts, place)
         if not parts:
-            return _new_model(kind or "nb", parameters, settings)
+            return _new_model(
+                kind or ("blend" if given.get("trees") else "nb"), parameters, settings
+            )
         state = parts["model"]
         if kind not in (None, "auto", state["type"]):
             raise _contradiction(place, f"holds the model {state['type']}, not {kind}")
@@ -94,7 +96,11 @@ def model_for(
         if label != settings.label:
             raise _contradiction(place, f"was learned with --label {label}, not {settings.label}")
         Handle.create(state["type"], parameters)  # refuses parameters that this type lacks
-        return Handle.revive(_adjusted(state, parameters, place))
+        trees = parameters.pop("trees", None)
+        stored = Handle.revive(_adjusted(state, parameters, place))
+        if trees not in (None, stored.has_trees):
+            raise _contradiction(place, f"was learned {'without' if trees else 'with'} --trees")
+        return stored
     except ValueError as error:
         raise SettingError(str(error)) from None
 
@@ -103,10 +109,9 @@ def _new_model(kind: str, parameters: dict[str, Any], settings: Settings) -> Han
     if isinstance(priors := parameters.get("priors"), dict):
         parameters["priors"] = {untyped(label): p for label, p in priors.items()}
     if kind == "auto":
-        late = bool(settings.label_delay or settings.label_time or settings.labels)
         counting = settings.relabel or bool(settings.per and not settings.isolate)
         kind, parameters = auto.resolved(
-            parameters, history=bool(settings.entity), late=late, must_unlearn=counting
+            parameters, history=bool(settings.entity), must_unlearn=counting
         )
     elif kind == "nb" and settings.entity and parameters.get("dependence") is None:
         parameters.setdefault("numeric", "histogram")  # history's numbers are far from normal
@@ -125,7 +130,8 @@ def _given_model(
         raise SettingError(f"{name} is a parameter of the model that is given: set it there")
     state = _adjusted(model.export(), {}, "the model")
     if parts:
-        stored = model_for({"model": state["type"]}, settings, parts, place).export()
+        wanted = {"model": state["type"]} | ({"trees": True} if model.has_trees else {})
+        stored = model_for(wanted, settings, parts, place).export()
         pairs = zip(stored.get("members", [stored]), state.get("members", [state]), strict=False)
         adjusted = [
             _adjusted(theirs, ours["parameters"], place) if "parameters" in theirs else theirs

@@ -111,6 +111,7 @@ class Settings:
     half_life: Any = _parameter("SPAN", "Forget: a number of events, or 90s, 1h, 7d.", p.half_life)
     dependence: Any = _parameter("KIND", "tan, aode, covariance, mixture, or CHILD=PARENT,...", p.dependence)
     calibrate: Any = _parameter("", "Learn a weight for each feature.", _switch)
+    trees: Any = _parameter("", "Add boosted trees to a blend. They keep whole rows.", _switch)
     # Files.
     format: str | None = _wiring(None, "jsonl|csv|parquet|arff", "Of standard input, and of files with no known extension.", p.choice("jsonl", "csv", "parquet", "arff"))
     encoding: str | None = _wiring(None, "NAME", "Of text files that are not UTF-8.", p.encoding)

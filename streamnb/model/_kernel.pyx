@@ -9,7 +9,7 @@ from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_get_thread_ident
 from libc.math cimport (
     INFINITY, M_LOG2E, M_PI, M_SQRT1_2, NAN, exp, exp2, fabs, floor, fmax, fmin, isnan, ldexp,
-    lgamma, log, nextafter, sqrt,
+    lgamma, log, nextafter, pow, sqrt,
 )
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
@@ -24,6 +24,7 @@ import logging
 import threading
 import unicodedata
 import warnings
+from bisect import bisect
 from collections.abc import Mapping
 from enum import Enum
 from operator import itemgetter
@@ -58,6 +59,7 @@ include "kernel/features/vocabulary.pxi"
 include "kernel/features/categorical.pxi"
 include "kernel/features/undecided.pxi"
 include "kernel/features/fixed_bins.pxi"
+include "kernel/features/balanced.pxi"
 include "kernel/features/learned_bins.pxi"
 include "kernel/features/tokens.pxi"
 include "kernel/features/text.pxi"
@@ -71,6 +73,14 @@ include "kernel/dependence/pairs.pxi"
 include "kernel/dependence/tree.pxi"
 include "kernel/dependence/aode.pxi"
 include "kernel/dependence/covariance.pxi"
+include "kernel/dependence/coded.pxi"
+include "kernel/dependence/residual.pxi"
+include "kernel/dependence/mixture.pxi"
+include "kernel/ensemble/forest.pxi"
+include "kernel/ensemble/rows.pxi"
+include "kernel/ensemble/splits.pxi"
+include "kernel/ensemble/refit.pxi"
+include "kernel/ensemble/boosted.pxi"
 include "kernel/core/calibration.pxi"
 include "kernel/core/explanation.pxi"
 include "kernel/core/statistics.pxi"

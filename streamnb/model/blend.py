@@ -11,6 +11,7 @@ from ._kernel import BlendKernel
 from .classifier import Classifier
 from .frames import Array, Frame
 from .naive_bayes import NaiveBayes
+from .parameters import TREES, switch
 
 # The first stands for the blend where one model is shown.
 _DEFAULT_MEMBERS: tuple[dict[str, Any], ...] = (
@@ -18,6 +19,7 @@ _DEFAULT_MEMBERS: tuple[dict[str, Any], ...] = (
     {"dependence": "covariance"},
     {"half_life": 5},
     {"half_life": 100},
+    {"dependence": "mixture"},
 )
 SHARED_PARAMETERS = ("features", "alpha", "m", "var_prior")
 
@@ -33,6 +35,9 @@ class Blend(BlendKernel, Classifier):
     models
         The members, which are trained in place. By default, a set of `NaiveBayes` models that
         needs no tuning. Other River classifiers work too, but such a blend cannot be saved.
+    trees
+        Adds boosted trees as one more member. They are kept fresh from a bounded buffer of whole
+        rows, which is stored with the model.
 
     Examples
     --------
@@ -47,7 +52,9 @@ class Blend(BlendKernel, Classifier):
     __module__ = "streamnb"
     _TYPE = "blend"
 
-    def __init__(self, models: Iterable[base.Classifier] | None = None) -> None:
+    def __init__(
+        self, models: Iterable[base.Classifier] | None = None, *, trees: bool = False
+    ) -> None:
         if models is None:
             models = [NaiveBayes(**parameters) for parameters in _DEFAULT_MEMBERS]
         self._models = list(models)
@@ -55,6 +62,10 @@ class Blend(BlendKernel, Classifier):
             raise ValueError("models must be a list of one or more River classifiers")
         if len(set(map(id, self._models))) < len(self._models):
             raise ValueError("the same model is in the list twice: use a clone")
+        if switch("trees", trees) and not self.trees:
+            first = self._models[0]
+            shared = _shared(first._get_params()) if isinstance(first, NaiveBayes) else {}
+            self._models.append(NaiveBayes(dependence=TREES, **shared))
         self._own = [model for model in self._models if isinstance(model, NaiveBayes)]
         for place, model in enumerate(self._own):
             model._join(place, len(self._own))
@@ -64,11 +75,16 @@ class Blend(BlendKernel, Classifier):
     def models(self) -> list[base.Classifier]:
         return self._models.copy()
 
+    @property
+    def trees(self) -> bool:
+        return any(map(_is_trees, self._models))
+
     @classmethod
     def _from_settings(cls, parameters: dict[str, Any]) -> Self:
-        for name in parameters.keys() - SHARED_PARAMETERS:
+        for name in parameters.keys() - {*SHARED_PARAMETERS, "trees"}:
             raise ValueError(f"a blend sets its own {name}: leave --{name.replace('_', '-')} out")
-        return cls([NaiveBayes(**member, **parameters) for member in _DEFAULT_MEMBERS])
+        members = [NaiveBayes(**member, **_shared(parameters)) for member in _DEFAULT_MEMBERS]
+        return cls(members, trees=parameters.get("trees", False))
 
     def unlearn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None) -> NoReturn:
         """Refused: the weights depend on the order of events."""
@@ -93,8 +109,11 @@ class Blend(BlendKernel, Classifier):
         """An untrained copy or, with `include_attributes`, one with the statistics too."""
         if include_attributes:
             return copy.deepcopy(self)
-        parameters = {"models": self._models} | (new_params or {})
+        parameters: dict[str, Any] = {"models": self._models, "trees": self.trees}
+        parameters |= new_params or {}
         members = parameters.pop("models")
+        if members and self.trees and not parameters["trees"]:
+            members = [model for model in members if not _is_trees(model)]
         return type(self)(members and [model.clone() for model in members], **parameters)
 
     def _state(self) -> dict[str, Any]:
@@ -125,7 +144,7 @@ class Blend(BlendKernel, Classifier):
         return self._own[0]._feature_count
 
     def _settings(self) -> dict[str, Any]:
-        return {k: v for k, v in self._own[0]._settings().items() if k in SHARED_PARAMETERS}
+        return _shared(self._own[0]._settings()) | ({"trees": True} if self.trees else {})
 
     def _declared(self) -> dict[Any, Any]:
         return self._own[0]._declared()
@@ -140,8 +159,8 @@ class Blend(BlendKernel, Classifier):
     def _strangers(self, names: Iterable[Hashable]) -> list[Hashable] | None:
         return self._own[0]._strangers(names) if self._own else None
 
-    def _blanks(self) -> dict[str, str]:
-        return self._own[0]._blanks()
+    def _forget_rows(self) -> int:
+        return sum(model._forget_rows() for model in self._own)
 
     def _overflows(self) -> dict[Any, int]:
         return self._own[0]._overflows() if self._own else {}
@@ -156,3 +175,11 @@ class Blend(BlendKernel, Classifier):
             for model, weight in zip(self._own, self._weights(), strict=True)
         ]
         return self._own[0]._describe(names) | {"members": members}
+
+
+def _shared(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in parameters.items() if name in SHARED_PARAMETERS}
+
+
+def _is_trees(model: base.Classifier) -> bool:
+    return isinstance(model, NaiveBayes) and model.dependence == TREES

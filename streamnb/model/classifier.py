@@ -44,7 +44,7 @@ class Classifier(EventMethods, base.MiniBatchClassifier):
 
     @classmethod
     def _from_settings(cls, parameters: dict[str, Any]) -> Self:
-        return cls(**parameters)
+        raise NotImplementedError
 
     def _settings(self) -> dict[str, Any]:
         """The parameters, as plain data to show."""

@@ -80,6 +80,14 @@ class Handle:
         assert isinstance(other.model, NaiveBayes)
         self.model._absorb(other.model)
 
+    @property
+    def has_trees(self) -> bool:
+        return getattr(self.model, "trees", False)
+
+    def forget_rows(self) -> int:
+        """Drop all the whole rows that trees keep, and give how many. The trees stay."""
+        return self.model._forget_rows()
+
     def posteriors(self, table: Any) -> tuple[tuple[Any, ...], Array]:
         """The classes, and their probabilities for each row."""
         return self.model._score_frame(Frame(table), tuple)

@@ -40,7 +40,8 @@ class NaiveBayes(Kernel, Classifier):
     dependence
         Drops the naive assumption. "tan" learns a tree of arcs between features, "aode" averages
         all one-parent models, and {child: parent} gives known arcs: these count numbers in bins.
-        "covariance" keeps a full covariance of the Gaussian features.
+        "covariance" keeps a full covariance of the Gaussian features. "mixture" makes each class
+        a mixture of naive components.
     calibrate
         Learns a weight for each feature and a bias for each class, so that features which repeat
         one another count about once.
@@ -120,6 +121,12 @@ class NaiveBayes(Kernel, Classifier):
             raise AttributeError(f"{name} shapes the statistics: make a new model to change it")
         super().__setattr__(name, value)
 
+    @classmethod
+    def _from_settings(cls, parameters: dict[str, Any]) -> Self:
+        if parameters.get("trees"):
+            raise ValueError("trees are a member of a blend: give --model blend with --trees")
+        return cls(**{name: value for name, value in parameters.items() if name != "trees"})
+
     @property
     def _mutable_attributes(self) -> set[str]:
         return set(parameters.SCORING)
@@ -143,7 +150,7 @@ class NaiveBayes(Kernel, Classifier):
             "known arcs" if isinstance(self.dependence, dict) else self.dependence or self.numeric
         )
         fading = f", half-life {settings['half_life']}" if self.half_life else ""
-        return f"{'calibrated ' if self.calibrate else ''}{kind}{fading}"
+        return f"{'calibrated ' if self.calibrate else ''}{kind.lstrip('_')}{fading}"
 
     def _declared(self) -> dict[Any, Any]:
         return self.features or {}

@@ -14,6 +14,8 @@ from ._kernel import KINDS, TEXT_KINDS
 
 # These affect only how statistics are scored, so they may change on a trained model.
 SCORING = ("alpha", "m", "var_prior", "priors")
+_DEPENDENCES = ("tan", "aode", "covariance", "mixture")
+RESIDUAL, TREES = "_residual", "_trees"  # reached only through `--model auto` and `trees=True`
 
 
 def _amount(name: str, value: Any) -> Any:
@@ -83,11 +85,12 @@ def _half_life(name: str, value: Any) -> Any:
 
 
 def _dependence(name: str, value: Any) -> Any:
-    if value is None or (isinstance(value, str) and value in ("tan", "aode", "covariance")):
+    if value is None or (isinstance(value, str) and value in (*_DEPENDENCES, RESIDUAL, TREES)):
         return value
     if not isinstance(value, Mapping) or not all(isinstance(p, Hashable) for p in value.values()):
         raise ValueError(
-            f"{name} is {shown(value)}: expected tan, aode, covariance, or a parent for each child"
+            f"{name} is {shown(value)}: expected {', '.join(_DEPENDENCES)}, "
+            "or a parent for each child"
         )
     try:
         TopologicalSorter({child: [parent] for child, parent in value.items()}).prepare()
@@ -105,7 +108,7 @@ def check_arcs(dependence: Any, features: Mapping[Hashable, Any]) -> None:
             )
 
 
-def _switch(name: str, value: Any) -> bool:
+def switch(name: str, value: Any) -> bool:
     if value not in (True, False):
         raise ValueError(f"{name} is {shown(value)}: expected True or False")
     return bool(value)
@@ -120,7 +123,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "priors": _priors,
     "half_life": _half_life,
     "dependence": _dependence,
-    "calibrate": _switch,
+    "calibrate": switch,
 }
 NAMES = tuple(_CHECKS)
 

@@ -24,8 +24,9 @@ def test_beats_the_best_river_model_on_every_stream():
         assert score > max(float(row["accuracy"]) for row in baselines if row["stream"] == name)
         assert calibration_error < 0.03
     score, loss, _ = np.mean(list(results.values()), axis=0)
-    assert score >= 87
-    assert loss <= 0.32
+    assert score >= 88
+    assert loss <= 0.305
+    assert results["letter"][0] > 91.3  # refitted boosting, from `make bench ONLY=models`
 
 
 def test_late_labels_are_judged_by_the_predictions_made_at_the_time():

@@ -14,9 +14,10 @@ from support.streams import KINDS, assert_same_scores, queries, streams
 from streamnb import NaiveBayes
 from streamnb.model import _kernel
 
+KNOWN = ["tan", "aode", "covariance", "mixture", "_residual"]
 VARIANTS = [
     {"dependence": dependence, "calibrate": calibrate, "half_life": half_life}
-    for dependence in (None, "tan", "aode", "covariance", {"x": "colour", "cut": "x"})
+    for dependence in (None, *KNOWN, {"x": "colour", "cut": "x"})
     for calibrate in (False, True)
     for half_life in (None, 2)
 ]
@@ -29,6 +30,8 @@ VARIANTS = [
         ({"dependence": "tan"}, 81.5),
         ({"dependence": "covariance"}, 81.5),
         ({"dependence": "aode"}, 82),
+        ({"dependence": "mixture"}, 82),
+        ({"dependence": "_residual"}, 81.5),
     ],
     ids=str,
 )
@@ -146,7 +149,7 @@ def test_gaps_copies_batches_and_explanations(first, second, queries, parameters
         assert why["prior"] + sum(why["features"].values()) == pytest.approx(odds, abs=1e-8)
 
 
-@pytest.mark.parametrize("dependence", ["tan", "aode", "covariance"])
+@pytest.mark.parametrize("dependence", ["tan", "aode", "covariance", "mixture"])
 def test_a_thousand_features_degrade_with_a_message(dependence, caplog):
     labels = np.arange(200) % 2
     data = np.random.default_rng(4).normal(size=(200, 1000))

@@ -44,6 +44,46 @@ def test_a_spike_leaves_bins_for_the_rest():
     assert model.predict_proba_one({0: 30})[True] > 0.9
 
 
+def payments(seed, size=SIZE):
+    """Honest amounts end at 200. One in a hundred is a fraud, and half of those are above it."""
+    random = np.random.default_rng(seed)
+    frauds = random.random(size) < 0.01
+    large = frauds & (random.random(size) < 0.5)
+    return np.where(large, random.uniform(200, 1000, size), random.uniform(0, 200, size)), frauds
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rare_class_gets_cuts_of_its_own(seed):
+    model = learned(*payments(seed, 3 * SIZE))
+    usual, high, huge = (model.predict_proba_one({0: x})[True] for x in (150, 300, 900))
+    assert usual < 0.02
+    assert high > 0.2
+    assert huge > 0.5
+    assert len(model._describe()["features"][0]["cuts"]) == 29
+
+
+def test_bins_are_bounded_however_many_classes_are_rare():
+    random = np.random.default_rng(6)
+    labels = np.minimum(random.zipf(1.5, SIZE), 300)
+    assert len(shares(learned(labels + random.normal(size=SIZE), labels), [0])) <= 30
+
+
+def test_models_with_few_and_many_bins_merge():
+    values, frauds = payments(7)
+    many, few = learned(values, frauds), learned(values[:2000], values[:2000] > 100)
+    for merged in (many.merge(few), few.merge(many), few.clone().merge(many).merge(few)):
+        assert merged._describe()["features"][0]["counts"].sum() == pytest.approx(SIZE + 2000)
+        assert merged.predict_one({0: 900})
+        assert not merged.predict_one({0: 50})
+
+
+def test_weights_too_small_to_invert_leave_the_bins_whole():
+    model = NaiveBayes(numeric="histogram")
+    for i, x in enumerate(np.random.default_rng(8).normal(size=500)):
+        model.learn_one({0: x}, i % 2, 1e-320)
+    assert len(shares(model, [0])) <= 16
+
+
 def test_bins_follow_a_range_that_moves():
     random = np.random.default_rng(2)
     noise = random.random(SIZE)

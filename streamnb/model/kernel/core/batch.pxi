@@ -48,7 +48,7 @@ cdef class Batch:
         if self.schema.declared.get(name) == "ignore" or (weights is None and self.schema.bag is None):
             return None
         for row, value in values.present():
-            if (weights is None or weights[row]) and not self.schema.is_blank(name, value):
+            if (weights is None or weights[row]) and not self.schema.is_blank(value):
                 try:
                     feature = self.schema.newcomer(name, value, weights is not None)
                 except EventError as error:
@@ -77,7 +77,7 @@ cdef class Batch:
     cdef tuple counts(self, name, values):
         rows, amounts = values.nonzero()
         if isinstance(amounts, list):
-            amounts = [None if self.schema.is_blank(name, x) else x for x in amounts]
+            amounts = [None if self.schema.is_blank(x) else x for x in amounts]
         if isinstance(amounts, list) or not ((amounts >= 0) & (amounts <= WEIGHT_LIMIT)).all():
             for row, amount in zip(rows, amounts if isinstance(amounts, list) else amounts.tolist()):
                 self.schema.bag.begin()

@@ -23,7 +23,7 @@ cdef class Column:
         if self.feature is None:
             self.schema.read_value(self.name, value, self.learning)
             return False  # the schema has enlisted it
-        return not self.schema.is_blank(self.name, value) and self.feature.read(value)
+        return not self.schema.is_blank(value) and self.feature.read(value)
 
     cdef int check(self, Py_ssize_t start, Py_ssize_t stop) except -1:
         cdef Py_ssize_t row = start

@@ -82,55 +82,6 @@ cdef class Kernel:
         self.lock.require_model()
         return SingleLearner(self)
 
-    def _step(self, x, y, w, t, bint learning, bint explaining):
-        """Score an event and then, if `y` is not None, learn it: all in one reading.
-
-        With `learning`, the event is checked as if it were to be learned, label or not. Gives
-        (prediction, probabilities, events learned before, explanation, memo).
-        """
-        cdef Statistics model
-        cdef double* posterior
-        cdef Py_ssize_t c = -1
-        cdef double weight = 0, when = 0
-        prediction = why = None
-        self.lock.acquire()
-        try:
-            model = self.model
-            model.read(x, learning)
-            if learning:
-                weight, when = read_weight(w), model.clock.read(t)
-            if y is not None:
-                c = model.check_label(y)
-            if explaining:
-                why = model.explain()
-            if model.context.classes:
-                posterior = model.posterior()
-                probabilities = model.classes.by_label(posterior)
-                prediction = model.classes.best(posterior)
-            else:
-                probabilities = {}
-            result = prediction, probabilities, model.events, why, None
-            if y is not None:
-                model.learn(c, y, weight, when)
-            return result
-        finally:
-            self.lock.release()
-
-    def _learn_late(self, x, y, w, t, memo):
-        """Learn an event that `_step` scored earlier."""
-        self.learn_one(x, y, w, t)
-
-    def _relabel(self, x, old, new, w, t):
-        """Move an event to another class, as one step for other threads."""
-        with self.lock:
-            self.model.check_label(new)
-            self.model.read(x, True)
-            self.model.unlearn(old, read_weight(w), self.model.clock.read(t))
-            self.model.read(x, True)
-            self.model.learn(
-                self.model.classes.find(new), new, read_weight(w), self.model.clock.read(t)
-            )
-
     def _check(self, events):
         """Give (index, error) for the first (x, y, w, t) that could not be learned in turn."""
         cdef Statistics model
@@ -255,9 +206,10 @@ cdef class Kernel:
             numeric = self.model.schema.numeric
             return "histogram" if numeric == "gaussian" and self.model.schema.binned is True else numeric
 
-    def _blanks(self):
-        self.lock.require_model()
-        return self.model.schema.blanks.copy()
+    def _forget_rows(self):
+        with self.lock:
+            dependence = self.model.dependence
+            return (<Boosted>dependence).forget_rows() if type(dependence) is Boosted else 0
 
     def _labels(self):
         self.lock.require_model()

@@ -29,7 +29,6 @@ cdef class Schema:
     # Where `numeric` is a text kind, undeclared numbers are the word counts of this one feature.
     # Its name is None.
     cdef Text bag
-    cdef dict blanks  # for the engine to report: {name: text that was read as missing}
     # The event held.
     cdef list present
     cdef Py_ssize_t size
@@ -40,7 +39,7 @@ cdef class Schema:
     def __init__(self, Context context, dict declared, str numeric):
         self.context, self.declared, self.numeric = context, declared, numeric
         context.declared = declared
-        self.features, self.blanks, self.present, self.fresh = {}, {}, [], {}
+        self.features, self.present, self.fresh = {}, [], {}
         if numeric in TEXT_KINDS:
             self.bag = KINDS[numeric](context, None, numeric)
 
@@ -131,18 +130,13 @@ cdef class Schema:
             self.read_value((<Field>cell.field).name, value_of(cell), learning)
         return 0
 
-    cdef inline bint is_blank(self, name, value) except -1:
+    cdef inline bint is_blank(self, value) except -1:
         if value is None:
             return True
-        if self.context.missing is not None and isinstance(value, str):
-            if value in self.context.missing:
-                if value and len(self.blanks) < 100:
-                    self.blanks.setdefault(name, value)
-                return True
-        return False
+        return self.context.missing is not None and isinstance(value, str) and value in self.context.missing
 
     cdef inline int read_value(self, name, value, bint learning) except -1:
-        if self.is_blank(name, value):
+        if self.is_blank(value):
             return 0
         cdef PyObject* found = self.find(name)
         cdef Feature feature

@@ -1,5 +1,15 @@
 # A whole model: its classes and features, and what one event does to them. Callers hold the lock.
 
+# To add a dependence, write it and name it here. Those with an underscore are not public.
+DEPENDENCES = {
+    "tan": Tree,
+    "aode": Averaged,
+    "covariance": Covariance,
+    "mixture": Mixture,
+    "_residual": Residual,
+    "_trees": Boosted,
+}
+
 
 @cython.final
 cdef class Statistics:
@@ -13,6 +23,7 @@ cdef class Statistics:
     cdef Calibration calibration  # or None
     cdef int64_t events
     cdef int64_t itemised  # the `moment` that `terms` are of
+    cdef int64_t judged    # the `moment` whose posterior is in `scores`, or 0
 
     def __init__(
         self, dict declared, str numeric, double half_life, bint timed, dependence, bint calibrate
@@ -26,11 +37,10 @@ cdef class Statistics:
         if isinstance(dependence, dict):
             self.dependence = Tree(self.context, dependence)
             self.schema.binned = {*dependence, *dependence.values()}
-        elif dependence == "covariance":
-            self.dependence = Covariance(self.context)
         elif dependence is not None:
-            self.dependence = Tree(self.context, None) if dependence == "tan" else Averaged(self.context)
-            self.schema.binned = True
+            self.dependence = DEPENDENCES[dependence](self.context)
+            if dependence not in ("covariance", "mixture"):
+                self.schema.binned = True
 
     cdef inline int read(self, x, bint learning) except -1:
         self.schema.begin()
@@ -46,12 +56,19 @@ cdef class Statistics:
 
     cdef double* joint(self) except NULL:
         """ln P(class) + the sum of ln P(value | class), for the event held."""
+        return self.joint_with(False)
+
+    cdef inline double* joint_with(self, bint learned_prior) except NULL:
         cdef Py_ssize_t i
         cdef Feature feature
+        self.judged = 0
         if self.calibration is not None:
             self.itemise()
         self.scores.clear()
-        self.classes.score(self.scores)
+        if learned_prior:
+            self.classes.score_shares(self.scores)
+        else:
+            self.classes.score(self.scores)
         if self.calibration is not None:
             self.calibration.score(self.scores, self.terms, self.schema)
         else:
@@ -66,7 +83,9 @@ cdef class Statistics:
         return &self.scores.logs[0]
 
     cdef inline double* posterior(self) except NULL:
-        if not normalise(self.joint(), self.context.classes):
+        if normalise(self.joint(), self.context.classes):
+            self.judged = self.moment()
+        else:
             self.classes.prior(self.scores)
         return &self.scores.logs[0]
 
@@ -94,6 +113,7 @@ cdef class Statistics:
         cdef Py_ssize_t i
         cdef Feature feature
         cdef double points, raw
+        self.judged = 0
         self.itemise()
         for i in range(self.schema.size):
             if not self.terms.evident[i]:
@@ -144,8 +164,8 @@ cdef class Statistics:
             return 0
         if c < 0:
             c = self.add_class(label)
-        elif self.calibration is not None:
-            self.calibrate(c, w)
+        elif self.calibration is not None or self.dependence is not None and self.dependence.reviews:
+            self.review(c, w)
         self.events += 1
         self.context.changes += 1
         w = self.clock.admit(w, when)
@@ -193,18 +213,25 @@ cdef class Statistics:
                 self.dependence.enrol(feature)
         return 0
 
-    cdef int calibrate(self, Py_ssize_t c, double w) except -1:
-        """Against the learned prior, or the biases would undo a prior that the user gave."""
+    cdef int review(self, Py_ssize_t c, double w) except -1:
+        """Learn from the errors. With the learned prior, or that would undo one that the user gave."""
+        cdef const double* weights = &self.classes.weights.cells[0, 0]
+        cdef double share = weights[c] / total_of(weights, self.context.classes)
+        if self.dependence is not None:
+            w *= self.dependence.scrutiny(share)
+        if w == 0:
+            return 0
         cdef double* errors = &self.scores.logs[0]
-        self.itemise()
-        self.scores.clear()
-        self.classes.score_shares(self.scores)
-        self.calibration.score(self.scores, self.terms, self.schema)
-        self.scores.settle()
-        if normalise(errors, self.context.classes):
-            to_errors(errors, self.context.classes, c, w)
+        if self.judged != self.moment() or self.classes.priors is not None:
+            if not normalise(self.joint_with(True), self.context.classes):
+                return 0
+        to_errors(errors, self.context.classes, c, w)
+        if self.calibration is not None:
             self.calibration.learn(errors, self.terms, self.schema)
-        return 0
+        if self.dependence is None:
+            return 0
+        self.dependence.reviewed_at = self.context.changes
+        return self.dependence.review(errors, c, w, share)
 
     cdef Py_ssize_t add_class(self, label) except -1:
         cdef Py_ssize_t c = self.context.classes

@@ -2,18 +2,23 @@
 # scores them together; the others stay naive. Its state is quadratic in the members, so they are
 # capped.
 
+cdef double LEAST_LIKELIHOOD = 1e-9  # for those that cannot learn from an impossible event
+
 
 cdef class Dependence:
     cdef Context context
     cdef list members
+    cdef Py_ssize_t most  # members
     cdef bint turned_away
+    cdef bint reviews  # it learns from the model's errors
+    cdef int64_t reviewed_at  # the context's `changes`
     # The members in the event held, in the order of `members`, and their places in that event.
     cdef Py_ssize_t size
     cdef Py_ssize_t[::1] held, places
 
-    def __init__(self, Context context):
-        self.context, self.members = context, []
-        self.held, self.places = np.zeros((2, MAX_DEPENDENT), np.intp)
+    def __init__(self, Context context, Py_ssize_t most=MAX_DEPENDENT):
+        self.context, self.members, self.most = context, [], most
+        self.held, self.places = np.zeros((2, most), np.intp)
 
     cdef bint wants(self, Feature feature) except -1:
         raise NotImplementedError
@@ -25,7 +30,7 @@ cdef class Dependence:
     cdef int enrol(self, Feature feature) except -1:
         if not self.wants(feature):
             return 0
-        if len(self.members) < MAX_DEPENDENT and self.make_room(feature):
+        if len(self.members) < self.most and self.make_room(feature):
             feature.member = len(self.members)
             self.members.append(feature)
         else:
@@ -65,12 +70,42 @@ cdef class Dependence:
         """The same as logarithms, shared out among the members."""
         raise NotImplementedError
 
+    cdef double scrutiny(self, double share) noexcept:
+        """The weight to review an event with, given its class's share. 0 passes it over."""
+        return 1
+
+    cdef int review(self, const double* errors, Py_ssize_t c, double w, double share) except -1:
+        """Given the weighted gradient of the log loss, just after it has scored the event."""
+        return 0
+
+    cdef inline bint was_reviewed(self) noexcept:
+        """While learning: whether `review` has seen this event. A class's first is never scored."""
+        return self.reviewed_at == self.context.changes - 1
+
     cdef void expect(self) noexcept:
         """Called before the members gathered learn their own values."""
 
     cdef int learn(self, Py_ssize_t c, double w) except -1:
         """Called once the members gathered have learned their own values."""
         raise NotImplementedError
+
+    cdef int settle(self) except -1:
+        """Let the learned bins among the members gathered move."""
+        cdef Py_ssize_t i
+        for i in range(self.size):
+            if type(self.members[self.held[i]]) is LearnedBins:
+                (<LearnedBins>self.members[self.held[i]]).settle()
+        return 0
+
+    cdef void split(
+        self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares
+    ) noexcept:
+        """Follow a member's bins: each class's share of one has gone to a new one."""
+
+    cdef void join(
+        self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares
+    ) noexcept:
+        """Follow a member's bins: all of one has gone to its neighbour."""
 
     cdef int arrange(self, keep) except -1:
         raise NotImplementedError

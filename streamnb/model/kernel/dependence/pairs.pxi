@@ -65,7 +65,7 @@ cdef class Pairs(Dependence):
         self.before[new + 1] = self.before[new] + cells + 1
         self.counts.extend(rows)
         if type(feature) is LearnedBins:
-            (<LearnedBins>feature).pairs = self
+            (<LearnedBins>feature).follower = self
         return True
 
     cdef int arrange(self, keep) except -1:
@@ -74,7 +74,7 @@ cdef class Pairs(Dependence):
             feature = self.members.pop()
             self.gapless &= (1ULL << len(self.members)) - 1
             if type(feature) is LearnedBins:
-                (<LearnedBins>feature).pairs = None
+                (<LearnedBins>feature).follower = None
             self.turn_away(feature)
         self.counts.truncate(self.starts[len(self.members)])
         self.naive, self.reciprocals = np.zeros((2, MAX_DEPENDENT + 1, self.context.width))
@@ -175,21 +175,22 @@ cdef class Pairs(Dependence):
         for j in range(self.size):
             for i in range(j):
                 self.count(self.held[i], self.held[j], c, w)
-        for i in range(self.size):
-            if type(self.members[self.held[i]]) is LearnedBins:
-                (<LearnedBins>self.members[self.held[i]]).settle()
-        return 0
+        return self.settle()
 
-    cdef void move(
+    cdef void split(
         self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares
     ) noexcept:
-        """Follow a member's bins: move each class's share of one slot's counts to another."""
         cdef Py_ssize_t other, slot
         for other in range(len(self.members)):
             for slot in range(self.slots[other] if other != member else 0):
                 self.counts.move(
                     self.row(member, source, other, slot), self.row(member, target, other, slot), shares
                 )
+
+    cdef void join(
+        self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares
+    ) noexcept:
+        self.split(member, source, target, shares)
 
     cdef dict export(self):
         return Dependence.export(self) | {"counts": self.counts.export(), "gapless": self.gapless}

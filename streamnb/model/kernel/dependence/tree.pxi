@@ -13,7 +13,7 @@ cdef class Tree(Pairs):
     cdef Py_ssize_t[::1] parents
     cdef int64_t events, next_search
 
-    def __init__(self, Context context, dict given):
+    def __init__(self, Context context, dict given=None):
         self.given, self.parents = given, np.full(MAX_DEPENDENT, -1, np.intp)
         Pairs.__init__(self, context)
 

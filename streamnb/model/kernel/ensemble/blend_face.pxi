@@ -34,16 +34,17 @@ cdef class BlendKernel:
         """With the lock held. NULL before any event."""
         self.blending.read(x, False)
         if not self.blending.context.classes:
+            self.memos.put(x, b"")
             return NULL
         self.blending.poll(x)
-        self.memos.put(fingerprint(x), self.blending.memo())
+        self.memos.put(x, self.blending.memo())
         return self.blending.posterior()
 
     def learn_one(self, x, y, w=1.0, t=None):
         """Learn the features `x` with the label `y`, as `w` events at time `t`."""
         self.lock.acquire()
         try:
-            self.learn(x, y, w, t, self.memos.take(fingerprint(x)))
+            self.learn(x, y, w, t, self.memos.take(x))
         finally:
             self.release()
 
@@ -69,43 +70,18 @@ cdef class BlendKernel:
 
     def explain_one(self, x, **kwargs):
         """Why the winner beats the runner-up, in the form that NaiveBayes gives."""
-        return self._step(x, None, 1.0, None, False, True)[3]
+        self.lock.acquire()
+        try:
+            self.blending.read(x, False)
+            if self.blending.context.classes:
+                self.blending.poll(x)
+            return self.blending.explain()
+        finally:
+            self.release()
 
     def _learner(self):
         self.lock.require_model()
         return BlendLearner(self)
-
-    def _step(self, x, y, w, t, bint learning, bint explaining):
-        cdef Blending blending = self.blending
-        cdef double* posterior
-        cdef double weight = 0
-        prediction, probabilities, memo = None, {}, None
-        self.lock.acquire()
-        try:
-            blending.read(x, learning)
-            if learning:
-                weight = read_weight(w)
-                blending.check(y, t)
-            if blending.context.classes:
-                blending.poll(x)
-                posterior = blending.posterior()
-                prediction = blending.classes.best(posterior)
-                probabilities = blending.classes.by_label(posterior)
-                memo = blending.memo() if y is None else None
-            why = blending.explain() if explaining else None
-            result = prediction, probabilities, blending.events, why, memo
-            if y is not None and weight:
-                blending.learn(x, y, weight, t)
-            return result
-        finally:
-            self.release()
-
-    def _learn_late(self, x, y, w, t, memo):
-        self.lock.acquire()
-        try:
-            self.learn(x, y, w, t, memo)
-        finally:
-            self.release()
 
     def _learn_rows(self, list events):
         """Learn (x, y, w, t) in turn: all of them, or none."""
@@ -117,7 +93,7 @@ cdef class BlendKernel:
                     raise EventError(f"row {row}: the label is missing: learn only labelled events")
             for x, y, w, t in events:
                 try:
-                    self.learn(x, y, w, t, self.memos.take(fingerprint(x)))
+                    self.learn(x, y, w, t, self.memos.take(x))
                 finally:
                     self.blending.release()
 
@@ -155,7 +131,7 @@ cdef class BlendKernel:
         blending = Blending(models)
         self.lock.unbar()
         with self.lock:
-            self.blending = blending
+            self.blending, self.memos = blending, Memos()
 
     def _export(self, member_state):
         """The blending's state, with what `member_state` gives for each model at the same moment."""

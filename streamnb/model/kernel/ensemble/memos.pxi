@@ -1,10 +1,13 @@
 # What a blend's members said of the events that it scored lately, found again by the features.
 # It lets `learn_one` judge the members by their predictions at the time, however late the label
 # is. It is a bounded cache: copies and files leave it out.
+#
+# Among events with equal features, labels are taken to come in the order of the predictions. So one
+# that was predicted before the event that was labelled last is passed over: it may never get a label.
 
 cdef enum:
-    MEMO_BYTES = 1 << 24  # in each of two generations
-    MEMO_OVERHEAD_BYTES = 120
+    MEMO_BYTES = 1 << 25  # in each of two generations
+    MEMO_OVERHEAD_BYTES = 280
 
 
 cdef inline uint64_t scrambled(uint64_t bits) noexcept:
@@ -40,17 +43,40 @@ cdef bint is_same_event(x, dict earlier) except -1:
 
 @cython.final
 cdef class Memos:
-    cdef dict young, old
+    cdef dict young, old  # {fingerprint: [(number, memo)]}
+    cdef Py_ssize_t held  # by the young
+    cdef int64_t numbered, answered  # the latest memo's number, and that of the last one taken
+    cdef object asked  # the very object that the latest memo is of
 
     def __init__(self):
         self.young, self.old = {}, {}
 
-    cdef int put(self, uint64_t key, bytes memo) except -1:
-        if len(self.young) * (len(memo) + MEMO_OVERHEAD_BYTES) > MEMO_BYTES:
-            self.young, self.old = {}, self.young
-        self.young[key] = memo
+    cdef int put(self, x, bytes memo) except -1:
+        if self.held * (len(memo) + MEMO_OVERHEAD_BYTES) > MEMO_BYTES:
+            self.young, self.old, self.held = {}, self.young, 0
+        cdef list queue = self.young.setdefault(fingerprint(x), [])
+        if x is self.asked and queue and queue[len(queue) - 1] == (self.numbered, memo):
+            return 0  # it is asked twice
+        self.numbered, self.held, self.asked = self.numbered + 1, self.held + 1, x
+        queue.append((self.numbered, memo))
         return 0
 
-    cdef bytes take(self, uint64_t key):
-        earlier = self.old.pop(key, None) if self.old else None
-        return self.young.pop(key, earlier)
+    cdef bytes take(self, x):
+        key = fingerprint(x)
+        cdef dict generation = self.young
+        cdef bint latest = x is self.asked
+        cdef list queue = self.old.get(key) if self.old else None
+        if queue and (key not in self.young or not latest and queue[len(queue) - 1][0] > self.answered):
+            generation = self.old
+        queue, self.asked = generation.get(key), None
+        if queue is None:
+            return None
+        cdef Py_ssize_t place = len(queue) - 1
+        if place and not latest:
+            place = min(place, bisect(queue, (self.answered + 1,)))
+        self.answered, memo = queue[place]
+        del queue[:place + 1]
+        self.held -= (place + 1) * (generation is self.young)
+        if not queue:
+            del generation[key]
+        return memo

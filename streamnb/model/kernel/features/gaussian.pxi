@@ -46,6 +46,7 @@ cdef class Gaussian(Feature):
     cdef double blur     # a bound on the rounding error that unlearning has left in the means
     cdef int64_t fitted  # the context's `changes` when the curves were derived
     cdef bint varies
+    cdef double pooled   # the variance within classes, as of then
     cdef double x
 
     def __init__(self, Context context, name, str kind):
@@ -125,6 +126,7 @@ cdef class Gaussian(Feature):
                 pooled = variance
                 if pooled < LEAST_VARIANCE or pooled <= self.blur * self.blur:
                     return False
+        self.pooled = pooled
         if prior:  # without pseudo-observations, the units cancel
             worth = self.context.clock.worth * self.context.clock.conversion(self.epoch)
         cdef double* curves = &self.curves[0, 0]

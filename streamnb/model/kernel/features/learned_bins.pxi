@@ -1,51 +1,61 @@
-# A number, counted in bins of about equal weight that are learned from the stream.
+# A number, counted in bins that are learned from the stream. Each aims at an equal mass, of which a
+# quarter is spread evenly over the events and the rest over the classes: so a rare class gets cuts.
 #
 # The first distinct values get a bin each. After that, each bin keeps a small random sample of its
 # events. A heavy bin is split at its sample's median, and two light neighbours are joined to make
-# room, whenever that lowers the sum of squared weights. Only ranks matter, so heavy tails do no
-# harm; a repeated value cannot be split, so a spike ends up alone in its bin.
+# room, whenever that lowers the sum of squared masses. Neighbours whose classes differ are kept
+# apart for longer. Only ranks matter, so heavy tails do no harm; a repeated value cannot be split,
+# so a spike ends up alone in its bin.
 
 cdef enum:
     BINS = 16
+    MORE_BINS = 30  # where a class is rare, or a dependence asks for them
+    MOST_BINS = 62
     SAMPLE = 16
     LEAST_SAMPLE = 6  # to split on
     LEAST_SIDE = 2    # sampled values on each side of a new cut
 
 cdef double SPLIT_MARGIN = 1.25  # a split must gain this much more than the join loses
+cdef double CUT_WORTH = 40       # how much more a join loses, for each unit of contrast
 
 
 @cython.final
-cdef class LearnedBins(Counted):
-    cdef double[::1] cuts       # values - 1 of them are in use
-    cdef int64_t[::1] order     # the row of each bin from left to right, then the free rows
-    cdef double[:, ::1] sample  # by row
-    cdef int64_t[:, ::1] sample_classes
-    cdef int64_t[::1] sampled
-    cdef double[::1] shares     # of each class, that move from one bin to another
-    cdef bint discrete          # every bin still holds a single value
-    cdef uint64_t seed
+cdef class LearnedBins(Balanced):
+    # What every event reads lies together, so that a wide model takes few cache lines a feature.
     cdef double x
-    cdef Py_ssize_t position
+    cdef uint64_t seed
+    cdef Py_ssize_t position, room
+    cdef bint discrete   # every bin still holds a single value
     cdef bint unsettled  # the bin at `position` has a new sampled value
-    cdef Pairs pairs     # whose counts must follow the bins, or None
+    cdef unsigned char[MOST_BINS] order    # the row of each bin from left to right, then the free rows
+    cdef unsigned char[MOST_BINS] sampled  # by row
+    cdef double[MOST_BINS] cuts            # values - 1 of them are in use
+    cdef Dependence follower    # whose statistics must follow the bins, or None
+    cdef double[:, ::1] sample  # by row
+    cdef short[:, ::1] sample_classes
+    cdef double[::1] shares     # of each class, that move from one bin to another
 
     def __init__(self, Context context, name, str kind):
+        cdef Py_ssize_t row
         Counted.__init__(self, context, name, kind)
-        self.counts.extend(BINS)
-        self.cuts, self.order = np.zeros(BINS), np.arange(BINS, dtype=np.int64)
-        self.sample = np.zeros((BINS, SAMPLE))
-        self.sample_classes = np.zeros((BINS, SAMPLE), np.int64)
-        self.sampled = np.zeros(BINS, np.int64)
+        self.sample, self.sample_classes = np.zeros((0, SAMPLE)), np.zeros((0, SAMPLE), np.short)
+        for row in range(MOST_BINS):
+            self.order[row] = row
         self.discrete = True
+        self.allow(BINS)
+
+    cdef int allow(self, Py_ssize_t bins) except -1:
+        """Make room for at least this many bins."""
+        self.room = max(bins, self.room)
+        self.sample = lengthened(self.sample, self.room)
+        self.sample_classes = lengthened(self.sample_classes, self.room)
+        return self.counts.extend(self.room)
 
     cdef bint read(self, value) except -1:
         return self.hold(read_number(self.context, self.name, value))
 
     cdef bint hold(self, double number) noexcept:
-        cdef Py_ssize_t i, position = 0
-        for i in range(self.values - 1):  # among so few, a binary search loses by its branches
-            position += self.cuts[i] <= number
-        self.x, self.position = number, position
+        self.x, self.position = number, bin_of(number, &self.cuts[0], self.values - 1)
         self.cell = self.order[self.position] if self.values else -1
         return not isnan(number)
 
@@ -53,9 +63,7 @@ cdef class LearnedBins(Counted):
         return self.values > 1 and Counted.likelihoods(self, out)
 
     cdef inline double random(self) noexcept:
-        """Uniform in [0, 1), from Knuth's MMIX generator. The same events give the same bins."""
-        self.seed = self.seed * 6364136223846793005ULL + 1442695040888963407ULL
-        return (self.seed >> 11) * (1.0 / (1ULL << 53))
+        return uniform(&self.seed)
 
     cdef int learn(self, Py_ssize_t c, double w) except -1:
         cdef Py_ssize_t slot
@@ -64,17 +72,24 @@ cdef class LearnedBins(Counted):
             self.add_value()
         self.count(c, w)
         slot = self.sampled[self.cell]
+        w *= self.context.clock.worth
         if slot < SAMPLE:
             self.sampled[self.cell] += 1
+            self.emphasise(w)
         else:
-            # Each slot takes the event with a chance of w / the bin's weight.
-            chance = self.random() * self.counts.total(self.cell) / (w * self.context.clock.worth)
+            # Each slot takes the event with a chance of its mass over the bin's. Its own class's
+            # part of the bin is enough to rule most events out.
+            chance = self.random()
+            if not chance * self.counts.weight(self.cell, c) < SAMPLE * w:
+                return 0
+            self.emphasise(w)
+            chance *= self.mass(self.cell) / (w * self.emphasis[c])
             if not chance < SAMPLE:
                 return 0
             slot = <Py_ssize_t>chance
         self.sample[self.cell, slot], self.sample_classes[self.cell, slot] = self.x, c
         self.unsettled = not self.discrete
-        if self.pairs is None:  # otherwise they settle it, once they have counted this event too
+        if self.follower is None:  # otherwise it settles them, once it has counted this event too
             self.settle()
         return 0
 
@@ -85,12 +100,16 @@ cdef class LearnedBins(Counted):
         return 0
 
     cdef void add_value(self) noexcept:
-        if self.values == BINS:
+        if self.values == self.room:
             self.discrete = False
             return
         if self.cell >= 0 and self.x > self.sample[self.cell, 0]:
             self.position += 1
+        cdef Py_ssize_t nearest = self.cell
         self.cell = self.insert(self.position)
+        if self.follower is not None and nearest >= 0:
+            self.shares[:] = 0
+            self.follower.split(self.member, nearest, self.cell, &self.shares[0])
         self.sample[self.cell, 0] = self.x
         self.cut_between_values()
 
@@ -123,25 +142,38 @@ cdef class LearnedBins(Counted):
 
     cdef int rebalance(self, Py_ssize_t position) except -1:
         cdef Py_ssize_t i, row = self.order[position], size = self.sampled[row], lightest = -1
-        cdef double weight = self.counts.total(row), loss = 0, below, above
+        cdef double mass = self.mass(row), loss = 0, below, above, contrast, cost
         if size < LEAST_SAMPLE:
             return 0
-        if self.values == BINS:
-            loss, above = INFINITY, self.counts.total(self.order[0])
-            for i in range(BINS - 1):
-                below, above = above, self.counts.total(self.order[i + 1])
+        if self.values == self.room < MORE_BINS and self.follower is None and self.has_rare_class():
+            self.allow(MORE_BINS)
+        if self.values == self.room:
+            loss, above = INFINITY, self.mass(self.order[0])
+            for i in range(self.values - 1):
+                below, above = above, self.mass(self.order[i + 1])
                 if i != position and i + 1 != position and below * above < loss:
-                    lightest, loss = i, below * above
-        if weight * weight / 4 <= SPLIT_MARGIN * loss:
+                    contrast = self.contrast(self.order[i], below, self.order[i + 1], above)
+                    cost = below * above * (1 + CUT_WORTH * contrast)
+                    if cost < loss:
+                        lightest, loss = i, cost
+        if not mass * mass / 4 > SPLIT_MARGIN * loss:
             return 0
         cdef Py_ssize_t left = self.median(row)
         cdef double share = <double>left / size
-        if share * (1 - share) * weight * weight <= SPLIT_MARGIN * loss:
+        if not share * (1 - share) * mass * mass > SPLIT_MARGIN * loss:
             return 0
         if lightest >= 0:
             self.join(lightest)
             position -= lightest < position
         return self.split(position, left)
+
+    cdef double slope(self, Py_ssize_t position, Py_ssize_t c) noexcept:
+        """By its neighbours, how much commoner a class is in a bin's upper half than in its lower."""
+        cdef Py_ssize_t first = max(0, position - 1), last = min(position + 1, self.values - 1)
+        if first == last or not self.context.revised:
+            return 1
+        cdef double ratio = self.rate(self.order[last], c) / self.rate(self.order[first], c)
+        return pow(ratio, 0.7 / (last - first))
 
     cdef Py_ssize_t median(self, Py_ssize_t row) noexcept:
         """Sort a bin's sample; give the size of the left part in its most even split, or 0."""
@@ -170,6 +202,9 @@ cdef class LearnedBins(Counted):
 
     cdef int split(self, Py_ssize_t position, Py_ssize_t left) except -1:
         cdef Py_ssize_t i, c, row = self.order[position], size = self.sampled[row]
+        cdef double* shares = &self.shares[0]
+        for c in range(self.context.classes):
+            shares[c] = (size - left) * self.slope(position, c)
         cdef Py_ssize_t upper = self.insert(position + 1)
         cdef double low = self.sample[row, left - 1], high = self.sample[row, left], above, both
         # A repeated value keeps the cut close, so that later neighbours stay out of a spike's bin.
@@ -177,15 +212,16 @@ cdef class LearnedBins(Counted):
             self.cuts[position] = nextafter(low, INFINITY)
         else:
             self.cuts[position] = high if self.sample[row, left + 1] == high else between(low, high)
-        cdef double* shares = &self.shares[0]
         for c in range(self.context.classes):
-            # The class's own sampled events, plus two that fall as the whole sample does.
-            above, both = 2.0 * (size - left) / size, 2
+            # The class's own sampled events, plus two that fall as the whole sample does, tilted.
+            above, both = 2 * shares[c] / (shares[c] + left), 2
             for i in range(size):
                 if self.sample_classes[row, i] == c:
                     above, both = above + (i >= left), both + 1
             shares[c] = above / both
-        self.move(row, upper, shares)
+        self.counts.move(row, upper, shares)
+        if self.follower is not None:
+            self.follower.split(self.member, row, upper, shares)
         for i in range(left, size):
             self.move_sample(row, i, upper)
         self.sampled[row] = left
@@ -194,21 +230,18 @@ cdef class LearnedBins(Counted):
     cdef int join(self, Py_ssize_t position) except -1:
         """Join the bin at this position with the next one."""
         cdef Py_ssize_t i, row = self.order[position], upper = self.order[position + 1]
-        cdef double below = self.counts.total(row), above = self.counts.total(upper)
+        cdef double below = self.mass(row), above = self.mass(upper)
         cdef Py_ssize_t quota = <Py_ssize_t>(SAMPLE * above / (below + above) + 0.5) if above else 0
         self.thin(upper, max(quota, SAMPLE - self.sampled[row]))
         self.thin(row, SAMPLE - self.sampled[upper])
         for i in range(self.sampled[upper]):
             self.move_sample(upper, i, row)
         self.shares[:] = 1
-        self.move(upper, row, &self.shares[0])
+        self.counts.move(upper, row, &self.shares[0])
+        if self.follower is not None:
+            self.follower.join(self.member, upper, row, &self.shares[0])
         self.delete(position + 1)
         return 0
-
-    cdef void move(self, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept:
-        self.counts.move(source, target, shares)
-        if self.pairs is not None:
-            self.pairs.move(self.member, source, target, shares)
 
     cdef void thin(self, Py_ssize_t row, Py_ssize_t size) noexcept:
         while self.sampled[row] > size:
@@ -229,7 +262,7 @@ cdef class LearnedBins(Counted):
         self.seen.remove(0, c, w)
         if self.seen.cells[0, c] == 0:
             w = INFINITY
-        for step in range(2 * BINS):
+        for step in range(2 * self.values):
             position = self.position + (step + 1) // 2 * (1 if step % 2 else -1)
             if 0 <= position < self.values and w > 0:
                 row = self.order[position]
@@ -254,12 +287,13 @@ cdef class LearnedBins(Counted):
         cdef double w
         if not self.values:
             self.restore_bins(other.export(), np.asarray(classes))
+            self.counts.extend(self.room)
             self.seen.absorb_row(0, other.seen, 0, classes, factor)
-            for row in range(BINS):
+            for row in range(self.room):
                 self.counts.absorb_row(row, other.counts, row, classes, factor)
             return 0
         events = []
-        for row in other.order[:other.values]:
+        for row in other.numbers(other.order)[:other.values]:
             for c in range(classes.shape[0]):
                 w = other.counts.weight(row, c) * factor
                 slots = range(1 if other.discrete else other.sampled[row])
@@ -272,24 +306,36 @@ cdef class LearnedBins(Counted):
         return 0
 
     cdef int arrange(self, keep) except -1:
-        moved = np.full(MAX_CLASSES + 1, -1, np.int64)  # the last entry keeps -1 as it is
+        moved = np.full(MAX_CLASSES + 1, -1, np.short)  # the last entry keeps -1 as it is
         moved[keep] = np.arange(len(keep))
         self.sample_classes = moved[np.asarray(self.sample_classes)]
         self.shares = np.zeros(self.context.width)
-        return Counted.arrange(self, keep)
+        return Balanced.arrange(self, keep)
 
     cdef dict export(self):
         return Counted.export(self) | {
-            "bins": self.values, "cuts": np.array(self.cuts), "order": np.array(self.order),
-            "sample": np.array(self.sample), "sample_classes": np.array(self.sample_classes),
-            "sampled": np.array(self.sampled), "discrete": self.discrete, "seed": self.seed,
+            "bins": self.values, "cuts": np.array(self.cuts)[:self.room],
+            "order": self.numbers(self.order), "sampled": self.numbers(self.sampled),
+            "sample": np.array(self.sample), "sample_classes": np.array(self.sample_classes, np.int64),
+            "discrete": self.discrete, "seed": self.seed,
         }
 
+    cdef object numbers(self, const unsigned char* by_bin):
+        return np.frombuffer(by_bin[:self.room], np.uint8).astype(np.int64)
+
     cdef int restore_bins(self, dict state, classes) except -1:
+        cdef Py_ssize_t i, room = len(state["order"])
+        cdef const double[:] cuts = state["cuts"]
+        cdef const int64_t[:] order = state["order"], sampled = state["sampled"]
+        if not room == len(cuts) == len(sampled) <= MOST_BINS:
+            raise ValueError(f"feature {shown(self.name)} has {room} bins")
         self.values, self.discrete, self.seed = state["bins"], state["discrete"], state["seed"]
-        self.cuts, self.order = np.array(state["cuts"]), np.array(state["order"])
-        self.sample, self.sampled = np.array(state["sample"]), np.array(state["sampled"])
-        self.sample_classes = np.append(classes, -1).astype(np.int64)[state["sample_classes"]]
+        for i in range(MOST_BINS):
+            self.order[i] = order[i] if i < room else i
+        for i in range(room):
+            self.cuts[i], self.sampled[i] = cuts[i], sampled[i]
+        self.room, self.sample = room, np.array(state["sample"])
+        self.sample_classes = np.append(classes, -1).astype(np.short)[state["sample_classes"]]
         return 0
 
     cdef int restore(self, dict state) except -1:
@@ -299,9 +345,15 @@ cdef class LearnedBins(Counted):
     cdef dict describe(self):
         return {
             "weights": self.seen.weights()[0],
-            "counts": self.counts.weights()[np.asarray(self.order)[:self.values]],
+            "counts": self.counts.weights()[self.numbers(self.order)[:self.values]],
             "cuts": np.array(self.cuts)[:max(0, self.values - 1)],
         }
+
+
+cdef inline double uniform(uint64_t* seed) noexcept:
+    """In [0, 1), from Knuth's MMIX generator. The same events give the same model."""
+    seed[0] = seed[0] * 6364136223846793005ULL + 1442695040888963407ULL
+    return (seed[0] >> 11) * (1.0 / (1ULL << 53))
 
 
 cdef inline double between(double low, double high) noexcept:
