@@ -47,7 +47,7 @@ def duration(value: Any) -> float:
         return value.total_seconds()
     text = one_text(value)
     if not text or _SPAN.sub("", text).strip():
-        raise ValueError("expected a duration such as 90s, 15m, 1h30m or 7d")
+        raise ValueError(f"expected a duration such as 90s, 15m, 1h30m or 7d, not {text!r}")
     return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in _SPAN.findall(text))
 
 

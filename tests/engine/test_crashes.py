@@ -2,10 +2,11 @@ import random
 import signal
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import crashing
+from support import crashing, timed
 from support.commands import inspect, learned, read_lines, write_lines
 from support.data import full_only, sized
 from support.records import assert_holds, features, made_up
@@ -54,6 +55,23 @@ def test_twenty_kills_on_a_file(start):
     assert start(*arguments[:2], "--output", "unbroken.jsonl").wait() == 1
     assert Path("out.jsonl").read_bytes() == Path("unbroken.jsonl").read_bytes()
     assert [letter["source"] for letter in read_lines("dead.jsonl")] == ["in.jsonl:5001"]
+
+
+def test_twenty_kills_with_held_labels_and_history(start):
+    size = sized(100_000)
+    records, _ = timed.stream(0, size, "delayed")
+    slices = in_slices(records)
+    flags = ["--id", "id", "--time", "t", "--label-delay", "1h", "--entity", "who"]
+    arguments = ["run", "in.jsonl", *flags, "--state", "s.db", "--output", "out.jsonl"]
+    write_lines("in.jsonl", slices.pop(0))
+    for _ in kill_twenty_times(start, arguments, size):
+        write_lines("in.jsonl", slices.pop(0) if slices else [], "a")
+    assert start("run", "in.jsonl", *flags, "--output", "unbroken.jsonl").wait() == 0
+    assert Path("out.jsonl").read_bytes() == Path("unbroken.jsonl").read_bytes()
+    due = Counter(r["label"] for r in records if r["t"] + 3600 < records[-1]["t"])
+    facts = inspect("s.db")
+    assert facts["classes"] == due
+    assert facts["waiting"]["held"] == size - due.total()
 
 
 @pytest.mark.parametrize("name", ["kafka-python", pytest.param("confluent", marks=full_only)])

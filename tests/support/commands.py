@@ -11,7 +11,8 @@ from pathlib import Path
 
 import httpx
 
-import streamnb
+from streamnb.model.loading import revive
+from streamnb.state import storage
 
 COMMAND = [sys.executable, "-m", "streamnb"]
 
@@ -67,7 +68,7 @@ def inspect(state):
 
 def learned(state):
     """How many events a live learner has committed."""
-    return streamnb.load(state)._events if Path(state).exists() else 0
+    return revive(storage.read(state)["model"])._events if Path(state).exists() else 0
 
 
 class Process:

@@ -21,6 +21,7 @@ STEPS = {
     "after the commit": [(Checkpoints, "_commit")],
     "after reporting": [(Checkpoints, "_announce")],
     "within a snapshot": [(Writer, "send")],
+    "within the first commit": [(storage, "put", 1)],
 }
 
 
@@ -40,6 +41,6 @@ def fatal(function, calls=3):
 
 if __name__ == "__main__":
     checkpoint.CHECKPOINT_SECONDS, checkpoint._CHECKPOINT_SHARE = 0.01, 1
-    for owner, name in STEPS.get(sys.argv.pop(1), ()):
-        setattr(owner, name, fatal(getattr(owner, name)))
+    for owner, name, *calls in STEPS.get(sys.argv.pop(1), ()):
+        setattr(owner, name, fatal(getattr(owner, name), *calls))
     main()

@@ -30,7 +30,8 @@ cdef class Counts:
         self.waiting = [(waiting or {}).get(stage, 0) for stage in STAGES]
 
     def export(self):
-        return dict(Counter(dict(zip(COUNT_NAMES, list(self.of)))) + self.others)
+        counts = Counter(dict(zip(COUNT_NAMES, list(self.of)))) + self.others
+        return dict.fromkeys(("records", "scored", "learned", "skipped", "repeated"), 0) | counts
 
     def stages(self):
         """`held` is left out while there are none."""
