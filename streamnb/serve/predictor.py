@@ -13,6 +13,7 @@ from ..engine.errors import RunError
 from .app import build_app
 from .guard import TOKEN_VARIABLE, is_loopback
 from .service import Service
+from .upgrades import PlainHttp
 
 logger = logging.getLogger("streamnb")
 
@@ -58,6 +59,7 @@ class Predictor:
             log_level="error",
             access_log=False,
             lifespan="off",
+            http=PlainHttp,
             ws="none",
             proxy_headers=False,
             server_header=False,
