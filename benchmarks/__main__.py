@@ -6,7 +6,7 @@ import os
 import sys
 
 NAMES = ["events", "frames", "moa", "files", "topics", "serving", "memory", "growth"]
-NAMES += ["costs", "models"]
+NAMES += ["parsers", "costs", "models"]
 
 # Before NumPy loads: every figure is for one thread.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")

@@ -12,6 +12,7 @@ _GROUPED = {
     "comma": r"[-+]?(?:[1-9][0-9]{0,2}(?:[.\s'][0-9]{3})+|[0-9]*)(?:,[0-9]+)?(?:[eE][-+]?[0-9]+)?",
     "point": r"[-+]?[1-9][0-9]{0,2}(?:[,\s'][0-9]{3})+(?:\.[0-9]+)?",
 }
+LASTING = ("thousands", "text")  # the verdicts on a column that later rows need not confirm
 _FIX = "give --decimal comma or --decimal point"
 
 
@@ -61,8 +62,9 @@ class Decimals:
     def study(self, cells: Iterable[str]) -> None:
         """Take the mark from the numbers that can be read only one way."""
         marks = set(map(_shown_by, cells)) - {None}
-        # Where commas separate, "1,5" is as likely a list.
-        if len(marks) == 1 and (self._separator != "," or marks == {"point"}):
+        if self._separator == ",":  # then "1,5" is as likely a list
+            marks -= {"comma"}
+        if len(marks) == 1:
             (self.evident,) = marks
 
     def plain(self, cell: str) -> str:

@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from streamnb.engine.protocols import Unreadable
 from streamnb.records._events import Block
@@ -36,6 +37,24 @@ class Rows:
         except csv.Error as error:
             return error, reader.line_num
 
+    def _quoted(
+        self, block: Block, start: int, tidy: Callable[[str], str]
+    ) -> tuple[list[str] | csv.Error, int]:
+        """A line without a quote cannot end a cell, so those are read only once a row has ended."""
+        line = start
+
+        def deciding() -> Iterator[str]:
+            nonlocal line
+            while line < len(block):
+                yield from map(tidy, _texts(block, line, line + 1))
+                line = block.quoting(line + 1)
+
+        cells, count = self._split(deciding(), strict=True)
+        length = min(line + 1, len(block)) - start
+        if count < length and isinstance(cells, list):
+            return self._split(map(tidy, _texts(block, start, line + 1)), strict=True)
+        return cells, length
+
     def _is_row(self, line: str) -> bool:
         """Whether it has a cell for each column, if quotes are taken as text."""
         return self._width > 1 and line.count(self._separator) == self._width - 1
@@ -45,10 +64,9 @@ class Rows:
 
         There is no line after it if a cell goes on past all that may be kept: see `end_of_cell`.
         """
-        cells, length = self._split(_texts(block, start, len(block)), strict=True)
+        cells, length = self._quoted(block, start, str)
         if isinstance(cells, csv.Error) and length > 1 and "end of data" not in str(cells):
-            tidied = (_SPACE_AFTER_QUOTE.sub('"', t) for t in _texts(block, start, len(block)))
-            cells, length = self._split(tidied, strict=True)
+            cells, length = self._quoted(block, start, partial(_SPACE_AFTER_QUOTE.sub, '"'))
         is_open = isinstance(cells, csv.Error) and "end of data" in str(cells)
         sample = _texts(block, start, start + min(length, _SAMPLED_LINES))
         if (length > 1 or is_open) and self._separator == "\t" and all(map(self._is_row, sample)):

@@ -10,7 +10,7 @@ from streamnb.records._events import Block, CsvScanner, Events
 from streamnb.records.fields import selection
 from streamnb.records.spelling import untyped
 
-from .decimals import Decimals
+from .decimals import LASTING, Decimals
 from .header import Header
 from .rows import Cells, Rows
 
@@ -25,7 +25,7 @@ class Table:
         self._path, self._header, self._settings = path, header, settings
         self.rows = Rows(header.separator, len(header.names))
         self.decimals = Decimals(settings.decimal, header.separator)
-        keys = [name for name in (settings.id, *settings.entity_fields) if name]
+        keys = [name for name in (settings.id, *settings.key_fields) if name]
         self._spelled = [settings.label, *keys]
         wanted = selection(settings.select, settings.ignore, ())
         self._numeric = {
@@ -49,7 +49,8 @@ class Table:
         That number is None if the first row is endless.
         """
         if block is not self._block:
-            self._block, self._columns, self._verdicts = block, None, {}
+            self._block, self._columns = block, None
+            self._verdicts = {n: v for n, v in self._verdicts.items() if v in LASTING}
         self._scanner.expect(self._numeric, self.decimals.mark, self.decimals.unsure)
         events, line = Events(), 0
         stops: dict[int, int] = {}

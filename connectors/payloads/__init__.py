@@ -17,7 +17,7 @@ class JsonDecoder(Decoder):
         once_per_row = bool(opening.settings.id) or opening.role == "score"
         translate = Dialects(opening).translate
         super().__init__(opening.whole_fields, lambda v: translate(unwrap(v, once_per_row)))
-        self.scanner = JsonScanner([*MARKS, DELETED], PLACEHOLDERS)
+        self.scanner = JsonScanner([*MARKS, DELETED], PLACEHOLDERS, opening.whole_fields)
 
     def lines(self, block: Block, first: int) -> Events:
         """A record for each line that is not blank. `first` is the number of the first line."""

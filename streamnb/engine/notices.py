@@ -126,7 +126,8 @@ class Notices:
 
     def _review_categories(self) -> None:
         for name, feature in self._model.describe(set(self._inferred))["features"].items():
-            values = [value for value in feature["keys"][:1000] if value]
+            # One that had only doubtful words may have turned out to hold numbers.
+            values = [value for value in feature.get("keys", ())[:1000] if value]
             numbers = sum(map(is_dressed_number, values))
             if numbers and numbers >= len(values) / 2:
                 self._inferred.remove(name)

@@ -6,7 +6,7 @@ from cpython.float cimport PyFloat_AS_DOUBLE
 from cython.operator cimport dereference
 from libc.math cimport NAN, fabs, isnan
 from libc.stdint cimport uint64_t
-from libc.string cimport memchr, memcmp, memset
+from libc.string cimport memchr, memcmp, memcpy, memset
 from libcpp.unordered_map cimport unordered_map
 
 from streamnb.records._cells cimport (
@@ -22,6 +22,11 @@ from .spelling import untyped
 
 cdef extern from "Python.h":
     const char* PyUnicode_AsUTF8AndSize(object text, Py_ssize_t* size) except NULL
+
+cdef extern from "streamnb/records/numerals.h" nogil:
+    const char* past_short_number(
+        const char* start, const char* end, double* number, const char** whole
+    )
 
 include "events/batch.pxi"
 include "events/columns.pxi"

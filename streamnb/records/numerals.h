@@ -5,9 +5,34 @@
 #include <cmath>
 #include <cstdint>
 
+// Reads the likes of -12.5, if one exact division gives the nearest double. Gives where the number
+// ends, or null. `whole` is where its whole part ends.
+static inline const char* past_short_number(
+    const char* start, const char* end, double* number, const char** whole
+) {
+    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8, 1e9,
+                                    1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18};
+    const bool negative = start < end && *start == '-';
+    const char *first = start + negative, *at = first;
+    uint64_t digits = 0;
+    for (; at < end && uint8_t(*at - '0') < 10; at++) digits = 10 * digits + (*at - '0');
+    if (at == first) return nullptr;
+    *whole = at;
+    if (at < end && *at == '.') {
+        for (at++; at < end && uint8_t(*at - '0') < 10; at++) digits = 10 * digits + (*at - '0');
+        if (at == *whole + 1) return nullptr;
+    }
+    if (at - first > 19 || digits >> 53) return nullptr;
+    const double size = at == *whole ? int64_t(digits) : int64_t(digits) / powers[at - *whole - 1];
+    *number = negative ? -size : size;
+    return at;
+}
+
 // Whether all of the text spells a finite number. A library that lacks from_chars for doubles
-// reads none here, which leaves them to Python.
+// reads only short ones here, which leaves the rest to Python.
 static inline bool read_double(const char* start, const char* end, double* number) {
+    const char* whole;
+    if (past_short_number(start, end, number, &whole) == end) return true;
 #ifdef __cpp_lib_to_chars
     auto result = std::from_chars(start, end, *number);
     return result.ec == std::errc() && result.ptr == end && std::isfinite(*number);

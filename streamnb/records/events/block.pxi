@@ -8,23 +8,25 @@ cdef class Block:
     cdef readonly bytes data
     cdef const char* start
     cdef vector[Py_ssize_t] starts  # and the end of the last line
-    cdef readonly bint is_utf8
+    cdef bint is_utf8
 
     def __init__(self, bytes data not None):
         self.data, self.start, self.is_utf8 = data, PyBytes_AS_STRING(data), is_utf8(data)
-        cdef Py_ssize_t at = 0, size = len(data)
-        cdef const char* found
-        cdef bint returns = memchr(self.start, c'\r', size) != NULL
+        cdef Py_ssize_t at = 0, size = len(data), next_feed = -1, next_return = -1
         while at < size:
             self.starts.push_back(at)
-            if returns:
-                while at < size and self.start[at] != c'\n' and self.start[at] != c'\r':
-                    at += 1
-                at += 1 + (at + 1 < size and self.start[at] == c'\r' and self.start[at + 1] == c'\n')
-            else:
-                found = <const char*>memchr(self.start + at, c'\n', size - at)
-                at = size if found == NULL else found - self.start + 1
+            if next_feed < at:
+                next_feed = self.find(c'\n', at)
+            if next_return < at:
+                next_return = self.find(c'\r', at)
+            at = (next_return if next_return + 1 < next_feed else next_feed) + 1
         self.starts.push_back(size)
+
+    cdef inline Py_ssize_t find(self, char byte, Py_ssize_t at) noexcept:
+        """Its next place, or the size of the data."""
+        cdef Py_ssize_t size = PyBytes_GET_SIZE(self.data)
+        cdef const char* found = <const char*>memchr(self.start + at, byte, size - at)
+        return size if found == NULL else found - self.start
 
     def __len__(self):
         return self.starts.size() - 1
@@ -38,6 +40,25 @@ cdef class Block:
     def span(self, Py_ssize_t first, Py_ssize_t stop):
         """These lines, joined."""
         return self.data[self.starts.at(first):self.starts.at(stop)]
+
+    def quoting(self, Py_ssize_t line):
+        """The first line from this one on that has a double quote, or else the number of lines."""
+        cdef Py_ssize_t at = self.find(c'"', self.starts.at(line))
+        while <size_t>line + 1 < self.starts.size() and self.starts[line + 1] <= at:
+            line += 1
+        return line
+
+    cdef inline int is_text(self, Py_ssize_t line) except -1 nogil:
+        """Whether the line is UTF-8."""
+        cdef Py_ssize_t at
+        cdef uint8_t bits = 0
+        if not self.is_utf8:
+            for at in range(self.starts[line], self.starts[line + 1]):
+                bits |= self.start[at]
+            if bits & 0x80:
+                with gil:
+                    return is_utf8(self[line])
+        return True
 
     cdef inline const char* end_of(self, Py_ssize_t line) noexcept nogil:
         """Before its line end."""

@@ -1,4 +1,4 @@
-# Takes the common CSV row, one line of plain or simply quoted cells, straight into cells. It stops
+# Takes the common CSV row, one line of plain or properly quoted cells, straight into cells. It stops
 # at any other line, which is left to Python's reader.
 
 
@@ -103,44 +103,66 @@ cdef class CsvScanner:
             cell.text = b"false"
         return True
 
+    cdef inline const char* past_cell(
+        self, const char* at, const char* end, Cell* cell, Events events
+    ) except? NULL nogil:
+        """Past its separator too. NULL if it is left to Python."""
+        cdef const char* stop
+        cdef const char* after
+        cdef bint doubled = False
+        while at < end and at[0] == c' ':
+            at += 1
+        if at < end and at[0] == c'"':
+            at += 1
+            stop = <const char*>memchr(at, c'"', end - at)
+            while stop != NULL and stop + 1 < end and stop[1] == c'"':
+                stop, doubled = <const char*>memchr(stop + 2, c'"', end - stop - 2), True
+            if stop == NULL or (stop + 1 < end and stop[1] != self.separator):
+                return NULL
+            after = stop + 2
+        else:
+            stop = <const char*>memchr(at, self.separator, end - at)
+            if stop == NULL:
+                stop = end
+            after = stop + 1
+        while at < stop and (stop - 1)[0] == c' ':
+            stop -= 1
+        if doubled or (at < stop and (may_be_space(at[0]) or may_be_space((stop - 1)[0]))):
+            with gil:
+                text = at[:stop - at].decode()
+                if text != text.strip():
+                    return NULL
+                if doubled:
+                    hold_value(cell, text.replace('""', '"'), events.kept)
+                    return after
+        hold_text(cell, at, stop - at)
+        return after
+
     cdef inline int row(self, const char* at, const char* end, Events events) except -1 nogil:
         cdef size_t column
         cdef const char* stop
         cdef const char* after
+        cdef const char* whole
         cdef Cell cell
         cdef bint filled = False
         for column in range(self.columns.size()):
             if at > end:
                 return False
-            while at < end and at[0] == c' ':
-                at += 1
-            if at < end and at[0] == c'"':
-                at += 1
-                stop = <const char*>memchr(at, c'"', end - at)
-                if stop == NULL or (stop + 1 < end and stop[1] != self.separator):
-                    return False
-                after = stop + 2
+            stop = past_short_number(at, end, &cell.number, &whole)
+            if stop != NULL and (stop == end or stop[0] == self.separator):
+                cell.kind, cell.text, cell.size, after = NUMERAL, at, stop - at, stop + 1
             else:
-                stop = at
-                while stop < end and stop[0] != self.separator:
-                    stop += 1
-                after = stop + 1
-            while at < stop and (stop - 1)[0] == c' ':
-                stop -= 1
-            if at < stop and (may_be_space(at[0]) or may_be_space((stop - 1)[0])):
-                with gil:
-                    text = at[:stop - at].decode()
-                    if text != text.strip():
-                        return False
-            filled |= at < stop
+                after = self.past_cell(at, end, &cell, events)
+                if after == NULL:
+                    return False
+            filled |= cell.size > 0
             if self.columns[column] != NULL:
                 cell.field = self.columns[column]
-                hold_text(&cell, at, stop - at)
-                if self.numeric[column] and at < stop and at[0] <= c'9':
+                if self.numeric[column] and cell.size and cell.text[0] <= c'9':
                     if cell.kind == TEXT or self.unsure & (POINT | THOUSANDTHS):
                         if not self.take_number(&cell):
                             return False
-                if self.spelled[column] and at < stop and not self.respell(&cell):
+                if self.spelled[column] and cell.size and not self.respell(&cell):
                     return False
                 events.cells.push_back(cell)
             at = after
@@ -148,7 +170,7 @@ cdef class CsvScanner:
 
     def scan(self, Block block not None, Py_ssize_t line, int64_t first, Events events not None):
         """Add the rows from this line on. Gives the line at which it stopped."""
-        cdef Py_ssize_t lines = len(block) if block.is_utf8 and line >= 0 else 0
+        cdef Py_ssize_t lines = len(block) if line >= 0 else 0
         cdef size_t before
         cdef const char* start
         cdef const char* end
@@ -156,9 +178,10 @@ cdef class CsvScanner:
             self.block = block
             self.pointed = block.data.replace(b",", b".") if self.comma_is_mark else block.data
             self.pointed_start = PyBytes_AS_STRING(self.pointed)
+        events.cells.reserve(min(lines * self.columns.size(), <size_t>len(block.data)))
         events.kept += [block, self.pointed, self.fields]
         with nogil:
-            while line < lines:
+            while line < lines and block.is_text(line):
                 start, end = block.start + block.starts[line], block.end_of(line)
                 before = events.cells.size()
                 if end - start >= RECORD_BYTES - 2 or not self.row(start, end, events):

@@ -1,4 +1,4 @@
-# Takes the common JSON record, a flat object, straight into cells. It judges
+# Takes the common JSON record, an object of scalars and such objects, straight into cells. It judges
 # nothing: whatever else it meets is left to the decoder in decoding.py, which has the last word.
 
 cdef Py_ssize_t RECORD_BYTES = limits.MAX_RECORD_BYTES
@@ -6,7 +6,10 @@ cdef Py_ssize_t RECORD_BYTES = limits.MAX_RECORD_BYTES
 cdef extern from *:
     """
     struct Key {
-        std::string name;
+        std::string name;           // with the names of the objects round it
+        size_t own = 0;             // where its own part begins
+        Key* parent = nullptr;      // the innermost of those objects
+        bool whole = false;         // its value is not flattened
         PyObject* field = nullptr;  // null for a name that is left to the decoder
         uint64_t record = 0;        // the last that had it
         Key* next = nullptr;        // what followed it there
@@ -14,12 +17,17 @@ cdef extern from *:
     """
     cdef cppclass Key:
         string name
+        size_t own
+        Key* parent
+        bint whole
         PyObject* field
         uint64_t record
         Key* next
 
 cdef enum:
     REMEMBERED_KEYS = 1 << 17
+    NAME_LENGTH = 200
+    LEVELS = 8
 
 
 cdef inline const char* past_spaces(const char* at, const char* end) noexcept nogil:
@@ -45,6 +53,16 @@ cdef inline const char* past_digits(const char* at, const char* end) noexcept no
 
 cdef inline const char* closing_quote(const char* at, const char* end, bint utf8) noexcept nogil:
     cdef uint8_t byte
+    cdef uint64_t word, ones = 0x0101010101010101ULL, high = 0 if utf8 else 0x80 * ones
+    while end - at >= 8:
+        memcpy(&word, at, 8)
+        # A subtraction borrows into the top bit of a byte that is a quote, a backslash or a control.
+        if (
+            ((word ^ ones * c'"') - ones | (word ^ ones * c'\\') - ones | word - 0x20 * ones)
+            & ~word & 0x80 * ones
+        ) or word & high:
+            break
+        at += 8
     while at < end:
         byte = at[0]
         if byte == c'"':
@@ -57,8 +75,14 @@ cdef inline const char* closing_quote(const char* at, const char* end, bint utf8
 
 cdef inline const char* past_number(const char* start, const char* end, Cell* cell) noexcept nogil:
     cdef const char* digits = start + (start[0] == c'-')
-    cdef const char* whole = past_digits(digits, end)
-    cdef const char* at = whole
+    cdef const char* whole
+    cdef const char* at = past_short_number(start, end, &cell.number, &whole)
+    if at != NULL and at < end and at[0] | 0x20 != c'e' and (digits[0] != c'0' or whole - digits == 1):
+        cell.kind = REAL if at > whole else INTEGER
+        if at == whole:
+            cell.number += 0.0  # an integer has no negative zero
+        return at
+    at = whole = past_digits(digits, end)
     if whole == digits or (digits[0] == c'0' and whole - digits > 1):
         return NULL
     if at < end and at[0] == c'.':
@@ -72,7 +96,6 @@ cdef inline const char* past_number(const char* start, const char* end, Cell* ce
         return NULL
     cell.kind = REAL if at > whole else INTEGER
     if at == whole:
-        cell.number += 0.0  # an integer has no negative zero
         if fabs(cell.number) >= EXACT:
             cell.kind, cell.text, cell.size = NUMERAL, start, at - start
             return at if whole - digits <= 19 else NULL
@@ -94,18 +117,19 @@ cdef inline const char* past_scalar(const char* at, const char* end, Cell* cell)
 @cython.final
 cdef class JsonScanner:
     """For one thread. A record is left to the decoder too if it has any of the `suspect`
-    fields, or any of the `stand_ins` as a value."""
+    fields, any of the `stand_ins` as text, an object in one of the `whole` fields, or a nested name
+    that begins with `$`."""
 
-    cdef frozenset suspect
+    cdef frozenset suspect, whole
     cdef vector[string] stand_ins
     cdef object decode
     cdef unordered_map[string, Key] keys
     cdef Key opening  # stands before a record's first key
     cdef uint64_t records
 
-    def __init__(self, suspect=(), stand_ins=()):
+    def __init__(self, suspect=(), stand_ins=(), whole=()):
         self.suspect, self.stand_ins = frozenset(suspect), [text.encode() for text in stand_ins]
-        self.decode = msgspec.json.Decoder(str).decode
+        self.decode, self.whole = msgspec.json.Decoder(str).decode, frozenset(whole)
 
     cdef const char* past_string(
         self, const char* at, const char* end, Cell* cell, Events events, bint utf8
@@ -132,13 +156,20 @@ cdef class JsonScanner:
                     return NULL
         return quote + 1
 
-    cdef Key* key(self, const char* name, Py_ssize_t size) except NULL nogil:
-        cdef Key* key = &self.keys[string(name, size)]
-        if not key.record:
-            key.name.assign(name, size)
+    cdef Key* key(self, Key* parent, const char* own, Py_ssize_t size) except NULL nogil:
+        cdef string name
+        if parent != NULL:
+            name.append(parent.name).push_back(c'.')
+        name.append(own, size)
+        cdef Key* key = &self.keys[name]
+        if not key.record or key.parent != parent:
+            key.name, key.own, key.parent = name, name.size() - size, parent
+            key.field = NULL
             with gil:
-                field = field_named(name[:size].decode())
-                if field.index >= 0 and field.name not in self.suspect:
+                field, part = field_named(name.decode()), own[:size]
+                key.whole = field.name in self.whole
+                odd = parent != NULL and (part.startswith(b"$") or part in <list>self.stand_ins)
+                if field.index >= 0 and field.name not in self.suspect and not odd:
                     key.field = <PyObject*>field
         return key
 
@@ -156,29 +187,34 @@ cdef class JsonScanner:
     ) except -1 nogil:
         cdef Key* last = &self.opening
         cdef Key* key
+        cdef Key* parent = NULL
+        cdef Key* outer[LEVELS]
         cdef const char* quote
-        cdef Py_ssize_t size
+        cdef Py_ssize_t size, depth = 0
         cdef Cell cell
         cdef char opener = c'{'
         self.records += 1
         while True:
             at = past_spaces(at, end)
             if at < end and at[0] == c'}' and opener == c',':
-                return past_spaces(at + 1, end) == end
+                if not depth:
+                    return past_spaces(at + 1, end) == end
+                at, depth, parent = at + 1, depth - 1, outer[depth - 1]
+                continue
             if at == end or at[0] != opener:
                 return False
             at, opener = past_spaces(at + 1, end), c','
             if at == end or at[0] != c'"':
                 return False
             at, key = at + 1, last.next
-            size = key.name.size() if key != NULL else end - at
-            if size < end - at and at[size] == c'"' and not memcmp(at, key.name.data(), size):
+            size = key.name.size() - key.own if key != NULL and key.parent == parent else end - at
+            if size < end - at and at[size] == c'"' and not memcmp(at, key.name.data() + key.own, size):
                 quote = at + size
             else:
                 quote = closing_quote(at, end, utf8)
-                if quote == NULL or quote - at > 200:
+                if quote == NULL or quote - at > NAME_LENGTH:
                     return False
-                key = last.next = self.key(at, quote - at)
+                key = last.next = self.key(parent, at, quote - at)
             if key.record == self.records:
                 return False
             key.record, last, at = self.records, key, past_spaces(quote + 1, end)
@@ -187,6 +223,12 @@ cdef class JsonScanner:
             at = past_spaces(at + 1, end)
             if at == end:
                 return False
+            if at[0] == c'{':
+                if key.whole or depth == LEVELS:
+                    return False
+                outer[depth] = parent
+                depth, parent, opener = depth + 1, key, c'{'
+                continue
             if at[0] == c'"':
                 at = self.past_string(at, end, &cell, events, utf8)
             else:
@@ -217,7 +259,7 @@ cdef class JsonScanner:
                 start, end = block.start + block.starts[line], block.end_of(line)
                 if not is_blank(start, end):
                     events.lines.push_back(first + line)
-                    if not self.scan(start, end, events, block.is_utf8):
+                    if not self.scan(start, end, events, block.is_text(line)):
                         left.push_back(events.spans.size() - 1)
         return events, left
 

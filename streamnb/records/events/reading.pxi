@@ -10,7 +10,8 @@ cdef enum:  # the bits of a field's role
     WEIGHT = 32
     TIME = 64
     LABEL_TIME = 128
-    NAMED = 256  # times its place in Reading.named, counted from 1
+    COPIED = 256  # it is named only to be copied, so even a blank is wanted
+    NAMED = 512  # times its place in Reading.named, counted from 1
 
 cdef enum:
     REMEMBERED_LABELS = 4096
@@ -83,6 +84,7 @@ cdef class Reading:
             role |= FEATURE | (0 if name in self.ignored else SUBSTANCE)
         if name in self.named:
             role |= NAMED * (self.named.index(name) + 1)
+            role |= 0 if name in settings.key_fields else COPIED
         if field.index >= <Py_ssize_t>self.roles.size():
             self.roles.resize(field.index + 1)
         if field.index >= 0:
@@ -116,7 +118,7 @@ cdef class Reading:
         for i in range(span.size):
             cell = &events.cells[span.start + i]
             role = self.role(<Field>cell.field)
-            if role >= NAMED and not self.is_blank(cell):
+            if role >= NAMED and (role & COPIED or not self.is_blank(cell)):
                 event.named[role // NAMED - 1] = cell[0]
             if role & FEATURE:
                 if not self.is_blank(cell):

@@ -32,6 +32,8 @@ cdef double any_number(Context context, name, value) except? -1:
             return number
         if not value.strip():
             return NAN
+        if "," in value and (plain := spelling.ungrouped(value)):
+            return float(plain)
         if value in spelling.DOUBTFUL:
             read_as_missing(context, name, value)
             return NAN

@@ -214,7 +214,9 @@ cdef class Schema:
     cdef bint spells_number(self, value) except -1:
         cdef double number
         if type(value) is str:
-            return self.context.missing is not None and parse_number(value, &number)
+            if self.context.missing is None:
+                return False
+            return parse_number(value, &number) or ("," in value and spelling.ungrouped(value))
         if type(value) is float or is_duration(self.context, value):
             return True
         return spelling.is_number(value) and not (self.context.revised and isinstance(value, Enum))
