@@ -80,7 +80,7 @@ def _search(path: str, lines: list[str], opening: Opening) -> Header | None:
     settings = opening.settings
     wanted = [settings.label, settings.id]
     if opening.role == "score":
-        wanted = [*opening.features, *settings.entity_fields]
+        wanted = [*opening.features, *settings.key_fields]
     anchors = {_loose(name) for name in wanted if name}
     for number in range(len(lines)):
         rows = {separator: _cells(lines[number:], separator) for separator in _SEPARATORS}
@@ -146,7 +146,7 @@ def names_of(place: str, cells: list[str], opening: Opening) -> list[str]:
     _check_text(place, "".join(cells))
     settings = opening.settings
     known = [*settings.special_fields, *filter(None, opening.features)]
-    known = [] if settings.transform else [*known, *settings.entity_fields]
+    known = [] if settings.transform else [*known, *settings.key_fields, *settings.pass_]
     spellings = {_loose(name): name for name in reversed(known) if name not in cells}
     exact = set(known)
     names = [cell if cell in exact else spellings.get(_loose(cell), cell) for cell in cells]

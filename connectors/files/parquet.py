@@ -15,16 +15,20 @@ from streamnb.records.tables import events_of
 _ROWS = 4096
 
 
+def arrow(path: str) -> Any:
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        raise RunError(f"{path}: Parquet needs streamnb's `parquet` extra") from None
+    return pyarrow
+
+
 class Parquet:
     resumable = True
     starved = False
 
     def __init__(self, path: str, opening: Opening) -> None:
-        try:
-            import pyarrow
-            import pyarrow.parquet
-        except ImportError:
-            raise RunError(f"{path}: Parquet needs streamnb's `parquet` extra") from None
+        pyarrow = arrow(path)
         self._path, self._decoder = path, Decoder(opening.whole_fields)
         self._faults, self._table = pyarrow.ArrowException, pyarrow.Table.from_batches
         with open(path, "rb") as file:
@@ -44,7 +48,7 @@ class Parquet:
                 f"{path} has no column {shown(settings.label)}: name the label column with --label"
             )
         self._batches = self._file.iter_batches(_ROWS, columns=names, use_threads=False)
-        self._times = () if settings.transform else (settings.time, settings.label_time)
+        self._times = opening.time_fields
         self._rows = self._skip = 0
         self.ended = False
 

@@ -6,6 +6,7 @@ import gzip
 import io
 import logging
 import os
+import re
 import stat
 import sys
 import zlib
@@ -16,38 +17,42 @@ from typing import Any
 import msgspec
 
 from streamnb.engine.errors import RunError
-from streamnb.engine.protocols import DeadLetter, Opening, Prediction, Sink
+from streamnb.engine.protocols import DeadLetter, Opening, Sink
 from streamnb.state.storage import sync_folder
 
+from .columns import column, names_for
 from .errors import about
+from .parquet_sink import ParquetSink
 from .source import format_of
 
 logger = logging.getLogger("streamnb")
 
 _COLUMNS = {
-    "output": ["id", "prediction", "probabilities", "model_version", "source", "explanation"],
     "dead-letter": ["source", "reason", "key", "value", "key_base64", "value_base64"],
 }
 _TAIL_BYTES = 4096  # their checksum tells the same file from another
+_SIGNED = re.compile(r"[-+](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _encoder = msgspec.json.Encoder()
 
 
 def _cell(value: Any) -> Any:
     """A spreadsheet would run text that starts like a formula."""
-    if isinstance(value, dict | list):
-        return _encoder.encode(value).decode()
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return value if value[1:].replace(".", "", 1).isdigit() else f"'{value}"
-    return value
+    if type(value) is str:
+        if value.lstrip()[:1] in ("=", "+", "-", "@") and not _SIGNED.fullmatch(value):
+            return f"'{value}"
+        return value
+    return _encoder.encode(value).decode() if type(value) in (dict, list, bool) else value
+
+
+def _cells(values: list[Any]) -> Iterable[Any]:
+    kinds = set(map(type, values))
+    if kinds == {dict}:
+        return _encoder.encode_lines(values).decode().split("\n")[:-1]
+    return values if kinds <= {int, float, type(None)} else map(_cell, values)
 
 
 def _columns(opening: Opening) -> list[str]:
-    settings, more = opening.settings, []
-    if opening.role == "output":
-        more += ["score"] * bool(settings.positive)
-        more += ["threshold"] * (settings.threshold is not None or bool(settings.flag_rate))
-        more += settings.pass_
-    return list(dict.fromkeys([*_COLUMNS[opening.role], *more]))
+    return names_for(opening.settings) if opening.role == "output" else _COLUMNS[opening.role]
 
 
 class FileSink:
@@ -57,10 +62,8 @@ class FileSink:
         self._path = "standard output" if path == "-" else path
         self.name = "stdout" if path == "-" else f"sink:{os.path.realpath(path)}"
         state = opening.settings.state
-        if format_of(path) == "parquet":
-            raise RunError(f"{path}: results are written as JSON Lines or CSV, not Parquet")
         self._columns = _columns(opening) if format_of(path) == "csv" else None
-        self._separator = "\t" if ".tsv" in Path(path.lower()).suffixes else ","
+        self._separator = "\t" if {".tsv", ".tab"} & {*Path(path.lower()).suffixes} else ","
         self._compressed = path.lower().endswith(".gz")
         with about(self._path):
             if path == "-":
@@ -76,7 +79,7 @@ class FileSink:
                 self._rewind(opening.positions.get(self.name))
                 sync_folder(Path(os.path.realpath(path)))
             if self._columns and not os.fstat(self._file).st_size:
-                self._write_rows([self._columns])
+                self._write_rows([map(_cell, self._columns)])
             elif self._columns and regular:
                 self._keep_header(path, self._columns)
 
@@ -117,13 +120,13 @@ class FileSink:
 
     def _write_rows(self, rows: Iterable[Iterable[Any]]) -> None:
         text = io.StringIO()
-        csv.writer(text, delimiter=self._separator).writerows(map(_cell, row) for row in rows)
+        csv.writer(text, delimiter=self._separator).writerows(rows)
         self._write(text.getvalue().encode())
 
     def write(self, predictions: Any) -> None:
         if self._columns:
-            rows = map(Prediction.as_dict, predictions.objects())
-            self._write_rows(map(row.get, self._columns) for row in rows)
+            rows = predictions.objects()
+            self._write_rows(zip(*(_cells(column(rows, n)) for n in self._columns), strict=True))
         else:
             self._write(predictions.lines())
 
@@ -136,7 +139,7 @@ class FileSink:
                 except UnicodeDecodeError:
                     fields[f"{name}_base64"] = base64.b64encode(data).decode()
         if self._columns:
-            self._write_rows([map(fields.get, self._columns)])
+            self._write_rows([[_cell(fields.get(name)) for name in self._columns]])
         else:
             self._write(_encoder.encode_lines([fields]))
 
@@ -152,4 +155,5 @@ class FileSink:
 
 
 def open_sink(address: str, opening: Opening) -> Sink:
-    return FileSink(address.removeprefix("file://"), opening)
+    path = address.removeprefix("file://")
+    return ParquetSink(path, opening) if format_of(path) == "parquet" else FileSink(path, opening)

@@ -51,6 +51,12 @@ class Outlets:
     def flush(self) -> dict[str, Any]:
         return {sink.name: sink.flush() for sink in self._open.values()}
 
+    def finish(self) -> None:
+        """A run has ended. Another may follow."""
+        for sink in self._open.values():
+            if finish := getattr(sink, "finish", None):
+                finish()
+
     def close(self) -> None:
         while self._open:
             self._open.popitem()[1].close()

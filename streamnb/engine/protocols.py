@@ -80,7 +80,17 @@ class Opening:
         """Those whose value is taken as it is, even if it is an object."""
         whole = [name for name, kind in self.features.items() if kind in _WHOLE_VALUE_KINDS]
         settings = self.settings
-        return {*whole, *settings.special_fields, *settings.entity_fields, *settings.ignore}
+        whole += [
+            n for n in settings.ignore if not any(p.startswith(f"{n}.") for p in settings.pass_)
+        ]
+        return {*whole, *settings.special_fields, *settings.key_fields}
+
+    @property
+    def time_fields(self) -> set[str | None]:
+        """Those that are only read as times, so that a table may give them as seconds."""
+        settings = self.settings
+        times = {settings.time, settings.label_time}
+        return set() if settings.transform else times - {*settings.pass_}
 
 
 class Source(Protocol):

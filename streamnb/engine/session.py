@@ -232,6 +232,7 @@ class Session:
         try:
             with watching(runner):
                 runner.run(bool(settings.listen), self._still_well)
+            self._outlets.finish()
             self._unsaved = False
         finally:
             self._running = core.clock.behind = core.clock.cut_off = False

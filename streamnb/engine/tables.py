@@ -8,6 +8,7 @@ import narwhals as nw
 from ..records._events import Events
 from ..records.tables import events_of
 from .core import Core
+from .protocols import Opening
 
 _COLUMNS = ("id", "prediction", "probabilities", "model_version", "source")
 
@@ -18,8 +19,7 @@ def table_in(value: Any) -> nw.DataFrame[Any] | None:
 
 
 def events(table: nw.DataFrame[Any], core: Core) -> Events:
-    settings = core.settings
-    times = () if settings.transform else (settings.time, settings.label_time)
+    times = Opening(core.settings).time_fields
     return core.intake.events(events_of(table, core.intake.decoder, times))
 
 
