@@ -193,14 +193,27 @@ def test_it_warns_of_a_feature_that_gives_the_label_away(leak):
     assert "'leak' alone predicts the label almost perfectly" in warning
 
 
-def test_the_features_are_ranked(records):
-    first, *others = backtest("in.jsonl", *FLAGS)["features"]
+@pytest.mark.parametrize("flags", [[], ["--per=shop", "--isolate"]])
+def test_the_features_are_ranked(records, flags):
+    write_lines("in.jsonl", [record | {"noise": i % 7} for i, record in enumerate(records)])
+    first, *others = backtest("in.jsonl", *FLAGS, *flags)["features"]
     frame = pd.DataFrame(records)
     assert first["name"] == "amount"
     assert first["alone"] == pytest.approx(
         metrics.roc_auc_score(frame.label, frame.amount), abs=0.02
     )
     assert first["points"] > 10 * abs(others[0]["points"])
+
+
+def test_a_texts_points_are_those_of_its_words():
+    made = [r | {"a:b": f"a {'big' if r['amount'] > 1 else 'small'} one"} for r in events(600)]
+    write_lines("in.jsonl", made)
+    words, category = (
+        backtest("in.jsonl", *FLAGS, "--select=a:b", f"--feature=a:b={kind}")["features"][0]
+        for kind in ("multinomial", "categorical")
+    )
+    assert words["points"] == pytest.approx(category["points"], rel=0.05)
+    assert words["points"] > 0.5
 
 
 def test_it_warns_of_labels_used_at_once(records):

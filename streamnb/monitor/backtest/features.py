@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,13 +24,22 @@ def _points(replay: Replay, model: Handle) -> dict[str, float]:
     """The log odds that each feature gives the true class, as a mean over the classes."""
     sums: dict[int, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
     counts: Counter[int] = Counter()
+    kinds = model.learned()
+    texts = sorted((name for name in kinds if name and kinds[name] in TEXT_KINDS), reverse=True)
+
+    @cache
+    def feature_of(reason: str) -> str:
+        """A word's reason is named feature:word."""
+        owners = (name for name in texts if reason.startswith(f"{name}:"))
+        return reason if reason in kinds else next(owners, reason)
+
     for label, x in replay.sample:
         with suppress(EventError):
             why = model.model.explain_one(x)
             if sign := {why["versus"]: -1, why["prediction"]: 1}.get(replay.labels[label]):
                 counts[label] += 1
                 for name, points in why["features"].items():
-                    sums[label][name] += sign * points if np.isfinite(points) else 0
+                    sums[label][feature_of(name)] += sign * points if np.isfinite(points) else 0
     means: defaultdict[str, float] = defaultdict(float)
     for label, row in sums.items():
         for name, total in row.items():
@@ -74,8 +84,18 @@ def _alone(values: list[Any], kind: Any, classes: Array, judged: list[int]) -> f
     return float(np.mean(each))
 
 
+def _stand_in(replay: Replay, declared: dict[Any, Any]) -> Handle:
+    """For a run that has only a model for each key."""
+    model = NaiveBayes(features=declared)
+    for label, x in replay.sample:
+        with suppress(EventError):
+            model.learn_one(x, replay.labels[label])
+    return Handle(model)
+
+
 def ranking(replay: Replay, model: Handle) -> list[dict[str, Any]]:
     """The features with most points first. `alone` is None if there are too few records."""
+    model = model if model.learned() else _stand_in(replay, model.declared())
     points, kinds = _points(replay, model), model.learned()
     classes = np.array([label for label, _ in replay.sample])
     classes = np.minimum(classes, 1) if replay.positive else classes
