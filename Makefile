@@ -2,15 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNEL := setup.py $(shell find streamnb -name '*.pyx' -o -name '*.px[di]' -o -name '*.h')
 
-.PHONY: install quick tuned demo test test-full lint test-suite test-checked kafka bench
+.PHONY: install demo quick tuned wheel docs tools test test-full lint test-suite test-checked kafka bench
 
-# The tests start streamnb hundreds of times: let it keep its bytecode, and spare it idle threads.
-PYTEST := env -u PYTHONDONTWRITEBYTECODE OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
+# Builds and tests start Python hundreds of times: let it keep its bytecode, and spare it idle threads.
+unexport PYTHONDONTWRITEBYTECODE
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
+# uv compiles the package while it fetches the rest.
+INSTALL := $(BIN)/uv pip install -q --python $(BIN)/python --reinstall-package streamnb
 
 install: .venv/installed
 
-demo: .venv/installed
+demo: .venv/usable
 	$(BIN)/streamnb demo
+	@test -e .venv/installed || printf '\n%s\n' \
+		'To start sooner, this build skipped the optimiser. Run `make install` for full speed.'
 
 # These two rebuild only the compiled modules that changed. `quick` does not optimise them.
 quick tuned: | .venv/pyvenv.cfg
@@ -18,8 +23,23 @@ quick tuned: | .venv/pyvenv.cfg
 		--build-lib build/$@/lib --build-temp build/$@/temp
 	cp -pR build/$@/lib/streamnb .
 
+# It is built from the sdist, so nothing left in the checkout gets in. auditwheel fails if the
+# wheel needs a library that not every Linux has, and tags it with the oldest glibc that it runs on.
+wheel: | $(BIN)/uv
+	rm -rf build/wheel
+	$(BIN)/uv build -q --python $(BIN)/python --out-dir build/wheel
+	$(BIN)/uv tool run -q --from "auditwheel>=6.8" auditwheel repair --patcher none -w dist build/wheel/*.whl
+
+docs: .venv/installed-dev
+	$(BIN)/python docs/tools/reference.py
+	$(BIN)/mkdocs build
+
+tools:
+	.ci/tools
+
 test: .venv/installed-dev
 	$(MAKE) --no-print-directory -j 2 lint test-suite test-checked
+	@.ci/tools --check
 
 test-full:
 	STREAMNB_TEST_FULL=1 $(MAKE) test
@@ -29,6 +49,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy streamnb connectors deploy/broker deploy/compose
 	$(BIN)/lint-imports
+	$(BIN)/mkdocs build
 
 test-suite: .venv/installed-dev
 	$(PYTEST) -n 3 --dist loadgroup
@@ -36,6 +57,7 @@ test-suite: .venv/installed-dev
 # The model's tests, but for the long streams, on a kernel that checks every index.
 test-checked: .venv/installed-dev
 	STREAMNB_BUILD=checked $(BIN)/python setup.py -q build --build-lib build/checked/lib --build-temp build/checked/temp
+	tar -cf - $$(find streamnb -name '*.so' ! -path '*/model/*') | tar -xf - -C build/checked/lib
 	STREAMNB_BUILD=checked PYTHONPATH=build/checked/lib $(PYTEST) -q tests/model -k 'not (tabular_streams or every_stream)'
 
 kafka:
@@ -48,17 +70,22 @@ bench: .venv/installed-bench
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml $(KERNEL) | .venv/pyvenv.cfg
-	$(BIN)/pip install -q -e .
+$(BIN)/uv: | .venv/pyvenv.cfg
+	$(BIN)/pip install -q "uv>=0.13"
+
+.venv/usable: pyproject.toml $(KERNEL) | $(BIN)/uv
+	rm -f .venv/installed
+	STREAMNB_BUILD=quick $(INSTALL) -e .
 	touch $@
 
-# uv builds Spark and the kernel side by side, in half of pip's time.
-.venv/installed-dev: pyproject.toml $(KERNEL) | .venv/pyvenv.cfg
-	$(BIN)/pip install -q "uv>=0.13"
-	$(BIN)/uv pip install -q --python $(BIN)/python -e ".[fast,schemas,parquet,spark]" --group dev
-	touch $@ .venv/installed
+.venv/installed: pyproject.toml $(KERNEL) | $(BIN)/uv
+	$(INSTALL) --compile-bytecode -e .
+	touch $@ .venv/usable
 
-.venv/installed-bench: pyproject.toml $(KERNEL) | .venv/pyvenv.cfg
-	$(BIN)/pip install -q "pip>=25.1"
-	$(BIN)/pip install -q -e ".[fast]" --group bench
-	touch $@ .venv/installed
+.venv/installed-dev: pyproject.toml $(KERNEL) | $(BIN)/uv
+	$(INSTALL) -e ".[fast,schemas,parquet,spark]" --group dev
+	touch $@ .venv/installed .venv/usable
+
+.venv/installed-bench: pyproject.toml $(KERNEL) | $(BIN)/uv
+	$(INSTALL) --compile-bytecode -e ".[fast]" --group bench
+	touch $@ .venv/installed .venv/usable

@@ -1,19 +1,37 @@
 """Builds the compiled modules: one for each .pyx file. The rest is in pyproject.toml."""
 
+import gc
 import os
 import sys
+import threading
 from pathlib import Path
 
 from Cython.Build import cythonize
+from Cython.Build.Dependencies import create_dependency_tree
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
-# "quick" skips the optimiser, for developers. "checked" also checks every index, for the tests.
+# "quick" skips the optimiser. "checked" does too, and is only the model, with every index checked.
 BUILD = os.environ.get("STREAMNB_BUILD", "tuned")
 CHECKED = BUILD == "checked"
 
-# Fused multiply-adds would round differently from one loop or processor to the next.
-FLAGS = ["-g0", "-ffp-contract=off", "-fno-math-errno"]
-FLAGS.append("-fno-trapping-math")  # lets loops with a comparison use the vector units
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": CHECKED,
+    "initializedcheck": CHECKED,
+    "wraparound": False,
+    "cdivision": True,
+    "auto_pickle": False,
+    "emit_code_comments": False,
+}
+FLAGS = [
+    "-g0",
+    "-pipe",
+    "-Wno-misleading-indentation",  # on files this long, that one check takes many seconds
+    "-ffp-contract=off",  # fused multiply-adds would round differently on each processor
+    "-fno-math-errno",
+    "-fno-trapping-math",  # lets loops with a comparison use the vector units
+]
 
 
 def extension(source: Path) -> Extension:
@@ -30,21 +48,28 @@ def extension(source: Path) -> Extension:
     )
 
 
-# The model's kernel takes longest, so it starts first.
-sources = sorted(Path("streamnb").rglob("*.pyx"), key=lambda path: (path.stem != "_kernel", path))
+def size(source: Path) -> int:
+    return sum(map(os.path.getsize, create_dependency_tree().included_files(str(source))))
+
+
+class BuildSideBySide(build_ext):
+    """Cython translates one module at a time, while the compiler works on the earlier ones."""
+
+    translating = threading.Lock()
+
+    def build_extension(self, ext: Extension) -> None:
+        folder = "build/checked/c" if CHECKED else "build/c"
+        with self.translating:
+            (made,) = cythonize(ext, build_dir=folder, compiler_directives=DIRECTIVES, quiet=True)
+        ext.sources, ext.depends = made.sources, made.depends
+        super().build_extension(ext)
+
+
+gc.set_threshold(1_000_000)  # Cython would spend a fifth of its time looking for garbage
+sources = Path("streamnb/model" if CHECKED else "streamnb").rglob("*.pyx")
 setup(
-    ext_modules=cythonize(
-        list(map(extension, sources)),
-        build_dir="build/checked/c" if CHECKED else "build/c",
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": CHECKED,
-            "initializedcheck": CHECKED,
-            "wraparound": False,
-            "cdivision": True,
-            "auto_pickle": False,
-        },
-        quiet=True,
-    ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
+    # The largest start first, so that the cores finish together.
+    ext_modules=list(map(extension, sorted(sources, key=size, reverse=True))),
+    cmdclass={"build_ext": BuildSideBySide},
+    options={"build_ext": {"parallel": (os.cpu_count() or 1) + 1}},
 )

@@ -33,14 +33,9 @@ def pytest_sessionstart(session):
 def pytest_collection_modifyitems(items):
     """Start the longest test first, and keep a module with a cluster of its own on one worker."""
     items.sort(key=lambda item: item.path.name != "test_packaging.py")
+    together = "test_spark test_security test_dashboard test_outages test_pages test_packaging"
     for item in items:
-        if item.path.stem in (
-            "test_spark",
-            "test_security",
-            "test_dashboard",
-            "test_outages",
-            "test_pages",
-        ):
+        if item.path.stem in together.split():
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
@@ -87,7 +82,7 @@ def browser():
 
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     if not path:
-        unavailable("no chromium on PATH")
+        unavailable("chromium is not installed: run `make tools`")
     expect.set_options(timeout=60_000)  # only keeps a broken test from hanging
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)

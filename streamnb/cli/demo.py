@@ -53,5 +53,5 @@ def _surfaces(given: dict[str, Any]) -> int:
         )
 
     records = (x | {"label": y} for x, y in ImageSegments())
-    sources = [Paced(records, 20 if given.get("listen") else 400, _MILESTONES, milestone)]
+    sources = [Paced(records, 20 if given.get("listen") else 800, _MILESTONES, milestone)]
     return run_engine(given | {"numeric": "histogram"}, started=runners.append, sources=sources)

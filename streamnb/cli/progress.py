@@ -8,10 +8,13 @@ from contextlib import ExitStack
 from typing import Any, Self
 
 from ..engine.runner import Runner
+from ..model._protocol import IS_OPTIMISED
 from ..monitor.metrics import WINDOW
 from . import logs
 
 logger = logging.getLogger("streamnb")
+
+_LONG_RUN = 100_000  # records
 
 COUNT_NAMES = {
     "learned": "learned",
@@ -53,7 +56,12 @@ class Progress(ExitStack):
                 redirect_stdout=False,
             )
             self.enter_context(live)
+        self.callback(self._mention_the_build)
         return self
+
+    def _mention_the_build(self) -> None:
+        if not IS_OPTIMISED and self._runner.counts["records"] >= _LONG_RUN:
+            logger.info("this build is not optimised: `make install` makes it several times faster")
 
     def _shares_the_terminal(self) -> bool:
         settings = self._runner.settings

@@ -57,3 +57,15 @@ cdef class Shared:
 
 
 CLUE_KINDS = ("number", "value", "bin", "text", "word")
+
+cdef extern from *:
+    """
+    #ifdef __OPTIMIZE__
+    #define OPTIMISED 1
+    #else
+    #define OPTIMISED 0
+    #endif
+    """
+    const bint OPTIMISED
+
+IS_OPTIMISED = OPTIMISED

@@ -14,9 +14,11 @@ BEARER = {"Authorization": f"Bearer {TOKEN}"}
 
 
 def tool(name):
-    """A program on the PATH, or one that .ci/run has fetched."""
+    """A program on the PATH, or one that `make tools` has fetched."""
     path = os.pathsep.join([os.environ["PATH"], str(ROOT / "build/tools/bin")])
-    return shutil.which(name, path=path) or unavailable(f"{name} is not installed: see .ci/run")
+    return shutil.which(name, path=path) or unavailable(
+        f"{name} is not installed: run `make tools`"
+    )
 
 
 def output(*command, **options):
