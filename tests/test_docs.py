@@ -1,47 +1,66 @@
 """The examples in the README, the manual and the docstrings."""
 
 import doctest
-import importlib
 import json
 import os
 import re
-import subprocess
-import sys
+import runpy
 from pathlib import Path
 
 import pytest
-from broker import free_port
+from river import datasets
 from support.commands import inspect, learned, run
-from support.data import ROOT
+from support.data import ROOT, full_only, stream
+from support.manual import Reader, blocks
 
 from streamnb.engine.options import gather
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+SPAM = ROOT / "docs/tutorials/spam.md"
 
 
-def blocks(page, language, after=""):
-    text = (ROOT / page).read_text()
-    return re.findall(rf"```{language}\n(.*?)```", text[text.index(after) :], re.DOTALL)
-
-
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```pycon" in page.read_text()], ids=lambda page: page.name
-)
-def test_python_sessions(page):
-    failed, tried = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+def follow_python(page, **names):
+    failed, tried = doctest.testfile(str(page), False, globs=names, encoding="utf-8")
     assert tried
     assert not failed
 
 
-@pytest.mark.parametrize("name", ["model.naive_bayes", "model.blend", "api"])
-def test_docstrings(name):
-    module = importlib.import_module(f"streamnb.{name}")
-    examples = [value.__doc__ for value in vars(module).values() if isinstance(value, type)]
-    runner = doctest.DocTestRunner()
-    for text in filter(None, examples):
-        runner.run(doctest.DocTestParser().get_doctest(text, {}, name, None, 0))
-    assert runner.tries
-    assert not runner.failures
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if "```pycon" in page.read_text() and page != SPAM],
+    ids=lambda page: str(page.relative_to(ROOT)),
+)
+def test_python_sessions(page):
+    follow_python(page)
+
+
+def test_the_generated_reference_is_that_of_the_code():
+    """Its examples are those of the docstrings, so the test above runs them too."""
+    for page, text in runpy.run_path(ROOT / "docs/tools/reference.py")["pages"]().items():
+        assert page.read_text() == text, "run `make docs`"
+
+
+def test_the_spam_tutorial(monkeypatch):
+    """The shared copy of the messages stands in for River's download."""
+    messages = [({"body": x["text"]}, y == "spam") for x, y in stream("sms")]
+    monkeypatch.setattr(datasets, "SMSSpam", lambda: messages)
+    follow_python(SPAM)
+    Reader().follow(SPAM)
+
+
+def test_the_fraud_tutorial(kafka, start):
+    reader = Reader(start, kafka).follow("docs/tutorials/fraud.md")
+    (score,) = kafka.read(f"{reader.prefix}scores")
+    assert score["prediction"] == "fraud"
+    assert "Against other settings" in Path("report.html").read_text()
+    reader.server.until(lambda: learned("fraud.db") > score["model_version"])
+    reader.server.stop()
+    assert "records wait for a label" not in reader.server.log
+
+
+@full_only
+def test_the_backtest_guide():
+    assert "precision, top 10/1d" in Reader().follow("docs/guides/backtest.md").outputs[-1]
 
 
 def test_links_lead_somewhere():
@@ -56,30 +75,13 @@ def test_links_lead_somewhere():
             assert not anchor or anchor in anchors(target), (page.name, path, anchor)
 
 
-def test_the_readmes_walk_through(kafka, start, monkeypatch):
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    topic, listen = kafka.name(), f"127.0.0.1:{free_port()}"
-
-    def local(script):
-        script = script.replace("127.0.0.1:9092", kafka.address).replace("127.0.0.1:8000", listen)
-        return re.sub(r"(-t |/)sites\b", rf"\1{topic}", script).replace(
-            "/predictions", f"/{topic}.out"
-        )
-
-    def shell(script):
-        return subprocess.check_output(["bash", "-ec", local(script)], text=True, timeout=120)
-
-    from_a_file, from_kafka, ask = blocks("README.md", "sh", after="## From a file")
-    assert len(json.loads(shell(from_a_file).splitlines()[-1])["explanation"]["features"]) == 2
+def test_the_readmes_walk_through(kafka, start):
+    reader = Reader(start, kafka).follow("README.md")
+    assert "prediction" in json.loads(reader.outputs[-1])
     assert inspect("sites.db")["events_learned"] == 1250
-    fill, learn = from_kafka.split("\n\n")
-    shell(fill)
-    learner = start("-c", "exec " + local(learn), command=["bash"])
-    learner.until(lambda: learned("live.db") == 1250)
-    assert json.loads(shell(ask))["model_version"] == 1250
-    learner.stop()
-    assert len(kafka.read(f"{topic}.out")) == 1250
+    reader.server.until(lambda: learned("live.db") == 1250)
+    reader.server.stop()
+    assert len(kafka.read(f"{reader.prefix}predictions")) == 1250
 
 
 def test_the_settings_files(monkeypatch):

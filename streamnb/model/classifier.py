@@ -113,7 +113,7 @@ class Classifier(EventMethods, base.MiniBatchClassifier):
         return report(self.explain_one(x), x)
 
     def describe(self) -> list[dict[str, Any]]:
-        """The priors, conditional tables and moments, as rows for a frame. None is smoothed."""
+        """The priors, conditional tables and moments, unsmoothed, as rows for a frame."""
         from .description import describe
 
         return describe(self)
