@@ -10,6 +10,7 @@ from ..errors import shown
 from ..model.handle import Handle
 from ..records.fields import number
 from ..records.spelling import is_dressed_number
+from ..records.times import doubt_about
 from .parsing import spelled
 from .settings import Settings
 
@@ -38,6 +39,12 @@ class Notices:
         settings = self._settings
         owners = (*settings.entity, settings.time or "time") if settings.entity else ()
         return name.startswith(tuple(f"{owner}." for owner in owners))
+
+    def first_record(self, record: object) -> None:
+        name = self._settings.time
+        if name and isinstance(record, dict) and not self._settings.time_format:
+            if doubt := doubt_about(record.get(name)):
+                self._warn(f"{shown(name)} is read as time since 1970: {doubt}")
 
     def after_batch(self) -> None:
         if self._model.feature_count == self._features or len(self._kinds) > 100 * _LISTED:

@@ -8,6 +8,8 @@ from typing import Any
 from . import registry
 from ._rule import Predictions
 from .core import Core
+from .errors import SettingError
+from .places import is_one_file
 from .protocols import DeadLetter, Opening, Sink
 from .settings import Settings
 
@@ -25,13 +27,24 @@ class Outlets:
 
     def point(self, settings: Settings, opening: Opening) -> None:
         """Send results where these settings say."""
-        wanted = {role: getattr(settings, name) for name, role in _ROLES.items()}
+        wanted = {role: self._known(role, getattr(settings, name)) for name, role in _ROLES.items()}
         for role, address in wanted.items():
             if address and (role, address) not in self._open:
                 taken = [*opening.taken, *(sink.name for sink in self._open.values())]
                 told = replace(opening, role=role, taken=taken)
                 self._open[role, address] = registry.open_sink(address, told)
         self.current = {role: self._open[role, at] for role, at in wanted.items() if at}
+
+    def _known(self, role: str, address: str | None) -> str | None:
+        """As an earlier run spelled it. Opening its file again would empty it."""
+        for earlier_role, earlier in self._open:
+            if address and is_one_file(address, earlier):
+                if role != earlier_role:
+                    raise SettingError(
+                        f"{address} is this engine's {earlier_role}: use another file"
+                    )
+                return earlier
+        return address
 
     def send(self, made: Predictions, core: Core) -> None:
         if (sink := self.current.get("output")) and len(made):

@@ -24,6 +24,10 @@ def _identities(address: str, stream: int) -> set[Hashable]:
     return {(status.st_dev, status.st_ino)} if stat.S_ISREG(status.st_mode) else set()
 
 
+def is_one_file(address: str, other: str) -> bool:
+    return "-" not in (address, other) and bool(_identities(address, 1) & _identities(other, 1))
+
+
 def _belongs_to(address: str, state: set[Hashable]) -> bool:
     path = os.path.realpath(address.removeprefix("file://"))
     match = scheme(address) == "file" and _BESIDE_A_STATE.fullmatch(path)

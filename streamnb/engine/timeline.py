@@ -72,6 +72,8 @@ class Timeline:
     def _add(self, feed: Feed, batch: Batch) -> None:
         core, places = self._core, batch.places
         events = core.intake.events(batch.records)
+        if core.settings.time and len(events) and not core.clock.timed:
+            core.notices.first_record(events[0])
         if events.kinds and core.learning:
             core.model.suggest(events.kinds)
         wanted = feed.manner == "labels" or not core.settings.time

@@ -12,15 +12,33 @@ from .spelling import seconds
 
 _DATE = re.compile(r"(\d{1,4})([-/.])(\d{1,2})\2(\d{4}|\d{1,2})(?:,?[ T]+(.*))?", re.ASCII)
 _CLOCK = re.compile(r"(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?:([ap])m)? ?(.*)", re.ASCII | re.I)
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
+_WORDED = [  # Sun, 31 Mar 2024 and March 31, 2024
+    re.compile(rf"(?:[a-z]{{3,9}},? )?{order},?[ /-](?P<year>\d{{4}})(?P<rest>,? .*)?", re.I | re.A)
+    for order in (rf"(?P<day>\d\d?)[ /-]{_MONTH}", rf"{_MONTH} (?P<day>\d\d?)")
+]
+# Two numbers, unless they are in ISO 8601, as the impossible 0000-00-00 is.
+_OTHER_FORM = re.compile(r"(?!\d{4}-\d\d-\d\d(?:[ T][-+\d:.Z]*)?$)\D*+\d++\D++\d")
+_PACKED = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d(?:[0-5]\d){1,2})?")
 _EXPECTED = "expected an ISO 8601 time or a Unix timestamp, or give --time-format"
 
 
 class AmbiguousTime(EventError):
-    """A date that may have its day or its month first."""
+    """It looks like a time, but only --time-format can say which. As the first, it stops a run."""
 
 
 def written(t: float) -> str:
     return datetime.fromtimestamp(t, UTC).isoformat().replace("+00:00", "Z")
+
+
+def doubt_about(value: Any) -> str | None:
+    """What else a number may be that would pass for seconds since 1970."""
+    if 30_000 < number(value) < 60_000:
+        return "if it is a spreadsheet's day number, save its column as dates"
+    if match := _PACKED.fullmatch(str(value)):
+        return f"if it is a date, give --time-format {'%Y%m%d%H%M%S'[: len(match[0]) - 2]}"
+    return None
 
 
 def _on(year: str, month: str, day: str, clock: str | None) -> float:
@@ -32,6 +50,13 @@ def _on(year: str, month: str, day: str, clock: str | None) -> float:
         hour = int(match[1]) % 12 + 12 * (match[3] in "pP") if match[3] else int(match[1])
         text += f"T{hour:02}{match[2]}{match[4].replace('UTC', 'Z').replace('GMT', 'Z')}"
     return seconds(datetime.fromisoformat(text))
+
+
+def _in_digits(text: str) -> str:
+    for match in filter(None, (form.fullmatch(text) for form in _WORDED)):
+        month = _MONTHS.index(match["month"].lower()) + 1
+        return f"{match['year']}-{month}-{match['day']}{match['rest'] or ''}"
+    return text
 
 
 class Times:
@@ -59,11 +84,14 @@ class Times:
             except ValueError:
                 t = math.nan if self._form else self._local(name, value.strip())
         if not t > -1e11:
-            raise bad_field(name, value, f"expected {self._form}" if self._form else _EXPECTED)
+            error = bad_field(name, value, f"expected {self._form}" if self._form else _EXPECTED)
+            if not self._form and isinstance(value, str) and _OTHER_FORM.match(value):
+                raise AmbiguousTime(str(error), name)
+            raise error
         return t
 
     def _local(self, name: str, text: str) -> float:
-        if not (match := _DATE.fullmatch(text)):
+        if not (match := _DATE.fullmatch(text) or _DATE.fullmatch(_in_digits(text))):
             return math.nan
         first, mark, second, last, clock = match.groups()
         # Dates with dots have the day first wherever they are used.

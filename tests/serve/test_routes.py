@@ -187,3 +187,10 @@ def test_model_ranks_features_by_their_bits_and_stays_bounded(serve):
     process.until(lambda: process.http.get("/model").json()["feature_count"] == 603)
     overview = process.http.get("/model").json()
     assert (len(overview["features"]), overview["features_omitted"]) == (500, 103)
+
+
+def test_the_reply_counts_a_corrected_label(serve):
+    process = serve("run", "--id", "id", "--relabel")
+    post(process, "/learn", {"id": 1, "x": "1,234.50", "label": "a"})
+    receipt = post(process, "/learn", {"id": 1, "label": "b"})
+    assert [receipt[name] for name in ("learned", "repeated", "relabelled")] == [0, 0, 1]
