@@ -26,7 +26,8 @@ class Rig:
     wall: Wall = field(default_factory=Wall)
     observers: Sequence[Observer] = ()
     sources: Sequence[Source] = ()
-    watching: Callable[[Runner], AbstractContextManager[Any]] = nullcontext  # spans each run
+    around: Callable[[Runner], AbstractContextManager[Any]] = nullcontext  # spans each run
+    watching: bool = True  # whether the input is watched for alerts
 
 
 class Engine:
@@ -59,7 +60,7 @@ class Engine:
             # The server comes first, so that its probes answer while a large state loads.
             self._service = cleanup.enter_context(self._serving(given))
             opening = ScoringSession if read_only else Session
-            self._session = opening(given, rig.stopping, rig.wall, rig.observers)
+            self._session = opening(given, rig.stopping, rig.wall, rig.observers, rig.watching)
             cleanup.callback(self._session.close)
             self._cleanup = cleanup.pop_all()
 
@@ -133,12 +134,12 @@ class Engine:
             served = {"no_auth": self._session.settings.no_auth} | wiring
             service = stack.enter_context(self._serving(served)) or self._service
 
-            def watching(runner: Runner) -> AbstractContextManager[Any]:
+            def around(runner: Runner) -> AbstractContextManager[Any]:
                 if service:
                     service.runner = runner
-                return rig.watching(runner)
+                return rig.around(runner)
 
-            return self._session.run(wiring, watching, rig.sources).summary()
+            return self._session.run(wiring, around, rig.sources).summary()
 
     def stop(self) -> None:
         """End the run that is going on, from another thread."""

@@ -10,7 +10,7 @@ import re
 import stat
 import sys
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ import msgspec
 
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import DeadLetter, Opening, Sink
+from streamnb.monitor.watch import ALERT_FIELDS
 from streamnb.state.storage import sync_folder
 
 from .columns import column, names_for
@@ -29,6 +30,7 @@ logger = logging.getLogger("streamnb")
 
 _COLUMNS = {
     "dead-letter": ["source", "reason", "key", "value", "key_base64", "value_base64"],
+    "alerts": list(ALERT_FIELDS),
 }
 _TAIL_BYTES = 4096  # their checksum tells the same file from another
 _SIGNED = re.compile(r"[-+](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -138,6 +140,12 @@ class FileSink:
                     fields[name] = data.decode()
                 except UnicodeDecodeError:
                     fields[f"{name}_base64"] = base64.b64encode(data).decode()
+        self._write_record(fields)
+
+    def alert(self, alert: Mapping[str, Any]) -> None:
+        self._write_record(alert)
+
+    def _write_record(self, fields: Mapping[str, Any]) -> None:
         if self._columns:
             self._write_rows([[_cell(fields.get(name)) for name in self._columns]])
         else:

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
+import msgspec
+
 from streamnb.engine.protocols import DeadLetter, Opening, Sink
 
 from .address import Address, patiently
@@ -112,7 +114,7 @@ class KafkaSink:
     takes_columns = True
 
     def __init__(self, text: str, opening: Opening) -> None:
-        use = "the dead-letter topic" if opening.role == "dead-letter" else "the output"
+        use = "the output" if opening.role == "output" else f"the {opening.role} topic"
         self._writer = Writer(text, opening, use)
         self.name = f"sink:{text}"
 
@@ -138,6 +140,12 @@ class KafkaSink:
             value = value[: room - len(key or b"")]
             headers.append(("streamnb.truncated", f"from {size} bytes".encode()))
         self._writer.send([value], [key], headers)
+
+    def alert(self, alert: Mapping[str, Any]) -> None:
+        """The key keeps an alert's firing and resolving in one partition, and so in order."""
+        self._writer.send(
+            [msgspec.json.encode(alert)], [_utf8(f"{alert['kind']}:{alert['field'] or ''}")]
+        )
 
     def flush(self) -> Any:
         self._writer.deliver()

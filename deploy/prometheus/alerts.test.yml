@@ -19,6 +19,7 @@ tests:
       - {series: 'streamnb_accuracy{job="streamnb-learner", window="recent"}', values: 0.9x60}
       - {series: 'streamnb_baseline{job="streamnb-learner", window="recent"}', values: 0.7x60}
       - {series: 'streamnb_overflows_total{job="streamnb-learner", feature="f"}', values: 7x60}
+      - {series: 'streamnb_roc_auc{job="streamnb-learner", window="recent"}', values: 0.9x20 0.4x9 0.9x30}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 60m, exp_samples: []}
 
@@ -101,3 +102,28 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: streamnb-learner, feature: url}
             exp_annotations: {summary: The feature url is past its cap on distinct values.}
+
+  - name: what the watcher raises, once for all scorers
+    interval: 1m
+    input_series:
+      - {series: 'streamnb_alert{job="s", instance="a", kind="shift", field="amount"}', values: 1x9 stale}
+      - {series: 'streamnb_alert{job="s", instance="b", kind="shift", field="amount"}', values: 1x9 stale}
+      - {series: 'streamnb_alert{job="l", kind="labels", field="label"}', values: 1x9}
+      - {series: 'streamnb_roc_auc{job="streamnb-learner", window="recent"}', values: 0.4x70}
+    alert_rule_test:
+      - alertname: StreamnbDataChanged
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: s, kind: shift, field: amount}
+            exp_annotations: {summary: "The input of s has changed: shift amount"}
+      - {alertname: StreamnbDataChanged, eval_time: 11m, exp_alerts: []}
+      - alertname: StreamnbModelChanged
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: l, kind: labels}
+            exp_annotations: {summary: l sees a change in its labels.}
+      - alertname: StreamnbRankingByChance
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streamnb-learner, window: recent}
+            exp_annotations: {summary: Recent scores rank the positive class no better than chance.}

@@ -74,3 +74,25 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The feature {{ $labels.feature }} is past its cap on distinct values."
+
+      - alert: StreamnbDataChanged
+        expr: max by (job, kind, field) (streamnb_alert{kind=~"missing|new_field|shift|rejections"})
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The input of {{ $labels.job }} has changed: {{ $labels.kind }} {{ $labels.field }}"
+
+      - alert: StreamnbModelChanged
+        expr: max by (job, kind) (streamnb_alert{kind=~"predictions|labels|quality"})
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} sees a change in its {{ $labels.kind }}."
+
+      - alert: StreamnbRankingByChance
+        # With a rare class, accuracy cannot show this.
+        expr: streamnb_roc_auc{job="streamnb-learner", window="recent"} < 0.5
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Recent scores rank the positive class no better than chance.

@@ -39,10 +39,10 @@ class _Trial:
     ) -> None:
         self._labels = labels
         self.recorder = Recorder(scope.since, scope.until, labels, lanes)
-        rig = Rig(given, observers=[self.recorder], watching=self._watching)
+        rig = Rig(given, observers=[self.recorder], around=self._around, watching=False)
         self.engine = Engine(_rig=rig)
 
-    def _watching(self, runner: Runner) -> Progress:
+    def _around(self, runner: Runner) -> Progress:
         self.runner = runner
         if positive := runner.settings.positive:
             self._labels.setdefault(positive, 0)

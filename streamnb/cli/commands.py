@@ -58,11 +58,35 @@ def predict(
 
 
 @app.command()
-def inspect(state: StateFile, json: Json = False) -> None:
+def inspect(
+    state: StateFile,
+    json: Json = False,
+    entity: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD=VALUE", help="Show this entity's history instead."),
+    ] = None,
+) -> None:
     """Show what a model has learned and how well it has predicted."""
-    from .inspection import show
+    from . import entities, inspection
 
-    show(state, json)
+    if entity:
+        entities.show(state, entity, json)
+    else:
+        inspection.show(state, json)
+
+
+@app.command()
+def rollback(
+    state: Annotated[str, typer.Argument(metavar="STATE", help="A stopped learner's state file.")],
+    to: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="An event time. Without it, the copies are listed."),
+    ] = None,
+) -> None:
+    """Put back the latest --keep copy from before a time."""
+    from .rollback import roll
+
+    roll(state, to)
 
 
 def _option(value: str, help: str) -> Any:

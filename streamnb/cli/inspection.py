@@ -10,7 +10,9 @@ from rich.console import Console
 from rich.table import Table
 
 from ..model.handle import Handle
+from ..monitor.ids import with_ids_marked
 from ..monitor.metrics import WINDOW, Metrics
+from ..monitor.watch import stored_alerts
 from ..state import storage
 from .logs import printable
 from .progress import COUNT_NAMES, quality
@@ -22,12 +24,13 @@ def _gathered(path: str) -> dict[str, Any]:
     parts = storage.read(path, thorough=True)
     run = parts.get("run", {})
     metrics = Metrics(run.get("settings", {}).get("positive"), run.get("metrics"))
-    return Handle.revive(parts["model"]).summary() | {
+    return with_ids_marked(Handle.revive(parts["model"]).summary()) | {
         "settings": run.get("settings", {}),
         "counts": run.get("counts", {}),
         "waiting": run.get("waiting", {}),
         "positions": {name: at for name, at in run.get("positions", {}).items() if at},
         "metrics": {"overall": metrics.overall(), "recent": metrics.recent()},
+        "alerts": stored_alerts(run.get("watch")),
     }
 
 
@@ -95,6 +98,11 @@ def show(path: str, as_json: bool) -> None:
     for title, report in (("overall", overall), (f"last {WINDOW:,}", recent)):
         if report:
             say(f"{title}: {quality(report)}")
+    firing = facts["alerts"]["firing"]
+    for alert in firing:
+        say(f"ALERT since {alert['time']}, at {alert['source']}: {alert['message']}")
+    for alert in [alert for alert in facts["alerts"]["latest"] if alert not in firing][-6:]:
+        say(f"earlier, {alert['state']} at {alert['time']}: {alert['message']}")
     classes = facts["classes"]
     scores = [(overall or {}).get(name, {}) for name in ("precision", "recall")]
     rows = [
@@ -118,6 +126,9 @@ def show(path: str, as_json: bool) -> None:
         for name, feature in facts["features"].items()
     ]
     console.print(table_of(["feature", "kind", "", "bits about the class"], features, 3))
+    for name, feature in facts["features"].items():
+        if "advice" in feature:
+            say(f"{name}: {feature['advice']}")
     if facts.get("arcs"):
         console.print(table_of(["feature", "depends on"], facts["arcs"].items(), 2))
     if facts.get("members"):

@@ -35,14 +35,14 @@ def run_engine(
     """Gives the exit status."""
     runners = []
 
-    def watching(runner: Runner) -> Progress:
+    def around(runner: Runner) -> Progress:
         runners.append(runner)
         started(runner)
         gc.freeze()  # a full collection of the libraries' objects would stall requests
         gc.set_threshold(10_000)  # above what one batch holds, so that records are never walked
         return Progress(runner)
 
-    rig = Rig(given, watching=watching, **rigging)
+    rig = Rig(given, around=around, **rigging)
     try:
         with _stopped_by_signals(rig.stopping), Engine(read_only=read_only, _rig=rig) as engine:
             engine.run()

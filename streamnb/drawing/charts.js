@@ -40,12 +40,12 @@ const rule = (x1, y1, x2, y2) => svg("line", { x1, y1, x2, y2, class: "grid" });
 const caption = (x, y, text, anchor = "middle", attributes = {}) =>
   svg("text", { x, y, "text-anchor": anchor, ...attributes }, text);
 
-// A user's name for something, cut to fit in `room` pixels.
-const named = (x, y, text, room, anchor = "end", attributes = {}) =>
-  caption(x, y, [clipped(text, Math.max(2, Math.floor(room / LETTER))), tip(text)], anchor, {
-    class: "ink",
-    ...attributes,
-  });
+// A user's name for something, cut to fit in `room` pixels and still differ from its `peers`.
+function named(x, y, text, room, anchor = "end", attributes = {}, peers = []) {
+  const short = clipped(text, Math.max(2, Math.floor(room / LETTER)), peers);
+  return caption(x, y, [short, tip(text)], anchor, { class: "ink", ...attributes });
+}
+const labelsOf = (entries) => entries.map(({ label }) => label);
 const roomFor = (names, most) => Math.min(most, LETTER * largest(names.map((n) => n.length)) + 4);
 const slanted = (x, y, degrees = 40) => ({ transform: `rotate(${-degrees} ${x} ${y})` });
 
@@ -74,19 +74,19 @@ const legend = (entries) =>
   html(
     "p",
     { class: "legend" },
-    entries.map(({ label, colour }) => html("span", {}, dot(colour), clipped(label, 40))),
+    entries.map(({ label, colour }) => html("span", {}, dot(colour), clipped(label, 40, labelsOf(entries)))),
   );
 
 // Rows of {name, note, value, text, colour, button}. Negative values go left from a common zero.
 function bars(rows, atLeast = 0) {
-  const values = rows.map((row) => row.value);
+  const [values, names] = [rows.map((row) => row.value), rows.map((row) => row.name)];
   const low = -largest(values.map((value) => -value));
   const x = scale(low, Math.max(atLeast, largest(values)), 0, 100);
   return rows.map(({ name, note, value, text, colour = "accent", button }) =>
     html(
       button ? "button" : "div",
       { class: "bar", ...button },
-      html("span", { title: name }, name, note && html("small", {}, clipped(note, 40))),
+      html("span", { title: name }, clipped(name, 90, names), note && html("small", {}, clipped(note, 40))),
       svg(
         "svg",
         { class: colour, "aria-hidden": true },

@@ -6,17 +6,13 @@ const OVERLAID_CLASSES = 3; // more than this get a row each
 function lanes(classes, width, axisRoom = 0) {
   const overlaid = classes.length <= OVERLAID_CLASSES;
   const height = overlaid ? 250 : Math.max(17, 280 / classes.length);
-  const room = overlaid
-    ? axisRoom
-    : roomFor(
-        classes.map(({ label }) => label),
-        120,
-      );
+  const labels = labelsOf(classes);
+  const room = overlaid ? axisRoom : roomFor(labels, 120);
   const floor = (i) => 4 + height * (overlaid ? 1 : i + 1);
   const [left, right] = [room + 12, width - 12];
   const frame = classes.map(({ label }, i) => [
     rule(left, floor(i), right, floor(i)),
-    !overlaid && named(left - 10, floor(i) - Math.min(height / 2, 9), label, room),
+    !overlaid && named(left - 10, floor(i) - Math.min(height / 2, 9), label, room, "end", {}, labels),
   ]);
   return { overlaid, height, floor, left, right, frame, bottom: floor(classes.length - 1) };
 }
@@ -86,8 +82,8 @@ function columnChart(feature, classes, width) {
     const [x, y] = [left + (j + (edges ? 1 : 0.5)) * step, bottom + 13];
     if (edges) return j % every === 0 && [rule(x, bottom, x, bottom + 5), caption(x, y, text)];
     return every > 1
-      ? named(x, y, text, room, "end", slanted(x, y))
-      : named(x, y, text, room, "middle");
+      ? named(x, y, text, room, "end", slanted(x, y), names)
+      : named(x, y, text, room, "middle", {}, names);
   });
   const levels = (overlaid ? ticks(0, 100 * top, 5) : []).map(([at, text]) => {
     const y = bottom - ((height - 3) * at) / 100 / top;
@@ -117,7 +113,9 @@ function rowChart(feature, classes, width) {
     rule(x(at / 100), 0, x(at / 100), bottom),
     caption(x(at / 100), bottom + 12, `${text}%`),
   ]);
-  const names = feature.values.map((value, j) => named(room, (j + 0.5) * step, value, room));
+  const names = feature.values.map((value, j) =>
+    named(room, (j + 0.5) * step, value, room, "end", {}, feature.values),
+  );
   const rows = classes.map(({ label, colour }, i) => {
     const marks = table[i].map((share, j) => {
       const y = (j + 0.5) * step + thickness * (i - classes.length / 2);

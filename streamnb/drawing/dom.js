@@ -45,7 +45,21 @@ const amount = (n) => (n < 1e6 ? whole(n) : compact(n));
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const signed = (n) => `${n < 0 ? "−" : "+"}${Math.abs(n).toFixed(2)}`;
 const plural = (n, one, many = `${one}s`) => `${whole(n)} ${n === 1 ? one : many}`;
-const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
+// Cut to `most` letters. Among `peers` that start alike, it keeps the parts where they differ.
+function clipped(text, most, peers = []) {
+  if (text.length <= most) return text;
+  const fork = (peer) => text.split("").findIndex((letter, i) => letter !== peer[i]);
+  const others = peers.filter((peer) => peer !== text);
+  const forks = others.map((peer) => (peer.startsWith(text) ? text.length - 1 : fork(peer)));
+  if (largest(forks) < most - 1) return `${text.slice(0, most - 1)}…`;
+  const places = [...new Set([0, ...forks])].sort((a, b) => a - b);
+  const size = Math.max(1, Math.floor(most / places.length) - 1);
+  const starts = places.map((at) => Math.min(at, text.length - size));
+  const kept = (i) => starts.some((start) => i >= start && i < start + size);
+  const letters = text.split("").map((letter, i) => (kept(i) ? letter : kept(i - 1) ? "…" : ""));
+  return letters.join("");
+}
 
 // With enough digits to tell it from a number that is `step` away.
 function numeral(n, step = n / 100) {

@@ -6,9 +6,9 @@ const ranked = (model) =>
   Object.entries(model.features).sort(([, a], [, b]) => b.information - a.information);
 
 function rankingPanel(model, chosen) {
-  const rows = ranked(model).map(([name, { kind, information }]) => ({
+  const rows = ranked(model).map(([name, { kind, information, advice }]) => ({
     name,
-    note: kind,
+    note: advice ? "an id or free text" : kind,
     value: information,
     text: information.toFixed(3),
     button: { type: "button", "data-feature": name, "aria-pressed": name === chosen },
@@ -45,6 +45,7 @@ function featurePanel(model, name, width) {
   if (!classes.length || feature.counts?.length === 0) {
     return [heading, empty("A feature's distribution in each class will be drawn here.")];
   }
+  if (feature.advice) return [heading, empty(`Not ranked: ${feature.advice}.`)];
   const few = classes.length <= OVERLAID_CLASSES;
   const counted = few && feature.values ? rowChart : columnChart;
   const draw = feature.kind === "gaussian" ? gaussianChart : counted;

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..state.file import State
 from .core import Core
+from .counters import Counters
 from .outlets import Outlets
 from .publishing import Publisher
 from .timeline import Timeline
@@ -29,6 +30,7 @@ class Checkpoints:
         self.timeline: dict[str, Any] = stored.get("timeline", {})
         self._writer = stored.get("writer")  # a run without --publish keeps it for one with it
         self._model: tuple[Any, dict[str, Any] | None] = None, None  # a mark of it, and its state
+        self.counters = Counters(core, stored.get("counters"))
         self._due = 0.0
         self.taken_at = core.wall.time()
 
@@ -64,6 +66,7 @@ class Checkpoints:
             letters, core.letters, core.changed = core.letters, [], False
             if core.settings.state or publisher:
                 model, run = self._model_if_changed(final), core.export()
+                run["counters"] = self.counters.export()
             else:
                 core.stores.tidy()
         if letters:  # they came about on another thread, after the flush
@@ -75,6 +78,7 @@ class Checkpoints:
         run |= {"positions": self.positions.copy(), "timeline": self.timeline, "writer": writer}
         if core.settings.state:
             state.commit({"model": model, "run": run})
+        self.counters.committed(run["counters"])
         if publisher and (core.model.events or core.history or core.totals["learned"]):
             publisher.committed({"model": self._model[1], "run": run}, core.stores)
 

@@ -10,6 +10,7 @@ from ..errors import EventError
 from ..model.handle import Handle
 from ..monitor._observers import Observer
 from ..monitor.metrics import Metrics
+from ..monitor.watch import Watch
 from ..records._events import Events, Reading
 from ..records.times import Times
 from ..state import migrations
@@ -38,9 +39,15 @@ class Core:
     """Hold `lock` to use the rule. Without it, other threads may read the public attributes."""
 
     def __init__(
-        self, learning: bool, wall: Wall, stored: dict[str, Any], observers: Sequence[Observer] = ()
+        self,
+        learning: bool,
+        wall: Wall,
+        stored: dict[str, Any],
+        observers: Sequence[Observer] = (),
+        watching: bool = True,
     ) -> None:
         self.learning, self.wall, self._observers = learning, wall, observers
+        self._watching = watching
         self.lock = threading.Lock()
         self.counts = _rule.Counts(stored.get("counts"), stored.get("waiting"))
         self._counts_at_start = Counter(self.counts.export())
@@ -69,6 +76,8 @@ class Core:
         self.notices = Notices(model, settings, reading.blanks)
         self.clock = self._add("time", lambda part: _rule.Clock(part, not settings.time))
         self.metrics = self._add("metrics", lambda part: Metrics(settings.positive, part))
+        if "watch" not in self._components:  # a scorer goes on watching its own records
+            self.watch: Watch = self._add("watch", partial(Watch, settings, self.learning))
         self.wording = Wording(settings)
         self.history = self._add("history", self._history) if settings.entity else None
         self.keys: Keys | None = None
@@ -83,6 +92,7 @@ class Core:
             [
                 self.metrics.observer,
                 *([KeyMetrics(self.keys)] if self.keys else []),
+                *(self.watch.observers if self._watching else []),
                 *self._observers,
             ],
             self._worded,

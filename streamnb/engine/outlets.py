@@ -5,17 +5,20 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+import msgspec
+
 from . import registry
 from ._rule import Predictions
 from .core import Core
 from .errors import SettingError
 from .places import is_one_file
-from .protocols import DeadLetter, Opening, Sink
+from .protocols import AlertSink, DeadLetter, Opening, Sink
 from .settings import Settings
 
 logger = logging.getLogger("streamnb")
 
-_ROLES = {"output": "output", "dead_letter": "dead-letter"}  # by the setting that names each
+# By the setting that names each.
+_ROLES = {"output": "output", "dead_letter": "dead-letter", "alerts": "alerts"}
 
 
 class Outlets:
@@ -24,6 +27,7 @@ class Outlets:
     def __init__(self) -> None:
         self._open: dict[tuple[str, str], Sink] = {}
         self.current: dict[str, Sink] = {}  # by role
+        self._has_rejected = False
 
     def point(self, settings: Settings, opening: Opening) -> None:
         """Send results where these settings say."""
@@ -51,6 +55,24 @@ class Outlets:
             takes_columns = getattr(sink, "takes_columns", False)
             sink.write(made if takes_columns else made.objects())  # type: ignore[arg-type]
         self.reject(made.letters, core)
+        self._raise_alerts(core)
+
+    def _raise_alerts(self, core: Core) -> None:
+        sink, unsent = self.current.get("alerts"), core.watch.unsent
+        while unsent:
+            alert, core.changed = unsent.popleft(), True
+            if isinstance(sink, AlertSink):
+                sink.alert(alert)
+            elif sink:
+                value = msgspec.json.encode(alert)
+                sink.reject(DeadLetter(alert["source"], alert["message"], None, value))
+            firing = alert["state"] == "firing"
+            logger.log(
+                logging.WARNING if firing else logging.INFO,
+                "%s at %s: %s",
+                *("alert" if firing else "resolved", alert["source"], alert["message"]),
+                extra={"fields": {"alert": alert}},
+            )
 
     def reject(self, letters: Iterable[DeadLetter], core: Core) -> None:
         sink = self.current.get("dead-letter")
@@ -58,8 +80,9 @@ class Outlets:
             core.rejections.append({"source": letter.source, "reason": letter.reason})
             if sink:
                 sink.reject(letter)
-            if not sink or len(core.rejections) == 1:
+            if not sink or not self._has_rejected:
                 logger.warning("%s: %s", letter.source, letter.reason)
+            self._has_rejected = True
 
     def flush(self) -> dict[str, Any]:
         return {sink.name: sink.flush() for sink in self._open.values()}

@@ -47,7 +47,7 @@ def refuse_clashes(settings: Settings, models: Iterable[str], more: Iterable[str
     }
     states = {mark for address in models for mark in _identities(address, 1)}
     streams: set[Hashable] = set()  # several sinks may share standard output
-    sinks = [settings.output, settings.dead_letter, *more]
+    sinks = [settings.output, settings.dead_letter, settings.alerts, *more]
     for index, address in enumerate([settings.state, settings.publish, *sinks]):
         if not address:
             continue

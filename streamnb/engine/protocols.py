@@ -65,7 +65,7 @@ class Opening:
     """What a connector is told when it is opened."""
 
     settings: Settings
-    role: str = "records"  # or "labels"; "score" in `streamnb predict`; "output" or "dead-letter"
+    role: str = "records"  # or "labels"; "score" in `streamnb predict`; a sink's flag, as "output"
     # The stored positions of every source and sink, by name. Empty on a first start.
     positions: Mapping[str, Any] = field(default_factory=dict)
     features: Mapping[str, Any] = field(default_factory=dict)  # the kinds known so far
@@ -146,6 +146,13 @@ class Sink(Protocol):
         """Deliver everything written, or raise RunError. Give plain data to resume from."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class AlertSink(Protocol):
+    """An optional method of a sink. Without it, each alert goes to `reject`, as JSON in `value`."""
+
+    def alert(self, alert: Mapping[str, Any]) -> None: ...
 
 
 class Snapshots(Protocol):

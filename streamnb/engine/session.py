@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -46,8 +47,10 @@ class Session:
         stopping: threading.Event,
         wall: Wall,
         observers: Sequence[Observer] = (),
+        watching: bool = True,
     ) -> None:
-        self.stopping, self._wall, self._observers = stopping, wall, observers
+        self.stopping, self._wall = stopping, wall
+        self._new_core = partial(Core, wall=wall, observers=observers, watching=watching)
         self._outages: set[str] = set()
         self._outlets = Outlets()
         self._core: Core | None = None
@@ -103,7 +106,7 @@ class Session:
             publisher.restore(stores)
         old_rows = migrations.has_waiting_rows(database)
         counted = "waiting" in stores.saved["logs"]
-        core = Core(True, self._wall, run if counted else run | {"waiting": {}}, self._observers)
+        core = self._new_core(True, stored=run if counted else run | {"waiting": {}})
         core.assemble(self._model, self.settings, run, stores)
         if old_rows:
             core.adopt_waiting_rows(migrations.waiting_rows(database))
@@ -177,10 +180,10 @@ class Session:
     def run(
         self,
         wiring: dict[str, Any],
-        watching: Callable[[Runner], AbstractContextManager[Any]] = nullcontext,
+        around: Callable[[Runner], AbstractContextManager[Any]] = nullcontext,
         sources: Sequence[Source] = (),
     ) -> Runner:
-        """`wiring` are this run's own settings. `watching` is entered for as long as it goes on."""
+        """`wiring` are this run's own settings. `around` is entered for as long as it goes on."""
         for name in wiring:
             if FLAGS[name].scope != "wiring":
                 raise SettingError(f"{name} holds for every run: give it when the engine is made")
@@ -206,7 +209,7 @@ class Session:
                 events = f"{self.model.events:,}"
                 logger.info("resuming from %s, with %s events learned", self._place, events)
             with self._writing():
-                return self._loop(settings, feeds, watching)
+                return self._loop(settings, feeds, around)
 
     def _check(self, settings: Settings, has_sources: bool) -> None:
         if not (has_sources or settings.sources or settings.labels or settings.listen):
@@ -220,7 +223,7 @@ class Session:
         self,
         settings: Settings,
         feeds: list[Feed],
-        watching: Callable[[Runner], AbstractContextManager[Any]],
+        around: Callable[[Runner], AbstractContextManager[Any]],
     ) -> Runner:
         core, checkpoints = self.core, self._checkpoints
         assert checkpoints
@@ -230,7 +233,7 @@ class Session:
         )
         runner.has_sources, self._running = bool(feeds), True
         try:
-            with watching(runner):
+            with around(runner):
                 runner.run(bool(settings.listen), self._still_well)
             self._outlets.finish()
             self._unsaved = False
@@ -273,7 +276,7 @@ class ScoringSession(Session):
         opening = self._opening(Settings(**given), "score")
         snapshots = registry.open_snapshots(self._place, opening)
         cleanup.callback(snapshots.close)
-        core = self._core = Core(False, self._wall, {}, self._observers)
+        core = self._core = self._new_core(False, stored={})
         self._follower = Follower(snapshots, self._place, given, core)
         cleanup.callback(self._follower.close)
         self._follower.first(self.stopping)

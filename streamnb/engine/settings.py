@@ -63,6 +63,7 @@ class Settings:
     labels: tuple[str, ...] = _wiring((), "SOURCE...", "A source of late labels, joined by --id.", p.texts, _LEARNING)
     output: str | None = _wiring(None, "SINK", "Where predictions go: a path, -, or a topic.")
     dead_letter: str | None = _wiring(None, "SINK", "Where bad records go, with the reason.")
+    alerts: str | None = _wiring(None, "SINK", "Where alerts about the input go, beside the log.", commands=_RUNNING)
     until_end: bool = _wiring(False, "", "Stop at each topic's end as of start-up.", _switch)
     accept_reset: bool = _wiring(False, "", "Go on though a source was replaced or lost records.", _switch, _RUN)
     listen: str | None = _wiring(None, "HOST:PORT", "Serve predictions and the dashboard until stopped.", commands=_RUNNING | {"demo"})

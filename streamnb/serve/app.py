@@ -10,6 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
+from ..engine import entities
 from .guard import Guard
 from .monitoring import Monitor
 from .page import page
@@ -41,6 +42,13 @@ def build_app(service: Service, token: str | None, local_name: str | None) -> AS
     def model(request: Request) -> Response:
         return answer(service.overview())
 
+    def history(request: Request) -> Response:
+        core = service.running().core
+        try:
+            return answer(entities.histories(core, dict(request.query_params)))
+        except ValueError as error:
+            raise Refusal(422, str(error), "query") from None
+
     def metrics(request: Request) -> Response:
         return Response(monitor.text(), media_type=CONTENT_TYPE_LATEST)
 
@@ -53,6 +61,7 @@ def build_app(service: Service, token: str | None, local_name: str | None) -> AS
         Route("/explain", records.explain, methods=["POST"]),
         Route("/learn", records.learn, methods=["POST"]),
         Route("/model", model),
+        Route("/history", history),
         Route("/metrics", metrics),
         Route("/healthz", healthy),
         Route("/readyz", ready),

@@ -1,14 +1,32 @@
 """/metrics, for Prometheus. The values are read from the run when they are asked for."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from ..engine.core import Core
+from ..monitor.watch import KINDS
 from .service import Service
 
-_OUTCOMES = ("scored", "learned", "rejected", "skipped", "repeated", "relabelled", "defaulted")
+_OUTCOMES = [
+    *("scored", "learned", "rejected", "skipped", "repeated", "relabelled", "defaulted"),
+    *("flagged", "late", "skipped_labels"),
+]
+_FIGURES = {
+    "accuracy": "Share of right predictions.",
+    "baseline": "Accuracy of always guessing the majority.",
+    "log_loss": "Mean log loss.",
+    "roc_auc": "Area under the ROC curve of --positive.",
+    "pr_auc": "Average precision of --positive.",
+}
+_CLASS_FIGURES = {
+    "precision": "Share of a class's predictions that were right.",
+    "recall": "Share of a class's records that were found.",
+}
+_MOST_CLASSES = 30  # with more, only --positive has series of its own
 _STAGES = ("features", "labels", "learned")
 _TIMED_ROUTES = ("/predict", "/explain", "/learn")
 _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5)
@@ -47,8 +65,8 @@ class Monitor(Collector):
         runner = self._service.runner
         if runner is None:
             return
-        core = runner.core
-        counts, stages = core.totals, core.counts.stages()
+        core, counters = runner.core, runner.checkpoints.counters.safe()
+        counts, stages = counters["events"], core.counts.stages()
         outcomes = {outcome: counts[outcome] for outcome in _OUTCOMES}
         yield _family("events_total", "Records, by what became of them.", "outcome", outcomes)
         lag = GaugeMetricFamily(
@@ -68,14 +86,42 @@ class Monitor(Collector):
         yield _family("expired_total", "Ids whose wait ended.", "stage", expired)
         model = core.model
         yield GaugeMetricFamily("streamnb_model_version", "Events learned.", model.events)
-        overflows = {str(name): count for name, count in model.overflows().items()}
+        overflows = counters["overflows"]
         yield _family(
             "overflows_total", "Values learned past a feature's cap.", "feature", overflows
         )
-        reports = {"overall": core.metrics.overall(), "recent": core.metrics.recent()}
-        for name, text in {
-            "accuracy": "Share of right predictions.",
-            "baseline": "Accuracy of always guessing the majority.",
-            "log_loss": "Mean log loss.",
-        }.items():
-            yield _family(name, text, "window", {w: r[name] for w, r in reports.items() if r})
+        yield from _quality(core)
+        yield from _watching(core, counters["alerts"])
+
+
+def _quality(core: Core) -> Iterator[Metric]:
+    reports = {"overall": core.metrics.overall(), "recent": core.metrics.recent()}
+    known = {window: report for window, report in reports.items() if report}
+    for name, text in _FIGURES.items():
+        values = {w: report[name] for w, report in known.items() if report.get(name) is not None}
+        yield _family(name, text, "window", values)
+    few = len(core.model.classes) <= _MOST_CLASSES
+    for name, text in _CLASS_FIGURES.items():
+        family = GaugeMetricFamily(f"streamnb_{name}", text, labels=["window", "class"])
+        for window, report in known.items():
+            for label, share in report[name].items():
+                if share is not None and (few or label == core.settings.positive):
+                    family.add_metric([window, label], share)
+        yield family
+
+
+def _watching(core: Core, fired: Mapping[str, int]) -> Iterator[Metric]:
+    trend, threshold = core.watch.trend, core.threshold.value
+    if core.settings.positive:
+        text = "Share of recent records that were predicted --positive."
+        yield GaugeMetricFamily("streamnb_flagged_share", text, trend.flagged_share)
+    if not math.isnan(threshold):
+        yield GaugeMetricFamily("streamnb_threshold", "The least score that is flagged.", threshold)
+    if core.learning:
+        text = "Mean event time from a record's scoring to its label."
+        yield GaugeMetricFamily("streamnb_label_delay_seconds", text, trend.label_delay)
+    yield _family("alerts_total", "Alerts raised.", "kind", {k: fired.get(k, 0) for k in KINDS})
+    firing = GaugeMetricFamily("streamnb_alert", "1 while it fires.", labels=["kind", "field"])
+    for labels in {(a["kind"], a["field"] or "") for a in core.watch.alerts()["firing"]}:
+        firing.add_metric(labels, 1)
+    yield firing

@@ -8,19 +8,14 @@ from starlette.responses import HTMLResponse
 from ..drawing.pages import assembled
 
 # In this order they make one module, after the scripts in streamnb/drawing.
-_SCRIPTS = (
-    "run",
-    "quality",
-    "structure",
-    "form",
-    "main",
-)
+_SCRIPTS = ("run", "health", "timeline", "quality", "structure", "form", "history", "main")
 
 
 @cache
 def _assembled() -> tuple[str, str]:
     folder = files("streamnb.serve") / "dashboard"
-    html, policy = assembled(folder / "index.html", [folder / f"{name}.js" for name in _SCRIPTS])
+    parts = [folder / "dashboard.css", *(folder / f"{name}.js" for name in _SCRIPTS)]
+    html, policy = assembled(folder / "index.html", parts)
     return html, f"{policy}; connect-src 'self'; frame-ancestors 'none'"
 
 

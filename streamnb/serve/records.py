@@ -14,6 +14,7 @@ from ..errors import field_of
 from ..records.decoding import TOO_LARGE, Decoder, parse
 from ..records.limits import MAX_RECORD_BYTES
 from .bodies import Bodies
+from .explaining import explained
 from .refusal import Refusal, answer
 from .service import Service
 
@@ -72,12 +73,23 @@ class RecordRoutes:
         results: list[Any] = [None] * len(posted.items)
         for row, prediction in zip(rows, made.objects(), strict=True):
             fields = prediction.as_dict()
-            why = fields.pop("explanation") if explaining else {}
-            results[row] = fields | why
+            results[row] = explained(fields, posted.events[row], core) if explaining else fields
         self._service.answered += len(rows)
         return answer(results if posted.many else results[0])
 
     async def learn(self, request: Request) -> Response:
+        try:
+            return await self._learn(request)
+        except Refusal as refusal:
+            if refusal.status not in (403, 503) and self._service.runner:  # the body was at fault
+                source = "/learn" if refusal.index is None else f"/learn[{refusal.index}]"
+                self._service.refused += 1
+                self._service.runner.core.rejections.append(
+                    {"source": source, "reason": str(refusal)}
+                )
+            raise
+
+    async def _learn(self, request: Request) -> Response:
         posted, core = await self._read(request)
         if not core.learning:
             raise Refusal(403, "this is a read-only scorer: send /learn to the learner")

@@ -8,6 +8,7 @@ from typing import Any
 from ..engine.core import Core
 from ..engine.protocols import Opening
 from ..engine.runner import Runner
+from ..monitor.ids import with_ids_marked
 from ..records.decoding import Decoder
 from .refusal import Refusal
 
@@ -21,6 +22,7 @@ class Service:
 
     def __init__(self, decoder_for: Callable[[Opening], Decoder]) -> None:
         self.answered = 0  # records that /predict and /explain have scored
+        self.refused = 0  # /learn requests
         self._decoder_for = decoder_for
         self._decoder: tuple[object, Decoder] | None = None
         self._summary: dict[str, Any] = {}
@@ -49,17 +51,21 @@ class Service:
             if began >= self._summary_due:
                 classes = len(core.model.classes)
                 most = min(_DESCRIBED_FEATURES, _DESCRIBED_DISTRIBUTIONS // max(1, classes))
-                self._summary = core.model.summary(most)
+                self._summary = with_ids_marked(core.model.summary(most))
                 self._summary["features_omitted"] = max(0, self._summary["feature_count"] - most)
                 cost = time.thread_time() - busy
                 self._summary_due = began + (cost / _DESCRIBING_SHARE if cost > 0.02 else 0)
         metrics = core.metrics
-        return self._summary | {
+        return {
+            **self._summary,
+            **core.watch.overview(),
             "model_version": self._summary["events_learned"],
             "read_only": not core.learning,
             "settings": core.settings.remembered(),
             "counts": dict(core.totals),
             "answered": self.answered,
+            "refused": self.refused,
+            "threshold": core.threshold.value,
             "waiting": core.counts.stages(),
             "lag": runner.timeline.lag(),
             "source_down": bool(runner.outages),

@@ -1,21 +1,41 @@
 """The learner's hold on its state file."""
 
 import fcntl
-import glob
 import os
 import sqlite3
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from ..errors import StateError
 from . import storage, stores
+from .copies import Copier
 
 _CACHE_KIB = 4 * 1024  # the stores cache their own pages
 _LOG_BYTES = 64 << 20
-_HOUR_FORMAT, _HOUR_PATTERN = "%Y-%m-%dT%H", "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]T[0-9][0-9]"
+
+
+@contextmanager
+def locked(path: str) -> Iterator[None]:
+    """Keep every other writer out of this state."""
+    with storage.explained(path):
+        lock = os.open(f"{os.path.realpath(path)}.lock", os.O_CREAT | os.O_RDWR, 0o666)
+    try:
+        with storage.explained(path):
+            _take(lock, path)
+        yield
+    finally:
+        os.close(lock)
+
+
+def _take(lock: int, path: str) -> None:
+    for _ in range(10):  # a reader holds it for an instant, to see whether a learner does
+        with suppress(BlockingIOError):
+            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        time.sleep(0.02)
+    raise StateError(f"{path} is in use by another learner: stop that one first")
 
 
 class State:
@@ -30,27 +50,16 @@ class State:
         self.name = path or "the temporary file of waiting records"
         self.parts: dict[str, Any] = {}
         self._path = Path(os.path.realpath(path)) if path else None
-        self._keep, self._wall = keep, wall
-        self._lock: int | None = None
+        self._wall = wall
+        self._copier = Copier(self._path, keep) if self._path and keep else None
         self._database: sqlite3.Connection | None = None
-        if not self._path:
-            return
-        try:
-            with storage.explained(self.name):
-                self._lock = os.open(f"{self._path}.lock", os.O_CREAT | os.O_RDWR, 0o666)
-                self._take_lock(self._lock)
-            if self._path.exists():
-                self.parts = storage.read(self.name, thorough=True)
-        except StateError:
-            self.close()
-            raise
-
-    def _take_lock(self, lock: int) -> None:
-        for _ in range(10):  # a reader holds it for an instant, to see whether a learner does
-            with suppress(BlockingIOError):
-                return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            time.sleep(0.02)
-        raise StateError(f"{self.name} is in use by another learner: stop that one first")
+        with ExitStack() as cleanup:
+            if self._path:
+                cleanup.enter_context(locked(self.name))
+                if self._path.exists():
+                    self.parts = storage.read(self.name, thorough=True)
+            cleanup.callback(self._close_database)
+            self._cleanup = cleanup.pop_all()
 
     def open(self, model: Callable[[], dict[str, Any]]) -> sqlite3.Connection:
         """Begin writing. A new file starts out whole, with this model in it."""
@@ -80,29 +89,17 @@ class State:
         with storage.explained(self.name):
             storage.put(self._database, parts)
             self._database.execute("COMMIT")
-            if self._keep and parts["run"]["counts"].get("learned"):
-                self._keep_a_copy(self._database)
+            if self._copier and parts["run"]["counts"].get("learned"):
+                self._copier.committed(self._wall())
             self._database.execute("BEGIN")
-
-    def _keep_a_copy(self, database: sqlite3.Connection) -> None:
-        copy = Path(f"{self._path}.{time.strftime(_HOUR_FORMAT, time.gmtime(self._wall()))}")
-        if copy.exists():
-            return
-        draft = Path(f"{self._path}.copying")
-        draft.unlink(missing_ok=True)
-        try:
-            database.execute("VACUUM INTO ?", [str(draft)])
-            with draft.open("rb") as file:
-                os.fsync(file)
-            draft.replace(copy)
-        finally:
-            draft.unlink(missing_ok=True)
-        copies = sorted(glob.glob(f"{glob.escape(str(self._path))}.{_HOUR_PATTERN}"))
-        for old in copies[: -self._keep]:
-            os.unlink(old)
 
     def close(self) -> None:
         """Drop whatever is not committed, and leave a single file if no reader is in the way."""
+        with self._cleanup, storage.explained(self.name):
+            if self._copier:
+                self._copier.close()
+
+    def _close_database(self) -> None:
         if self._database:
             with suppress(sqlite3.Error):
                 if self._path:
@@ -110,6 +107,4 @@ class State:
                     self._database.execute("PRAGMA busy_timeout = 200")
                     self._database.execute("PRAGMA journal_mode = MEMORY")
             self._database.close()
-        if self._lock is not None:
-            os.close(self._lock)
-        self._database = self._lock = None
+        self._database = None

@@ -12,12 +12,15 @@ def test_a_kept_copy_catches_up_and_publishes_again(kafka):
     command = ["run", kafka.url(topic), "--state=state.db", "--keep=2", f"--publish={models}"]
     kafka.produce(topic, records[:100])
     run(*command, "--until-end")
-    shutil.copy(min(Path().glob("state.db.20*")), "backup")
+    copy = min(Path().glob("state.db.20*"))
+    shutil.copy(copy, "backup")
     kafka.produce(topic, records[100:200])
     run(*command, "--until-end")
 
-    Path("state.db").rename("moved-away")
-    shutil.copy("backup", "state.db")
+    for lost in Path().glob("state.db*"):
+        lost.unlink()
+    shutil.copy("backup", copy)
+    run("rollback", "state.db", "--to", "2100-01-01")
     kafka.produce(topic, records[200:])
     run(*command, "--until-end")
     assert_holds("state.db", records)

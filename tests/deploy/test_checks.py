@@ -1,7 +1,9 @@
 """The alert rules, the workflow and the Dockerfile, as far as they can be checked in place."""
 
+import json
 import re
 import tomllib
+from pathlib import Path
 
 from support.data import ROOT
 from support.deployment import DEPLOY, documents, output, tool
@@ -18,6 +20,21 @@ def test_each_alert_fires_when_it_should():
     assert alerts == set(
         re.findall(r"Streamnb\w+", (ROOT / "docs/guides/operations.md").read_text())
     )
+
+
+def test_grafanas_queries_parse_and_all_queries_use_documented_metrics():
+    panels = json.loads((DEPLOY / "grafana/streamnb.json").read_text())["panels"]
+    queries = [target["expr"] for panel in panels for target in panel["targets"]]
+    rules = [
+        {"record": f"panel_{i}", "expr": query.replace("$__rate_interval", "1m")}
+        for i, query in enumerate(queries)
+    ]
+    Path("rules.yml").write_text(json.dumps({"groups": [{"name": "panels", "rules": rules}]}))
+    assert f"{len(rules)} rules found" in output(tool("promtool"), "check", "rules", "rules.yml")
+    text = " ".join([*queries, (DEPLOY / "prometheus/alerts.yml").read_text()])
+    documented = (ROOT / "docs/guides/serving.md").read_text()
+    for name in re.findall(r"streamnb_\w+", text):
+        assert f"`{name.removesuffix('_bucket')}`" in documented
 
 
 def test_prometheus_accepts_its_settings():

@@ -100,7 +100,7 @@ def test_it_shows_what_a_topic_taught(serve, kafka, visit):
     )
     expect(page.locator("#accuracy .line")).to_have_count(2)
     cells = [str(report["confusion"][y].get(p, 0)) for y, p in itertools.product("abc", "abc")]
-    expect(page.locator("#confusion .cell text")).to_have_text(cells)
+    expect(page.locator("#confusion .cell")).to_have_text(cells)
     expect(page.locator("#ranking button")).to_contain_text(list(model["features"]))
     for name, marks, count in [("x", ".line", 3), ("colour", "rect", 15), ("note", "rect", 12)]:
         page.click(f"#ranking [data-feature={name}]")

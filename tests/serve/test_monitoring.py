@@ -106,7 +106,7 @@ def test_metrics_count_what_happened(serve):
     assert overview["answered"] == 2
     assert [rejection["source"] for rejection in overview["rejections"]] == ["in.jsonl:52"]
 
-    documented = (ROOT / "docs" / "serving.md").read_text()
+    documented = (ROOT / "docs/guides/serving.md").read_text()
     for line in process.http.get("/metrics").text.splitlines():
         if line.startswith("# TYPE streamnb_") and "_created" not in line:
             assert f"`{line.split()[2]}`" in documented

@@ -97,7 +97,10 @@ def test_a_list_is_taken_whole_or_not_at_all(server, bad, field):
     response = server.http.post("/learn", json=[*good, bad])
     assert response.status_code == 422
     assert (response.json()["field"], response.json()["index"]) == (field, 2)
-    assert server.http.get("/model").json() == before
+    after = server.http.get("/model").json()
+    *earlier, listed = after["rejections"]
+    assert listed["source"] == "/learn[2]"
+    assert after == before | {"refused": before["refused"] + 1, "rejections": [*earlier, listed]}
 
 
 def test_a_retry_is_not_learned_twice(server):

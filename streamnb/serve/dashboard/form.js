@@ -4,8 +4,28 @@ const SHOWN_PROBABILITIES = 4;
 const SHOWN_REASONS = 10;
 const EXAMPLE_FEATURES = 40;
 
-// The mean or the most common value in the class, or for text the words that it favours.
-function typicalValue({ kind, means, deviations, counts, cuts, values, totals }, index) {
+// Of numbers that have occurred, the median once each is weighted by how well it fits the class.
+function typicalNumber({ kind, means, deviations, counts, cuts, weights }, index, numbers) {
+  const density = (n, c) => {
+    const deviation = deviations[c] || 1e-9 * (Math.abs(means[c]) || 1);
+    return (weights[c] * Math.exp(-(((n - means[c]) / deviation) ** 2) / 2)) / deviation;
+  };
+  const fits = numbers.map((n) => {
+    const row =
+      kind === "gaussian"
+        ? weights.map((_, c) => density(n, c))
+        : counts[cuts.filter((cut) => cut <= n).length];
+    return row[index] / sum(row) || 0;
+  });
+  let rest = sum(fits) / 2;
+  return rest > 0 ? numbers.find((_, i) => (rest -= fits[i]) <= 0) : undefined;
+}
+
+// The middle or the most common value in the class, or for text the words that it favours.
+function typicalValue(feature, index, numbers) {
+  const { kind, means, deviations, counts, cuts, values, totals } = feature;
+  const occurring = !values && numbers ? typicalNumber(feature, index, numbers) : undefined;
+  if (occurring !== undefined) return occurring;
   if (kind === "gaussian")
     return Number(numeral(means[index], deviations[index] / 10 || undefined));
   const column = counts.map((row) => row[index]);
@@ -25,15 +45,16 @@ function typicalValue({ kind, means, deviations, counts, cuts, values, totals },
 function typicalRecord(model, label) {
   const index = model.labels.indexOf(label);
   const entries = ranked(model)
-    .filter(([, feature]) => feature.weights[index] > 0)
+    .filter(([, feature]) => feature.weights[index] > 0 && !feature.advice)
+    .filter(([name]) => !model.settings.entity.length || own(model.fields, name)) // or history's
     .slice(0, EXAMPLE_FEATURES)
-    .map(([name, feature]) => [name, typicalValue(feature, index)]);
+    .map(([name, feature]) => [name, typicalValue(feature, index, own(model.fields, name)?.quantiles)]);
   return JSON.stringify(Object.fromEntries(entries), null, 2);
 }
 
 const exampleOptions = (model) => [
   html("option", { value: "" }, "Fill in a typical…"),
-  shownClasses(model).map(({ label }) => html("option", { value: label }, clipped(label, 40))),
+  classOptions(labelsOf(shownClasses(model))),
 ];
 
 // Gives the record and the text to post, or throws. An id is left out, or it would await a label.
@@ -55,7 +76,11 @@ function reasonRows(result, record, [forColour, againstColour]) {
   const written = (value) => (typeof value === "string" ? value : JSON.stringify(value));
   const rows = present([
     { name: "Prior", points: result.prior },
-    reasons.map(([name, points]) => ({ name, points, note: written(own(record, name)) })),
+    reasons.map(([name, points]) => ({
+      name: own(result.reasons, name) ?? name,
+      points,
+      note: written(own(record, name)),
+    })),
     rest.length && {
       name: plural(rest.length, "other feature"),
       points: sum(rest.map(([, p]) => p)),
@@ -88,14 +113,26 @@ function explanationPanel(model, result, record) {
       colour: name === rival ? colours[1] : colour(model, name),
     }));
   const version = html("small", {}, `after ${plural(result.model_version, "event")}`);
+  const { decision, unknown, threshold, score } = result;
+  const decided = decision === rival ? colours[1] : colour(model, decision);
+  const mark = dot(decision === winner ? colours[0] : decided);
   return [
-    html("p", { class: "verdict" }, dot(colours[0]), html("span", {}, winner), version),
+    html("p", { class: "verdict" }, mark, html("span", {}, decision), version),
+    decision !== winner &&
+      html(
+        "p",
+        { id: "overruled" },
+        `${winner} is more probable, but ${model.settings.positive} has ${percent(score)}, `,
+        `and is predicted from ${percent(threshold)} on.`,
+      ),
+    unknown.length &&
+      html("p", { id: "unknown", class: "warn" }, `The model does not know ${unknown.join(", ")}.`),
     html("div", { id: "probabilities" }, bars(likely, 1)),
     rival !== null && [
       html("h3", {}, "The evidence, in natural-log odds"),
       legend([
         { label: `for ${winner}`, colour: colours[0] },
-        { label: `for ${rival}, the runner-up`, colour: colours[1] },
+        { label: `for ${rival}`, colour: colours[1] },
       ]),
       html("div", { id: "reasons" }, bars(reasonRows(result, record, colours))),
     ],

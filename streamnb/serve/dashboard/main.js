@@ -1,13 +1,17 @@
 // Polls /model, draws the panels, and listens to the user.
 
 const POLL_MILLISECONDS = 1000;
+const STALE_MILLISECONDS = 2500; // without an answer, the page says that it is old
 const PATIENCE_MILLISECONDS = 20_000;
 const LEAST_CHART_HEIGHT = 290; // as in charts.css
+const TIMELINE_HEIGHT = 200;
 const TOKEN_KEY = "streamnb.token";
 
 const main = document.querySelector("main");
 let model = null;
 let picked = null; // until the user picks a feature, the best one is shown
+let pickedField = null;
+let pickedClass = null;
 
 // Routes are relative, so that the page also works under a proxy's prefix.
 async function ask(route, body) {
@@ -36,13 +40,38 @@ function optional(id, wanted, panel) {
   if (wanted) show(byId(id), panel());
 }
 
+// Rows change places, and the focus must go with its row.
+function keepingFocus(work) {
+  const focused = document.activeElement;
+  const [[key, name] = []] = Object.entries(focused?.dataset ?? {});
+  const list = key && focused.closest("div[id], section[id]");
+  work();
+  if (!list || (focused.isConnected && focused.dataset[key] === name)) return;
+  const rows = [...list.querySelectorAll("button")];
+  rows.find((row) => row.dataset[key] === name)?.focus({ preventScroll: true });
+}
+
 function draw() {
-  if (!model || main.hidden) return;
+  if (model && !main.hidden) keepingFocus(drawPanels);
+}
+
+function drawPanels() {
   const chosen = own(model.features, picked) && picked !== null ? picked : ranked(model)[0]?.[0];
   const width = (id) => byId(id).clientWidth;
   show(byId("about"), about(model));
   optional("welcome", !model.model_version, () => welcome(model, TOKEN_KEY in sessionStorage));
+  show(byId("health"), healthPanel(model));
   show(byId("tiles"), tiles(model));
+  const label = pickedClass ?? classOfInterest(model);
+  const labels = present([label, labelsOf(shownClasses(model))]);
+  show(byId("class"), classOptions([...new Set(labels)].sort(naturally)));
+  if (byId("class").value !== label) byId("class").value = label;
+  byId("class").hidden = !labels.length;
+  show(byId("quality"), classPanel(model, label));
+  show(byId("timeline"), timelinePanel(model, width("timeline"), TIMELINE_HEIGHT));
+  const field = pickedField ?? watchedFields(model)[0]?.name;
+  show(byId("fields"), fieldsPanel(model, field));
+  show(byId("field"), fieldPanel(model, field, width("timeline")));
   show(byId("confusion"), confusionPanel(model, width("confusion"), byId("window").value));
   const height = Math.max(LEAST_CHART_HEIGHT, byId("accuracy").clientHeight);
   show(byId("accuracy"), accuracyPanel(model, width("accuracy"), height));
@@ -52,6 +81,8 @@ function draw() {
   optional("members", model.members, () => membersPanel(model.members));
   byId("example").hidden = !model.labels.length;
   show(byId("example"), exampleOptions(model));
+  optional("entity-fields", model.settings.entity.length, () => entityInputs(model));
+  optional("alerts", model.alerts.latest.length, () => alertsPanel(model));
   show(byId("rejections"), rejectionsPanel(model));
 }
 
@@ -64,8 +95,15 @@ function askForToken() {
   byId("token").focus();
 }
 
+function markStale() {
+  main.classList.add("stale");
+  setStatus("Stale: the server is not answering", "warn");
+}
+
 async function poll() {
+  const overdue = setTimeout(markStale, STALE_MILLISECONDS);
   const { status, answer } = await ask("model").catch(() => ({}));
+  clearTimeout(overdue);
   if (status === 401) return askForToken(); // which polls again when it has one
   setTimeout(whenVisible, POLL_MILLISECONDS);
   main.classList.toggle("stale", status !== 200);
@@ -111,6 +149,18 @@ async function score() {
   }
 }
 
+async function lookUp() {
+  const inputs = [...byId("entity-fields").children].filter((input) => input.value);
+  const query = new URLSearchParams(inputs.map((input) => [input.name, input.value]));
+  const { status, answer } = await ask(`history?${query}`).catch(() => ({}));
+  const refusal = html("p", { class: "bad" }, answer?.error ?? "No answer from the server.");
+  show(byId("history"), status === 200 ? answer.map(historyPanel) : refusal);
+}
+
+byId("lookup").addEventListener("submit", (event) => {
+  event.preventDefault();
+  lookUp();
+});
 byId("login").addEventListener("submit", (event) => {
   event.preventDefault();
   // A header carries bytes, and the server compares those of UTF-8.
@@ -133,9 +183,15 @@ byId("example").addEventListener("change", ({ target }) => {
   score();
 });
 main.addEventListener("click", ({ target }) => {
-  const choice = target.closest("[data-feature]");
+  const choice = target.closest("[data-feature], [data-field]");
   if (!choice) return;
-  picked = choice.dataset.feature;
+  picked = choice.dataset.feature ?? picked;
+  pickedField = choice.dataset.field ?? pickedField;
+  draw();
+  if (choice.closest(".alerts")) byId("field").scrollIntoView({ block: "nearest" });
+});
+byId("class").addEventListener("change", ({ target }) => {
+  pickedClass = target.value;
   draw();
 });
 byId("window").addEventListener("change", draw);

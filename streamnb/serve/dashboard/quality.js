@@ -1,4 +1,62 @@
-// How good the predictions are: accuracy over time, and the confusion matrix.
+// How good the predictions are: one class's figures, accuracy over time, and the confusion matrix.
+
+const figures = (headings, rows) =>
+  html(
+    "table",
+    { class: "numbers" },
+    html("thead", {}, html("tr", {}, headings.map((text) => html("th", { scope: "col" }, text)))),
+    html(
+      "tbody",
+      {},
+      rows.map(([title, ...cells]) =>
+        html("tr", {}, html("th", { scope: "row" }, title), cells.map((c) => html("td", {}, c))),
+      ),
+    ),
+  );
+
+// Until the user picks one: --positive, or else the rarest class.
+const classOfInterest = ({ settings, labels, classes }) =>
+  settings.positive ?? labels.toSorted((a, b) => classes[a] - classes[b])[0];
+
+function classOptions(labels, most = 40) {
+  return labels.map((label) => html("option", { value: label }, clipped(label, most, labels)));
+}
+
+function duration(seconds) {
+  const units = { day: 86400, hour: 3600, minute: 60, second: 1 };
+  const unit = Object.keys(units).find((name) => seconds >= 1.5 * units[name]) ?? "second";
+  return plural(Math.round(seconds / units[unit]), unit);
+}
+
+function classPanel(model, label) {
+  const { metrics, settings, counts } = model;
+  const isPositive = label === settings.positive;
+  const [share, decimal] = [percent, (n) => n.toFixed(3)];
+  const written = (n, write) => (typeof n === "number" ? write(n) : "–");
+  const row = (title, pick, write) => [
+    title,
+    ...[metrics.recent, metrics.overall].map((report) => written(report && pick(report), write)),
+  ];
+  const actual = (report) => sum(Object.values(own(report.confusion, label) ?? {})) / report.weight;
+  const rows = [
+    row("Precision", (report) => own(report.precision, label), share),
+    row("Recall", (report) => own(report.recall, label), share),
+    isPositive && row("PR area", (report) => report.pr_auc, decimal),
+    isPositive && row("ROC area", (report) => report.roc_auc, decimal),
+    row("Kappa, of all classes", (report) => report.kappa, decimal),
+    row("Share of the labels", actual, share),
+  ];
+  const notes = present([
+    isPositive && `${percent(model.flagged_share)} of recent records were flagged.`,
+    isPositive && model.threshold !== null && `The threshold is ${numeral(model.threshold)}.`,
+    model.label_delay >= 1 && `Labels take ${duration(model.label_delay)}.`,
+    !settings.positive && counts.scored && "--positive adds the PR and ROC areas.",
+  ]);
+  return [
+    figures(["", "Latest 1,000 labels", "All"], rows.filter(Boolean)),
+    html("small", {}, notes.join(" ")),
+  ];
+}
 
 function accuracyPanel(model, width, height) {
   const { history, metrics } = model;
@@ -33,66 +91,28 @@ function accuracyPanel(model, width, height) {
   ];
 }
 
-function confusionCell(x, y, size, [actual, predicted], weight, total) {
+function confusionCell(actual, predicted, weight, total) {
   const share = total ? weight / total : 0;
   const right = actual === predicted;
   // Mistakes are spread over a row, so a root keeps the small ones visible.
-  const depth = right ? 0.12 + 0.88 * share : 0.9 * Math.sqrt(share);
-  const gap = size > 24 ? 3 : 1;
-  const box = { x, y, width: size - gap, height: size - gap, rx: gap + 1 };
-  const middle = (size - gap) / 2;
-  const words = size > 60 ? amount(weight) : compact(Math.round(weight));
-  return svg(
-    "g",
-    { class: `cell ${right ? "accent" : "bad"}` },
-    tip(`${actual} predicted as ${predicted}: ${whole(weight)} (${percent(share)})`),
-    svg("rect", { ...box, class: "track" }),
-    weight > 0 && svg("rect", { ...box, "fill-opacity": depth.toFixed(2) }),
-    size >= 28 &&
-      (weight > 0 || size > 60) &&
-      caption(x + middle, y + middle, words, "middle", {
-        class: `${depth > 0.68 ? "inverse" : "ink"} ${size < 38 ? "tiny" : ""}`,
-      }),
-  );
+  const depth = weight ? `d${Math.ceil(4 * (right ? share : Math.sqrt(share)))}` : "none";
+  const title = `${actual} predicted as ${predicted}: ${percent(share)}`;
+  return html("td", { class: `cell ${right ? "right" : "wrong"} ${depth}`, title }, amount(weight));
 }
 
 function confusionPanel(model, width, span) {
   const confusion = model.metrics[span]?.confusion;
-  const labels = shownClasses(model).map(({ label }) => label);
+  const labels = labelsOf(shownClasses(model));
   if (!confusion || !labels.length) return empty("No prediction has met its label yet.");
-  const room = roomFor(labels, 96);
-  const left = room + 28;
-  const size = Math.min(110, Math.max(250 / labels.length, 32), (width - left - 8) / labels.length);
-  const upright = room <= size + 2;
-  const side = size * labels.length;
-  const angle = width - left - side > room ? 40 : 90; // a slant needs space on the right
-  const top = upright ? 38 : 34 + room * (angle === 90 ? 0.9 : 0.65);
-  const small = size < 15 ? { class: "ink tiny" } : {};
-  const rows = labels.map((actual, i) => {
+  const most = Math.max(12, Math.floor(width / (labels.length + 1) / LETTER) - 2);
+  const heading = (scope, label) => html("th", { scope, title: label }, clipped(label, most, labels));
+  const rows = labels.map((actual) => {
     const row = own(confusion, actual) ?? {};
     const total = sum(Object.values(row));
-    const [x, y] = [left + (i + 0.5) * size - 1, top + i * size];
-    return [
-      named(left - 7, y + size / 2 - 1, actual, room, "end", small),
-      upright
-        ? named(x, top - 10, actual, room, "middle", small)
-        : named(x, top - 8, actual, room, "start", { ...small, ...slanted(x, top - 8, angle) }),
-      labels.map((guess, j) =>
-        confusionCell(left + j * size, y, size, [actual, guess], own(row, guess) ?? 0, total),
-      ),
-    ];
+    const cells = labels.map((guess) => confusionCell(actual, guess, own(row, guess) ?? 0, total));
+    return html("tr", {}, heading("row", actual), cells);
   });
-  return [
-    chart(
-      left + side,
-      top + side,
-      "Confusion matrix: actual classes in rows, predicted classes in columns",
-      caption(left + side / 2, 6, "predicted"),
-      caption(0, 0, "actual", "middle", {
-        transform: `translate(6 ${top + side / 2}) rotate(-90)`,
-      }),
-      rows,
-    ),
-    classNote(model),
-  ];
+  const corner = html("th", {}, "predicted →\nactual ↓");
+  const top = html("tr", {}, corner, labels.map((label) => heading("col", label)));
+  return [html("table", {}, html("thead", {}, top), html("tbody", {}, rows)), classNote(model)];
 }

@@ -28,11 +28,12 @@ const tile = (id, title, figure, note, trend) =>
     html("small", {}, note),
   );
 
-function lagTile({ lag }) {
+function lagTile({ lag, source_down: down }) {
   const lanes = Object.entries(lag).sort(([, a], [, b]) => b - a);
+  if (down) return tile("lag", "Lag", "?", "a source is unreachable");
   if (!lanes.length) return tile("lag", "Lag", "–", "no topic is being read");
   const note = lanes[0][1]
-    ? `unread; most on ${clipped(lanes[0][0], 40)}`
+    ? `unread; most on ${clipped(lanes[0][0], 40, Object.keys(lag))}`
     : `caught up on ${plural(lanes.length, "partition")}`;
   return tile(
     "lag",
@@ -46,7 +47,7 @@ function lagTile({ lag }) {
 function tiles(model) {
   const { recent, overall } = model.metrics;
   const rates = polls.map((poll) => poll.rate).filter((rate) => rate !== undefined);
-  const waiting = model.waiting.features;
+  const waiting = model.waiting.features + (model.waiting.held ?? 0);
   const unscored = "needs labelled records";
   return [
     tile(
@@ -81,7 +82,10 @@ function tiles(model) {
       "rejected",
       "Rejected",
       amount(model.counts.rejected ?? 0),
-      `of ${plural(model.counts.records ?? 0, "record")} read`,
+      present([
+        `of ${plural(model.counts.records ?? 0, "record")} read`,
+        model.refused && `${plural(model.refused, "request")} refused`,
+      ]).join("; "),
     ),
   ];
 }

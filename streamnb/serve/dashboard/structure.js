@@ -32,6 +32,7 @@ function arcsPanel(model, width, chosen) {
     ) + 22,
   );
   const at = (node) => [1 + node.depth * step, 16 + node.row * 36];
+  const names = nodes.map((node) => node.name);
   const marks = nodes.map((node) => {
     const [x, y] = at(node);
     const arrows = node.below.map((child) => {
@@ -54,7 +55,7 @@ function arcsPanel(model, width, chosen) {
         "g",
         { "data-feature": node.name },
         svg("rect", { class: look, x, y: y - 13, width: box, height: 26, rx: 7 }),
-        named(x + box / 2, y, node.name, box - 6, "middle"),
+        named(x + box / 2, y, node.name, box - 6, "middle", {}, names),
       ),
     ];
   });

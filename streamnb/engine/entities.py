@@ -1,0 +1,65 @@
+"""One entity's history, for people to read."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+from ..errors import shown
+from ..monitor.watch import stamp
+from ..records.spelling import untyped
+from ..state import storage
+from ..state.stores import Stores
+from . import resuming
+from .core import Core
+from .parsing import spelled
+from .wall import Wall
+
+
+def _described(core: Core, entity: str, values: list[str]) -> dict[str, Any]:
+    found = core.entity(entity, values) or core.entity(entity, list(map(untyped, values)))
+    named: dict[str, Any] = {"entity": entity, "values": values}
+    if not found:
+        return named | {"last_seen": None, "run": None, "memories": []}
+    memories = [
+        {
+            "half_life": spelled(span),
+            "records": found["records"][i],
+            "labels": found["labels"][i],
+            "classes": {label: counts[i] for label, counts in found["classes"].items()},
+            "means": {name: means[i] for name, means in found["means"].items()},
+        }
+        for i, span in enumerate(core.settings.memory)
+    ]
+    last, run = found["last"], found["run"]
+    return named | {
+        "last_seen": None if last is None else stamp(last),
+        "run": run and run | {"began": stamp(run["began"])},
+        "memories": memories,
+    }
+
+
+def histories(core: Core, fields: Mapping[str, str]) -> list[dict[str, Any]]:
+    """That of each entity whose fields are all given, as of the clock."""
+    known = core.settings.entity
+    if not known:
+        raise ValueError("this model keeps no history: it was learned without --entity")
+    for name in fields.keys() - core.settings.key_fields:
+        raise ValueError(f"{shown(name)} is not an entity's field: it has {', '.join(known)}")
+    needed = {entity: core.settings.fields_of(entity) for entity in known}
+    wanted = {entity: names for entity, names in needed.items() if fields.keys() >= set(names)}
+    if not wanted:
+        choices = ", or for ".join(" and ".join(names) for names in needed.values())
+        raise ValueError(f"expected FIELD=VALUE for {choices}")
+    return [_described(core, e, [fields[name] for name in names]) for e, names in wanted.items()]
+
+
+def stored_histories(path: str, fields: Mapping[str, str]) -> list[dict[str, Any]]:
+    """The same from a state file, which a learner may be writing."""
+    with storage.explained(path), closing(storage.reader(path)) as database:
+        parts = storage.parts_in(database, path, False)
+        run = parts.get("run", {})
+        settings = resuming.settings_for({"transform": None}, parts, path)
+        core = Core(False, Wall(), {})
+        model = resuming.model_for({}, settings, parts, path)
+        core.assemble(model, settings, run, Stores(database, run.get("stores")))
+        return histories(core, fields)

@@ -1,0 +1,218 @@
+# Feeds each record to the checks, and ends their windows.
+
+cdef enum:
+    WATCHED_FIELDS = 256
+    SETTLED_LABELS = 2000  # until then the model is still finding its feet, and its scores move
+    UNLOOKED = -1
+    UNWATCHED = -2
+
+SCORE_EDGES = [0.01, 0.1, 0.5, 0.9]
+
+
+@cython.final
+cdef class Track:
+    """One feature's checks."""
+
+    cdef readonly Presence presence
+    cdef readonly Spread spread
+
+    def __init__(self, str name):
+        self.presence, self.spread = Presence("missing", name), Spread("shift", name)
+
+
+cdef struct Tallies:
+    int64_t records, labels
+    int64_t scored, refused  # in this window
+    double now               # the latest event time, or NaN
+    double trouble_from, trouble_until  # when a field was last at fault
+    bint tainted             # a record of that time has been learned in this window
+
+
+@cython.final
+cdef class Watcher(Observer):
+    """It calls `tell(check, change, lane, place, time)` while the window is still there to see."""
+
+    cdef object tell
+    cdef Tallies at
+    cdef readonly dict tracks  # by name
+    cdef list listed
+    cdef vector[int16_t] places  # in `listed`, by a field's index
+    cdef readonly list keys      # the presence of each field that names an entity or a key
+    cdef readonly Presence ids, times, carried
+    cdef readonly Refusals refusals
+    cdef readonly Spread scores, mix
+    cdef readonly Silence silence
+    cdef readonly Loss loss
+    cdef readonly dict reasons  # of this window's refusals: [count, an example], by field
+    cdef bint learning, holding
+
+    def __init__(self, settings, bint learning, tell):
+        self.tell, self.learning, self.tracks, self.listed, self.reasons = tell, learning, {}, [], {}
+        self.holding = learning and bool(settings.label_delay or settings.label_time)
+        self.at.now = self.at.trouble_from = self.at.trouble_until = NAN
+        self.keys = [Presence("missing", name) for name in settings.key_fields]
+        self.ids, self.times = Presence("needed", settings.id), Presence("needed", settings.time)
+        self.carried, self.silence = Presence("carried", settings.label), Silence("silence", settings.label)
+        self.refusals, self.loss = Refusals("rejections", None), Loss("quality", None, 2)
+        self.scores = Spread("predictions", None, SCORE_EDGES if settings.positive else None)
+        self.mix = Spread("labels", settings.label)
+
+    @property
+    def records(self):
+        return self.at.records
+
+    @property
+    def tallies(self):
+        return self.at
+
+    @tallies.setter
+    def tallies(self, stored):
+        self.at = stored
+
+    def track(self, str name):
+        """Watch one more feature. So far, no record has had it."""
+        cdef Track track = Track(name)
+        cdef Standing* at = &track.presence.at
+        at.windows, at.weight = self.refusals.at.windows, self.refusals.at.weight
+        at.born = self.refusals.at.born
+        self.tracks[name] = track
+        self.listed.append(track)
+        return track
+
+    cdef Py_ssize_t look_up(self, Field field) except -1000:
+        track = self.tracks.get(field.name)
+        if track is None and len(self.listed) < WATCHED_FIELDS and len(field.name) <= 200:
+            track = self.track(field.name)
+        cdef Py_ssize_t place = UNWATCHED if track is None else self.listed.index(track)
+        if field.index >= <Py_ssize_t>self.places.size():
+            self.places.resize(field.index + 1, UNLOOKED)
+        if field.index >= 0:
+            self.places[field.index] = place
+        return place
+
+    cdef int scored(self, Event event, Py_ssize_t own, Verdict verdict) except -1:
+        cdef const Cell* cell = event.cells.data()
+        cdef Py_ssize_t i, place
+        cdef size_t index
+        for i in range(own):
+            index = (<Field>cell[i].field).index
+            place = self.places[index] if index < self.places.size() else UNLOOKED
+            if place == UNLOOKED:
+                place = self.look_up(<Field>cell[i].field)
+            if place >= 0:
+                (<Track>PyList_GET_ITEM(self.listed, place)).spread.add(cell + i)
+        for i in range(len(self.keys)):
+            (<Presence>PyList_GET_ITEM(self.keys, i)).bands.count += event.named[i].kind != BLANK
+        self.ids.bands.count += not event.id.empty()
+        self.carried.bands.count += event.label is not None
+        if not isnan(event.t):
+            self.times.bands.count += 1
+            self.at.now = verdict.time if not verdict.time < self.at.now else self.at.now
+        if verdict.choice >= 0 and (self.at.labels >= SETTLED_LABELS or not self.learning):
+            if self.scores.fixed:
+                self.scores.add_number(verdict.score)
+            else:
+                self.scores.add_label(verdict.labels[verdict.choice])
+        self.silence.records += 1
+        self.at.scored += 1
+        return self.step(verdict.lane, verdict.place, verdict.time)
+
+    cdef int rejected(self, str lane, int64_t place, double time, error) except -1:
+        field = field_of(error)
+        self.reasons.setdefault(str(field or "")[:200], [0, str(error)[:300]])[0] += 1
+        self.at.refused += 1
+        return self.step(lane, place, time)
+
+    cdef int labelled(self, Outcome outcome) except -1:
+        self.at.labels += 1
+        self.silence.end()
+        self.at.tainted |= self.at.trouble_from <= outcome.scored_at <= self.at.trouble_until
+        self.mix.add_label(outcome.label)
+        if outcome.prediction is not None and self.at.labels > SETTLED_LABELS:
+            self.loss.add(outcome.given)
+        return 0
+
+    cdef inline int step(self, str lane, int64_t place, double time) except -1:
+        self.at.records += 1
+        if self.at.scored + self.at.refused < WINDOW_SIZE:
+            return 0
+        return self.end_window((lane, place, time))
+
+    cdef int close(self, Check check, tuple where) except -1:
+        """Gives 2 if the check is firing, 1 if it may be about to, and otherwise 0."""
+        cdef Change change = check.judge(self.at.now, self.at.records)
+        if change != UNCHANGED:
+            self.tell(check, CHANGES[change], *where)
+        if change == ACCEPTED:
+            check.restart()
+        check.clear()
+        return 2 if check.at.firing else check.at.strikes > 0
+
+    cdef int close_presence(self, Presence presence, tuple where) except -1:
+        presence.at.size = self.at.scored
+        return self.close(presence, where)
+
+    cdef int close_effect(self, Check check, int cause, tuple where) except -1:
+        """What another alert explains is not told again, and what is usual is learned anew."""
+        if cause and not check.at.firing:
+            return check.restart() if cause == 2 else check.clear()
+        return self.close(check, where) if check.at.size >= WINDOW_SIZE // 2 else 2 * check.at.firing
+
+    cdef int end_window(self, tuple where) except -1:
+        cdef Track track
+        cdef Presence presence
+        cdef int cause = 0
+        for track in self.listed:
+            track.presence.bands.count = min(track.spread.at.size, self.at.scored)
+            cause = max(cause, self.close_presence(track.presence, where))
+        for track in self.listed:
+            cause = max(cause, self.close(track.spread, where))
+        for presence in self.keys:
+            if presence.field in self.tracks:
+                presence.bands.count = 0
+            else:
+                cause = max(cause, self.close_presence(presence, where))
+        self.note_trouble(cause)
+        cause = max(cause, self.close_others(where), 2 * self.at.tainted)
+        cause = max(cause, self.close_effect(self.loss, cause, where))
+        self.close_effect(self.scores, cause, where)
+        self.at.scored = self.at.refused = self.at.tainted = 0
+        self.reasons.clear()
+        if len(self.listed) == WATCHED_FIELDS and not self.at.records % (16 * WINDOW_SIZE):
+            self.drop_rare_fields()
+        return 0
+
+    cdef void note_trouble(self, int cause) noexcept:
+        """Late labels bring a fault's effects long after it is mended."""
+        if cause == 2:
+            if not self.at.trouble_until >= self.refusals.at.closed_at:
+                self.at.trouble_from = self.refusals.at.closed_at
+            self.at.trouble_until = self.at.now
+
+    cdef int close_others(self, tuple where) except -1:
+        cdef Presence presence
+        for presence in (self.ids, self.times, self.carried):
+            if presence.field is None or (presence is self.carried and not self.holding):
+                presence.bands.count = 0
+            else:
+                self.close_presence(presence, where)
+        self.refusals.at.size, self.refusals.bands.count = WINDOW_SIZE, self.at.refused
+        self.close(self.refusals, where)
+        # Held labels are missed as soon as records stop carrying them.
+        if self.carried.bands.mean < 0.5 and self.silence.labels:
+            self.silence.at.size = self.at.scored
+            self.close(self.silence, where)
+        if self.mix.at.size >= WINDOW_SIZE // 2:
+            return self.close(self.mix, where)
+        return 2 * self.mix.at.firing
+
+    cdef int drop_rare_fields(self) except -1:
+        """Make room, where words or ids come as the names of fields."""
+        cdef Track track
+        for track in self.listed:
+            if max(track.presence.bands.mean, track.presence.bands.recent) < USUALLY / 2:
+                if not (track.presence.at.firing or track.spread.at.firing):
+                    del self.tracks[track.presence.field]
+        self.listed = list(self.tracks.values())
+        self.places.clear()
+        return 0

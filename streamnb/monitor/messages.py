@@ -1,0 +1,108 @@
+"""What an alert says, in the field's own units."""
+
+import math
+from collections import Counter
+
+from ..errors import shown
+from ._watching import LAYOUT, Check, Spread, Watcher
+from .bins import Value, numbers_in, quantile
+
+_TEXTS, _OTHERS, _BINS = LAYOUT
+_SHAPES = ("other text", "other text in capitals", "other text without letters", "lists or objects")
+_KINDS = {"needed": "missing", "carried": "labels", "silence": "labels"}
+_SUBJECTS = {"rejections": "rejections", "quality": "log loss", "predictions": "predictions"}
+
+
+def figure(number: float, digits: int = 3) -> str:
+    if abs(number) < 1e-300:
+        return "0"
+    if not 1e-4 <= abs(number) < 1e15:
+        return f"{number:.{digits}g}"
+    text = f"{number:,.{max(0, digits - 1 - math.floor(math.log10(abs(number))))}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}".replace(".0%", "%") if share < 0.1 else f"{share:.0%}"
+
+
+def _spelled(value: Value) -> str:
+    if isinstance(value, float):
+        return figure(value, 6)
+    return "a list or object" if value is None else shown(value.decode(errors="ignore"))
+
+
+def bin_names(spread: Spread) -> dict[int, str]:
+    """By each bin's place among the shares."""
+    edges = spread.edges
+    distinct = len({figure(edge, 12) for edge in edges})
+    digits = next((n for n in range(3, 12) if len({figure(e, n) for e in edges}) == distinct), 12)
+    ends = [figure(edge, digits) for edge in edges]
+    names = {0: f"below {ends[0]}" if ends else "numbers"}
+    for place, (low, high) in enumerate(zip(ends, [*ends[1:], None], strict=False), 1):
+        names[place] = (
+            f"above {low}" if high is None else low if low == high else f"{low} to {high}"
+        )
+    names |= {place: _spelled(text) for place, text in enumerate(spread.texts, _TEXTS)}
+    return names | dict(enumerate(_SHAPES, _OTHERS))
+
+
+def _moved(spread: Spread, of_scores: bool = False) -> str:
+    now, usual = numbers_in(spread.latest), numbers_in(spread.sample)
+    if spread.is_stuck and spread.latest and not of_scores:
+        moved = usual and quantile(usual, 0.5) != spread.latest[-1]
+        was = f"; the median was {figure(quantile(usual, 0.5))}" if moved else ""
+        return f"stuck at {_spelled(spread.latest[-1])} for {spread.run:,} records{was}"
+    if 2 * len(now) > len(spread.latest) and usual:
+        median, before = figure(quantile(now, 0.5)), figure(quantile(usual, 0.5))
+        inside = quantile(usual, 0.3) <= quantile(now, 0.5) <= quantile(usual, 0.7)
+        if median != before and not inside:
+            return f"median {median}, was {before}"
+    shares = spread.shares()
+    place = max(range(_BINS), key=lambda i: shares[i][0] - shares[i][2])
+    name, (share, _, mean) = bin_names(spread)[place], shares[place]
+    strangers = Counter(v for v in spread.latest if isinstance(v, bytes) and v not in spread.texts)
+    if place >= _OTHERS and strangers:
+        name += f", such as {_spelled(strangers.most_common(1)[0][0])},"
+    return f"{'a score ' * of_scores}{name} in {_percent(share)} of records, was {_percent(mean)}"
+
+
+def _loss(watcher: Watcher) -> str:
+    now, _, usual = watcher.loss.losses()
+    return f"{figure(now)}, was {figure(usual)}"
+
+
+def fired(check: Check, watcher: Watcher) -> tuple[str, str | None, str]:
+    """The kind, the field and the message of the alert that this check has just raised."""
+    kind, field = _KINDS.get(check.kind, check.kind), check.field
+    share, _, usual = check.shares()[0]
+    match check.kind:
+        case "missing" if share > usual:
+            kind, text = "new_field", f"new, in {_percent(share)} of records, was {_percent(usual)}"
+        case "missing" | "needed" | "carried":
+            text = f"missing from {_percent(1 - share)} of records, was {_percent(1 - usual)}"
+        case "silence":
+            silence = watcher.silence
+            text = f"none for {silence.records:,} records, was at most {silence.longest:,.0f}"
+        case "rejections":
+            field, (_, example) = max(watcher.reasons.items(), key=lambda item: item[1][0])
+            text = f"{_percent(share)} of records, was {_percent(usual)}. For example: {example}"
+        case "quality":
+            text = _loss(watcher)
+        case _:
+            assert isinstance(check, Spread)
+            text = _moved(check, kind == "predictions" and bool(check.edges))
+            if kind == "labels" and watcher.loss.ready and watcher.loss.losses()[0]:
+                text += f"; log loss {_loss(watcher)}"
+    return kind, field or (None if kind in _SUBJECTS else field), f"{_subject(kind, field)}: {text}"
+
+
+def _subject(kind: str, field: str | None) -> str:
+    name = _SUBJECTS.get(kind) or field or ""
+    return name if name.isprintable() and name else shown(name)
+
+
+def ended(kind: str, field: str | None, accepted: bool) -> str:
+    if accepted:
+        return f"{_subject(kind, field)}: the change has lasted, and is now taken as usual"
+    return f"{_subject(kind, field)}: {'gone' if kind == 'new_field' else 'as usual'} again"

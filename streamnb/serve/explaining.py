@@ -1,0 +1,23 @@
+"""The answer of /explain."""
+
+from typing import Any
+
+from ..engine.core import Core
+from ..records.fields import selection
+
+
+def _unknown(record: dict[str, Any], used: dict[str, Any], core: Core) -> list[str]:
+    """The fields that neither the model nor the settings know, such as a misspelt one."""
+    settings = core.settings
+    named = [*settings.special_fields, *settings.key_fields, *settings.pass_]
+    is_feature = selection(settings.select, settings.ignore, named)
+    strays = [name for name in record if name not in used and is_feature(name)]
+    kinds = core.model.kinds() if strays else {}
+    return [name for name in strays if name not in kinds]
+
+
+def explained(prediction: dict[str, Any], record: Any, core: Core) -> dict[str, Any]:
+    """The evidence is for the most probable class. `decision` is the one that /predict gives."""
+    why = prediction.pop("explanation")
+    unknown = _unknown(record, why["features"], core)
+    return {**prediction, **why, "decision": prediction["prediction"], "unknown": unknown}

@@ -1,0 +1,199 @@
+"""Alerts: that a fault is named soon, once and in its units, and that sound data raises none."""
+
+import csv
+import json
+import math
+import random
+import re
+from pathlib import Path
+
+import pytest
+from support.breaks import alerts_of, changed, number_of, renamed, shuffled, trials
+from support.commands import inspect, read_lines, run, write_lines
+from support.data import FULL, full_only, shared
+
+import streamnb
+from streamnb.state import storage
+
+START, HOUR, DAY = 1_700_006_400, 3600, 86400  # a midnight
+
+
+def payments(count, seed=0):
+    chance = random.Random(seed)
+    labels = ["fraud" if chance.random() < 0.2 else "ok" for _ in range(count)]
+    return [
+        {
+            "amount": round(chance.lognormvariate(3.8 + 1.5 * (label == "fraud"), 0.4), 2),
+            "country": chance.choice(["fr", "de", "it", "es"]),
+            "label": label,
+        }
+        for label in labels
+    ]
+
+
+SOUND, LATER = payments(6000), payments(6000, 1)
+
+
+def cents(records):
+    return changed(records, "amount", lambda amount: 100 * amount)
+
+
+def unlabelled(records):
+    return [{k: v for k, v in record.items() if k != "label"} for record in records]
+
+
+def timed(records, seconds=60):
+    return [record | {"t": START + i * seconds} for i, record in enumerate(records)]
+
+
+def told(alerts):
+    return [(alert["state"], alert["kind"], alert["field"]) for alert in alerts]
+
+
+@pytest.mark.parametrize("name", ["adult", "bank", "letter"])
+def test_a_broken_field_is_named_within_1000_records(name):
+    records = shuffled(name)
+    found = list(trials(records, len(records) // 2 if FULL else 4000))
+    missed = [(field, way) for field, way, delay, _ in found if delay is None]
+    assert len(missed) <= 0.05 * len(found), missed
+    for field, _, _, alerts in found:
+        assert {alert["field"] for alert in alerts} <= {field, f"{field}_v2"}
+
+
+@pytest.mark.parametrize("name", ["adult", "bank", "letter", "weather", "elec2"])
+def test_a_sound_stream_raises_none(name):
+    assert alerts_of(shuffled(name)[: None if FULL else 10_000]) == []
+
+
+@full_only
+def test_cards_with_history_raises_at_most_three():
+    settings = {"id": "id", "time": "time", "label_delay": "7d", "positive": "1", "model": "auto"}
+    with streamnb.Engine(entity=["customer", "terminal"], alerts="a.jsonl", **settings) as engine:
+        engine.run(shared("events/cards.parquet"))
+    assert sum(alert["state"] == "firing" for alert in read_lines("a.jsonl")) <= 3
+
+
+def flipped(records):
+    return changed(records, "label", {"ok": "fraud", "fraud": "ok"}.get)
+
+
+def relabelled_at_random(records):
+    return [a | {"label": b["label"]} for a, b in zip(records, SOUND, strict=False)]
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind", "field", "message"),
+    [
+        (cents, "shift", "amount", r"amount: median [45],\d\d\d, was [45]\d"),
+        (lambda r: changed(r, "country", str.upper), "shift", "country", "capitals, such as '"),
+        (lambda r: changed(r, "country", lambda _: "fr"), "shift", "country", "stuck at 'fr'"),
+        (lambda r: changed(r, "amount", lambda _: None), "missing", "amount", "100% of records"),
+        (lambda r: changed(r, "amount", "{} EUR".format), "rejections", "amount", " EUR'"),
+        (lambda r: [x | {"shop": "a"} for x in r], "new_field", "shop", "shop: new, in 100%"),
+        (unlabelled, "labels", "label", "label: none for"),
+        (flipped, "labels", "label", r"'fraud' in [78]\d% of records, was [12]\d%"),
+        (relabelled_at_random, "quality", None, r"log loss: [\d.]+, was 0\.\d+"),
+    ],
+)
+def test_one_cause_gives_one_alert_which_resolves(fault, kind, field, message):
+    records = [*SOUND, *fault(LATER[:1000]), *LATER[1000:3000]]
+    alerts = alerts_of(records, dead_letter="dead.jsonl")
+    assert told(alerts) == [("firing", kind, field), ("resolved", kind, field)]
+    assert list(alerts[0]) == ["time", "source", "kind", "field", "state", "message"]
+    assert re.search(message, alerts[0]["message"]), alerts[0]["message"]
+    assert 6000 < number_of(alerts[0]) <= 7000 < number_of(alerts[1])
+
+
+def test_a_renamed_field_is_told_under_both_names():
+    alerts = alerts_of([*SOUND, *renamed(LATER[:1000], "amount")])
+    assert told(alerts) == [("firing", "missing", "amount"), ("firing", "new_field", "amount_v2")]
+
+
+def test_the_features_that_history_derives_raise_none_of_their_own():
+    records = timed([*SOUND, *cents(LATER[:2000])], 300)
+    records = [record | {"customer": i % 97} for i, record in enumerate(records)]
+    alerts = alerts_of(records, time="t", entity=["customer"], label_delay="1d", positive="fraud")
+    assert told(alerts) == [("firing", "shift", "amount")]
+    assert alerts[0]["time"].startswith("2023-12-0")
+
+
+def test_scores_that_move_while_each_field_stays_as_it_was():
+    """Only the way in which two fields go together changes."""
+    chance = random.Random(0)
+
+    def record(alike):
+        a = chance.random() < 0.5
+        b = a if chance.random() < alike else not a
+        return {"a": a, "b": b, "label": "yes" if a and b else "no"}
+
+    records = [record(0.8) for _ in range(6000)] + unlabelled(record(0) for _ in range(1000))
+    assert ("firing", "predictions", None) in told(alerts_of(records, positive="yes"))
+
+
+def test_daily_and_weekly_rhythms_are_not_faults():
+    chance, records = random.Random(0), []
+    for t in range(0, 22 * DAY, 30):
+        weekend, night = t // DAY % 7 >= 5, t % DAY < 6 * HOUR
+        size = 1 + 0.5 * math.sin(2 * math.pi * t / DAY) + 2 * weekend
+        channel = "web" if chance.random() < (0.95 if night else 0.3) else "shop"
+        records.append({"t": START + t, "amount": size * chance.expovariate(1), "channel": channel})
+    alerts = alerts_of([*records[:-1000], *cents(records[-1000:])], time="t")
+    assert told(alerts) == [("firing", "shift", "amount")]
+    assert number_of(alerts[0]) > len(records) - 1000
+
+
+def test_a_change_that_lasts_becomes_usual():
+    alerts = alerts_of(unlabelled([*SOUND, *cents(LATER) * 9, *LATER[:1000]]))
+    assert [alert["state"] for alert in alerts] == ["firing", "resolved", "firing"]
+    assert "now taken as usual" in alerts[1]["message"]
+
+
+def test_restarts_and_batch_sizes_change_no_alert():
+    records = timed([*SOUND, *cents(LATER[:1000]), *LATER[1000:3000]], 300)
+    expected = alerts_of(records, time="t")
+    assert len(expected) == 2
+    for start in range(0, len(records), 777):
+        found = alerts_of(records[start : start + 777], "parts.jsonl", time="t", state="s.db")
+    assert found == expected
+
+
+def test_they_reach_the_log_a_table_and_inspect():
+    source = write_lines("in.jsonl", [*SOUND, *cents(LATER[:1000])])
+    log = run("run", source, "--state", "s.db", "--alerts", "alerts.csv").stderr
+    (row,) = csv.DictReader(Path("alerts.csv").read_text().splitlines())
+    assert f"alert at {row['source']}: {row['message']}" in log
+    assert row["source"].startswith("in.jsonl:6")
+    (firing,) = inspect("s.db")["alerts"]["firing"]
+    assert firing.items() >= row.items()
+    assert f"ALERT since {row['time']}, at {row['source']}: amount" in run("inspect", "s.db").stdout
+
+
+def test_a_scorer_knows_from_the_learner_what_is_usual():
+    alerts_of(SOUND, state="s.db")
+    assert alerts_of(unlabelled(LATER), state="s.db", read_only=True) == []
+    alerts = alerts_of(unlabelled(cents(LATER[:1000])), state="s.db", read_only=True)
+    assert told(alerts) == [("firing", "shift", "amount")]
+
+
+def test_a_field_that_is_dropped_resolves():
+    alerts_of([*SOUND, *cents(LATER[:1000])], state="s.db")
+    alerts = alerts_of(LATER[:1000], state="s.db", ignore=["amount"])
+    assert told(alerts) == [("firing", "shift", "amount"), ("resolved", "shift", "amount")]
+
+
+def test_they_reach_a_topic(kafka):
+    topic = kafka.name()
+    with streamnb.Engine(alerts=kafka.url(topic)) as engine:
+        engine.process_many([*SOUND, *cents(LATER[:1000])])
+    (message,) = kafka.messages(topic)
+    assert (message.key(), json.loads(message.value())["state"]) == (b"shift:amount", "firing")
+
+
+def test_what_is_watched_stays_bounded():
+    def stored_bytes(first):
+        records = [{f"word{i}": 1, "note": f"n{i}" * 99} for i in range(first, first + 10_000)]
+        alerts_of(records, state="s.db")
+        return len(storage.pack(storage.read("s.db")["run"]["watch"]))
+
+    early = stored_bytes(0)
+    assert stored_bytes(10_000) < 1.2 * early < 2_000_000
