@@ -24,6 +24,8 @@ def turn(self, serving, turn=Runner._turn):
     if Path("die").exists():
         raise ZeroDivisionError("rigged")
     (self.outages.add if Path("outage").exists() else self.outages.discard)("source")
+    if Path("dawdle").exists() and self.counts["records"]:
+        return False
     return turn(self, serving)
 
 

@@ -4,12 +4,15 @@ import itertools
 import json
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from support.breaks import changed, shuffled
+from support.cluster import Cluster, local_broker
 from support.commands import run, write_lines
-from support.data import stream, unavailable
+from support.data import FULL, stream, unavailable
 from support.records import made_up
 
 expect.set_options(timeout=60_000)  # only keeps a broken test from hanging
@@ -78,6 +81,11 @@ def test_it_goes_from_loading_to_the_first_event_to_a_lost_server(rigged, visit)
     score(page, "{}")
     expect(page.locator(".verdict span")).to_have_text("a")
     assert_tidy(page)
+    process.popen.send_signal(signal.SIGSTOP)
+    # The page's patience, after which it would say "No answer", is far longer.
+    expect(page.locator("#status")).to_contain_text("Stale")
+    process.popen.send_signal(signal.SIGCONT)
+    expect(page.locator("#status")).to_have_text("Live")
     process.stop()
     expect(page.locator("#status")).to_contain_text("No answer")
 
@@ -129,6 +137,26 @@ def test_it_shows_what_a_topic_taught(serve, kafka, visit):
     assert_tidy(page)
 
 
+def assert_the_keyboard_is_enough(page, process, letters):
+    confusion = process.http.get("/model").json()["metrics"]["overall"]["confusion"]
+    counts = [confusion[y].get(p, 0) for y in sorted(confusion) for p in sorted(confusion)]
+    assert page.locator("#confusion .cell").all_inner_texts() == [f"{n:.0f}" for n in counts]
+    page.focus("#window")
+    page.keyboard.press("Tab")
+    focused = page.locator(":focus")
+    expect(focused).to_have_id("confusion")
+    expect(focused).to_have_css("outline-style", "solid")
+    for key in ["End", *["ArrowRight"] * 30]:
+        page.keyboard.press(key)
+    expect(page.locator("#confusion .cell").last).to_be_in_viewport()
+    page.keyboard.press("Tab")
+    name = focused.get_attribute("data-feature")
+    teach(process, [record | {"copy": record["label"]} for record in letters[:300]])
+    expect(page.locator("#ranking button").first).to_have_attribute("data-feature", "copy")
+    expect(focused).to_have_attribute("data-feature", name)
+    expect(focused).to_have_css("outline-style", "solid")
+
+
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 390)])
 def test_26_classes_and_their_arcs(serve, visit, scheme, width):
     letters = [x | {"label": y} for x, y in stream("letter")[:2000]]
@@ -143,6 +171,7 @@ def test_26_classes_and_their_arcs(serve, visit, scheme, width):
     assert sorted(drawn) == sorted(f"{child} depends on {parent}" for child, parent in arcs.items())
     page.click("#arcs [data-feature=ybox]")
     expect(page.locator("#feature h2")).to_contain_text("ybox")
+    assert_the_keyboard_is_enough(page, process, letters)
     page.select_option("#example", "W")
     expect(page.locator(".verdict span")).to_have_text("W")
     red = page.evaluate("+getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
@@ -210,3 +239,106 @@ def test_the_demo_can_be_watched(serve, visit):
     expect(page.locator("#rate svg")).to_be_visible()
     expect(page.locator("#rate b")).not_to_have_text("0")
     assert_tidy(page)
+
+
+def test_the_first_screen_tells_health_quality_and_change(serve, visit):
+    records = shuffled("bank")[:6000]
+    flags = ["--model", "blend", "--positive", "yes", "--threshold", "0.2"]
+    process = serve("run", write_lines("in.jsonl", records[:4000]), *flags)
+    page = visit(process, viewport={"width": 1280, "height": 720})
+    expect(page.locator("#learned b")).to_have_text("4,000")
+    expect(page.locator("#health")).to_have_text("Healthy: no alert is firingwatching 16 fields")
+    reports = [process.http.get("/model").json()["metrics"][w] for w in ("recent", "overall")]
+    shares = [f"{r[name]['yes']:.1%}" for name in ("precision", "recall") for r in reports]
+    areas = [f"{r[name]:.3f}" for name in ("pr_auc", "roc_auc", "kappa") for r in reports]
+    expect(page.locator("#quality td")).to_contain_text([*shares, *areas])
+    page.select_option("#class", "no")
+    expect(page.locator("#quality td").first).to_have_text(f"{reports[0]['precision']['no']:.1%}")
+
+    for label in ("yes", "no"):
+        page.select_option("#example", label)
+        typical = json.loads(page.input_value("#record"))
+        assert typical["pdays"] == -1
+        assert all(any(r.get(name) == typical[name] for r in records) for name in typical)
+    asked = [{k: v for k, v in record.items() if k != "label"} for record in records[:100]]
+    answers = process.http.post("/predict", json=asked).json()
+    doubtful = next(r for r, a in zip(asked, answers, strict=True) if 0.2 < a["score"] < 0.5)
+    score(page, json.dumps(doubtful | {"durration": 1, "label": "no"}))
+    expect(page.locator("#unknown")).to_have_text("The model does not know durration.")
+    expect(page.locator(".verdict span")).to_have_text("yes")
+    expect(page.locator("#overruled")).to_contain_text("no is more probable")
+
+    teach(process, changed(records[4000:5000], "balance", lambda value: 100 * value))
+    page.evaluate("scrollTo(0, 0)")
+    (alert,) = process.http.get("/model").json()["alerts"]["firing"]
+    expect(page.locator("#health h2")).to_contain_text("1 alert is firing")
+    expect(page.locator("#health button")).to_have_text(alert["message"])
+    expect(page.locator("#timeline .line")).to_have_count(3)
+    expect(page.locator("#timeline .spell title")).to_have_text(alert["message"])
+    for panel in ("#health", "#quality", "#timeline"):
+        expect(page.locator(panel)).to_be_in_viewport(ratio=1)
+    expect(page.locator("#field h2")).to_contain_text("balance")
+    top = page.locator("#field .bin").last
+    assert top.locator(".accent").bounding_box()["width"] > 300
+    assert top.locator(".usual").bounding_box()["width"] < 10
+    page.click("#fields [data-field=job]")
+    expect(page.locator("#field")).to_contain_text("management")
+    teach(process, records[5000:] * 2)
+    expect(page.locator("#health")).to_contain_text(f"Resolved{alert['message']}")
+    expect(page.locator("#alerts li")).to_have_count(2)
+    assert_tidy(page)
+
+
+def test_ids_long_labels_a_refused_lesson_and_an_entity(serve, visit):
+    start = "a very long name for a class, which several of them share: "
+    labels = [f"{start}{kind} fault of the {n} sort" for kind in "ab" for n in ("1st", "2nd")]
+    records = [
+        {"ref": f"r{i}", "note": f"this is note {i}", "shop": i % 2, "t": i, "x": i % 4, "label": y}
+        for i, y in enumerate(labels * 20)
+    ]
+    process = serve("run", write_lines("in.jsonl", records), "--time", "t", "--entity", "shop")
+    page = visit(process, viewport={"width": 390, "height": 800})
+    expect(page.locator("#learned b")).to_have_text("80")
+    page.click("#ranking [data-feature=x]")
+    for names in ("#confusion [scope=col]", "#confusion [scope=row]", "#class option"):
+        assert len(set(page.locator(names).all_inner_texts())) == 4
+    drawn = page.locator("#feature text.ink").evaluate_all("all => all.map(t => t.firstChild.data)")
+    assert len(set(drawn)) == len(drawn) == 4
+    for name, advice in [("ref", "an id. Name it with --id ref"), ("note", "note=multinomial")]:
+        assert name in list(process.http.get("/model").json()["features"])[-2:]
+        page.click(f"#ranking [data-feature={name}]")
+        expect(page.locator("#feature")).to_contain_text(advice)
+
+    assert process.http.post("/learn", json=[{}, {"x": "tall"}]).status_code == 422
+    expect(page.locator("#rejections")).to_contain_text("/learn[1]feature 'x' is 'tall'")
+    expect(page.locator("#rejected")).to_contain_text("1 request refused")
+
+    for value, text in [("1", "Mean x22222"), ("7", "It has no history"), ("", "FIELD=VALUE")]:
+        page.fill("#lookup [name=shop]", value)
+        page.press("#lookup [name=shop]", "Enter")
+        expect(page.locator("#history")).to_contain_text(text)
+        assert_tidy(page)
+
+
+def test_lag_and_an_unreachable_source_on_a_real_broker(rigged, visit):
+    with local_broker() as broker:
+        cluster = Cluster(broker.address)
+        topic = cluster.topic()
+        cluster.produce(topic, made_up(5000))
+        Path("dawdle").touch()
+        process = rigged(cluster.url(topic))
+        page = visit(process)
+        expect(page.locator("#lag")).to_contain_text(f"unread; most on {topic}:0")
+        expect(page.locator("#lag b")).to_have_text("4,872")  # one turn has taken the others
+        Path("dawdle").unlink()
+        expect(page.locator("#lag")).to_contain_text("0caught up on 1 partition")
+        expect(page.locator("#learned b")).to_have_text("5,000")
+        broker.stop()
+        expect(page.locator("#status")).to_have_text("A source is unreachable")
+        expect(page.locator("#health h2")).to_contain_text("A source is unreachable")
+        expect(page.locator("#lag")).to_contain_text("?a source is unreachable")
+        if FULL:
+            broker.start()
+            expect(page.locator("#status")).to_have_text("Live")
+            expect(page.locator("#lag")).to_contain_text("caught up")
+        assert_tidy(page)

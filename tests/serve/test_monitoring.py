@@ -1,5 +1,6 @@
 """What an operator sees: readiness, the exit, metrics and logs."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
@@ -12,6 +13,7 @@ from support.data import ROOT
 from support.records import made_up
 
 from streamnb.model.limits import MAX_VALUES
+from streamnb.state.rollback import roll_back
 
 
 def samples(process):
@@ -137,3 +139,45 @@ def test_logs_are_quiet_and_can_be_json(serve):
     warnings = [line["message"] for line in lines if line["level"] == "warning"]
     assert warnings[0].startswith("in.jsonl:21")
     assert [line["counts"]["learned"] for line in lines if "counts" in line] == [21]
+
+
+def test_quality_and_alerts_are_metrics(serve):
+    records = [r | {"t": 600 * i} for i, r in enumerate(made_up(4000))]
+    records[3000:] = [r | {"x": 100 * r["x"]} for r in records[3000:]]
+    flags = ["--time", "t", "--label-delay", "1h", "--positive", "c", "--flag-rate", "0.1"]
+    process = serve("run", write_lines("in.jsonl", records), *flags)
+    process.says("the input has ended")
+    found, overview = samples(process), process.http.get("/model").json()
+    for window, report in overview["metrics"].items():
+        for name in ("precision", "recall"):
+            assert found[name, "c", window] == pytest.approx(report[name]["c"])
+        for name in ("roc_auc", "pr_auc"):
+            assert found[name, window] == pytest.approx(report[name])
+    assert found["flagged_share",] == pytest.approx(found["events_total", "flagged"] / 4000)
+    assert found["threshold",] == overview["threshold"]
+    assert found["label_delay_seconds",] == pytest.approx(3600)
+    assert found["alert", "x", "shift"] == found["alerts_total", "shift"] == 1
+    assert found["alerts_total", "missing"] == 0
+
+
+def test_counters_go_back_neither_in_a_crash_nor_in_a_rollback(rigged, serve):
+    def learned(process):
+        return samples(process)["events_total", "learned"]
+
+    process = rigged("--state", "s.db", "--keep", "9").ready()
+    for _ in range(2):
+        process.http.post("/learn", json=made_up(10)).raise_for_status()
+    process.until(lambda: list(Path().glob("s.db.2*")))
+    Path("hold-commit").touch()
+    with ThreadPoolExecutor() as pool:
+        pool.submit(process.http.post, "/learn", json=made_up(10))
+        process.until(lambda: samples(process)["model_version",] == 30)
+        assert learned(process) == 20
+        process.kill()
+    for later in sorted(Path().glob("s.db.2*"))[1:]:  # if an hour has just begun
+        later.unlink()
+    roll_back("s.db", math.inf)
+    process = serve("run", "--state", "s.db")
+    assert (learned(process), samples(process)["model_version",]) == (20, 10)
+    process.http.post("/learn", json=made_up(5)).raise_for_status()
+    assert learned(process) == 25

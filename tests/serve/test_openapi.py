@@ -91,6 +91,20 @@ def test_odd_records_leave_every_answer_true_to_the_schema(serve, options):
     process.stop()
 
 
+def test_history_and_alerts_match_the_schema(serve):
+    records = [r | {"shop": i % 3, "t": 600 * i} for i, r in enumerate(made_up(3000))]
+    records += [{"shop": 1, "t": 600 * 3000}] * 600
+    flags = ["--time=t", "--entity=shop", "--positive=a", "--flag-rate=0.1", "--pass=shop"]
+    process = serve("run", write_lines("in.jsonl", records), *flags)
+    process.says("the input has ended")
+    assert check(process, "/model").json()["alerts"]["firing"]
+    assert check(process, "/explain", body={"shop": 1}, media_type="application/json").json()
+    for value, memories in [("1", 5), ("9", 0)]:
+        case = SCHEMA["/history"]["GET"].Case(query={"shop": value})
+        (history,) = case.call_and_validate(base_url=process.url, checks=CHECKS).json()
+        assert len(history["memories"]) == memories
+
+
 def test_refusals_match_the_schema(serve, monkeypatch):
     monkeypatch.setenv("STREAMNB_TOKEN", "secret")
     process = serve("run", write_lines("in.jsonl", made_up(5)))
