@@ -18,7 +18,7 @@ except ImportError as error:
     ) from error
 
 from .model.frames import Array, Frame
-from .model.handle import TEXT_KINDS, Handle
+from .model.handle import SCORING, TEXT_KINDS, Handle
 
 __all__ = ["StreamNBClassifier"]
 
@@ -58,6 +58,7 @@ class StreamNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     model_: Any
     classes_: Array
+    _fitted_with: dict[str, str]
 
     def __init__(
         self,
@@ -104,6 +105,17 @@ class StreamNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError("half_life must be a number of rows here, since rows have no times")
         return handle.model
 
+    def _continued_model(self) -> Any:
+        """The fitted model, with what `set_params` has changed since."""
+        for name, value in self.get_params().items():
+            if repr(value) != self._fitted_with[name]:
+                if self.model != "nb" or name not in SCORING:
+                    raise ValueError(
+                        f"{name} has changed since the first fit: call fit, not partial_fit"
+                    )
+                setattr(self.model_, name, value)
+        return self.model_
+
     def _checked(self, X: Any, reset: bool) -> Any:
         """X with the names that the model has for its columns."""
         frame = nw.from_native(X, eager_only=True, pass_through=True)
@@ -137,7 +149,7 @@ class StreamNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn these rows too, or none if one is bad. `classes` only reserves their columns."""
         first = not hasattr(self, "model_")
-        model = self._new_model() if first else self.model_
+        model = self._new_model() if first else self._continued_model()
         if y is None:
             raise ValueError("StreamNBClassifier requires y to be passed, but the target y is None")
         X = self._checked(X, first)
@@ -157,6 +169,7 @@ class StreamNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         every = unique_labels(y, *known) if known else np.unique(y)
         model.learn_many(X, y.tolist(), weights)
         self.model_, self.classes_ = model, every
+        self._fitted_with = {name: repr(value) for name, value in self.get_params().items()}
         return self
 
     def _posteriors(self, X: Any) -> Array:

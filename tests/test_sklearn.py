@@ -83,6 +83,14 @@ def test_partial_fit_needs_no_class_list_and_a_bad_batch_changes_nothing():
     assert reserved.predict_proba(X[:1]).tolist() == [[0, 1, 0]]
 
 
+def test_partial_fit_follows_a_changed_parameter_or_refuses_it():
+    twice = StreamNBClassifier(alpha=9).partial_fit(MIXED, LABELS).partial_fit(MIXED, LABELS)
+    changed = StreamNBClassifier().fit(MIXED, LABELS).set_params(alpha=9).partial_fit(MIXED, LABELS)
+    assert changed.predict_proba(MIXED).tolist() == twice.predict_proba(MIXED).tolist()
+    with pytest.raises(ValueError, match="numeric has changed"):
+        changed.set_params(numeric="histogram").partial_fit(MIXED, LABELS)
+
+
 @pytest.mark.parametrize("frame", [MIXED, pl.from_pandas(MIXED)], ids=["pandas", "polars"])
 def test_a_mixed_frame_with_gaps_in_a_search_and_a_calibration(frame):
     search = GridSearchCV(StreamNBClassifier(features=TEXT), {"alpha": [0.5, 2]}, cv=3)

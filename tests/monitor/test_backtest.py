@@ -225,6 +225,13 @@ def test_it_warns_of_labels_used_at_once(records):
     assert "the field 'time' holds times" in backtest("in.jsonl")["warnings"][0]
 
 
+def test_it_warns_where_only_the_positives_get_a_label(records):
+    write_lines("in.jsonl", [r | {"label": r["label"] or None} for r in records[:600]])
+    assert "give --default-label" in backtest("in.jsonl", *FLAGS)["warnings"][0]
+    found = backtest("in.jsonl", *FLAGS, "--default-label=0", "--label-wait=2d")
+    assert (found["warnings"], found["unlabelled"]) == ([], 0)
+
+
 def test_many_classes_without_a_positive():
     write_lines(
         "in.jsonl", [{"x": i % 3 + i * 7 % 11 / 7, "label": "abc"[i % 3]} for i in range(301)]

@@ -72,5 +72,10 @@ def _about_classes(found: dict[str, Any]) -> Iterator[str]:
     if count == 0:
         labels = ", ".join(shown(row["label"]) for row in found["classes"][:10])
         yield f"No measured record has the label {positive} of --positive. They have {labels}."
+    elif count == found["records"]:
+        yield (
+            f"Every measured record has the label {positive}, so there are no areas. "
+            "If only those records get a label, give --default-label for the rest."
+        )
     elif count and count < _FEW_POSITIVES:
         yield f"Only {count} of the records have the label {positive}, so the areas are rough."
