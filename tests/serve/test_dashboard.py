@@ -3,28 +3,16 @@
 import itertools
 import json
 import os
-import shutil
 import signal
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from support.breaks import changed, shuffled
 from support.cluster import Cluster, local_broker
 from support.commands import run, write_lines
-from support.data import FULL, stream, unavailable
+from support.data import FULL, stream
 from support.records import made_up
-
-expect.set_options(timeout=60_000)  # only keeps a broken test from hanging
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not path:
-        unavailable("no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture
