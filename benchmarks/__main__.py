@@ -5,7 +5,8 @@ import json
 import os
 import sys
 
-NAMES = ["events", "frames", "moa", "files", "topics", "serving", "memory", "growth"]
+NAMES = ["history", "files", "fastest", "events", "frames", "moa"]
+NAMES += ["topics", "serving", "memory", "growth"]
 NAMES += ["parsers", "costs", "models"]
 
 # Before NumPy loads: every figure is for one thread.

@@ -1,36 +1,41 @@
-"""Seconds for `streamnb run` on a million records with --output, start-up included."""
+"""µs for each record of `streamnb run --state --output`, file to file, start-up included."""
 
 import json
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
+
+from support import released
 
 from . import records
 from .timing import STREAMNB, peer, race, usage
 
 COUNT = 1_000_000
-PEERS_COUNT = 100_000  # its cost per record is constant, so its time is scaled up
+PEERS_COUNT = 50_000  # its cost per record is constant, so its time is scaled up
+UNWATCHED = [sys.executable, str(Path(__file__).with_name("peers") / "unwatched.py")]
 
 
-def ours(source, *flags, state=True):
+def run(command, source, *flags, count=COUNT):
+    """A contender that reports the CPU and wall seconds of a run that learns so many records."""
+
     def measure():
         with tempfile.TemporaryDirectory() as folder:
-            stored = ["--state", "state.db"] if state else []
-            used = usage(
-                *STREAMNB, "run", source, "--output", "out.jsonl", *stored, *flags, cwd=folder
-            )
-        assert f"{COUNT:,} learned" in used.log, used.log
-        return used.seconds
+            ends = [source, "--output", "out.jsonl", "--state", "state.db"]
+            used = usage(*command, "run", *ends, *flags, cwd=folder)
+        assert f"{count:,} learned" in used.log, used.log
+        return used.cpu_seconds, used.seconds
 
     return measure
 
 
-def theirs(folder):
+def river(folder):
     some = records.write(folder / "some.jsonl", records.encoded(PEERS_COUNT))
     none = records.write(folder / "none.jsonl", [])
 
     def measure():
-        long, start = (usage(*peer("river_file"), s, folder / "out").seconds for s in (some, none))
-        return start + (long - start) * COUNT / PEERS_COUNT
+        long, start = (usage(*peer("river_file"), s, folder / "out") for s in (some, none))
+        return tuple(start[i] + (long[i] - start[i]) * COUNT / PEERS_COUNT for i in (1, 0))
 
     return measure
 
@@ -42,38 +47,75 @@ def as_csv(lines):
         yield ",".join(map(str, record.values())).encode()
 
 
+def jobs(folder):
+    """The source and flags of each."""
+
+    def file(name, lines):
+        return records.write(folder / name, lines)
+
+    def timed(labelled, lag=0):
+        return records.encoded(
+            COUNT, labelled, lambda index: {"id": f"event-{index}", "t": 1.5e9 + index + lag}
+        )
+
+    def numbered(labelled):
+        return records.encoded(COUNT, labelled, lambda index: {"id": f"event-{index}"})
+
+    def labels(name, lines):
+        kept = ("id", "t", "label")
+        cut = ({k: v for k, v in json.loads(line).items() if k in kept} for line in lines)
+        return ["--id", "id", "--labels", file(name, (json.dumps(r).encode() for r in cut))]
+
+    late = labels("late.jsonl", timed(True, 86400))
+    return {
+        "--id --labels, a day late": [file("timed.jsonl", timed(False)), *late, "--time", "t"],
+        "--id --labels": [file("bare.jsonl", numbered(False)), *labels("y.jsonl", numbered(True))],
+        "--id": [file("ids.jsonl", numbered(True)), "--id", "id"],
+        "CSV": [file("plain.csv", as_csv(records.encoded(COUNT)))],
+        "JSON Lines": [file("plain.jsonl", records.encoded(COUNT))],
+    }
+
+
+def beside_the_release(name, job, count=COUNT, rounds=3):
+    commands = {"now": STREAMNB, "0.1": [released.python(), "-m", "streamnb"]}
+    found = race({key: run(each, *job, count=count) for key, each in commands.items()}, rounds)
+    (cpu, wall), (old_cpu, old_wall) = found.values()
+    row = {"work": name, "CPU": cpu, "wall": wall, "0.1's CPU": old_cpu, "0.1's wall": old_wall}
+    return row | {"times, CPU": old_cpu / cpu, "times, wall": old_wall / wall}
+
+
+def variations(folder, plain):
+    odd = records.encoded(
+        COUNT, True, lambda index: {} if index % 1000 else {"note": {"a": "\u00e9"}}
+    )
+    found = race(
+        {
+            "JSON Lines": run(STREAMNB, plain),
+            "--ignore nosuchfield": run(STREAMNB, plain, "--ignore", "nosuchfield"),
+            "a nested record in a thousand": run(
+                STREAMNB, records.write(folder / "odd.jsonl", odd)
+            ),
+            "without the watching": run(UNWATCHED, plain),
+        },
+        rounds=5,
+    )
+    found["json and River"] = river(folder)()
+    return [
+        {
+            "run": name,
+            "CPU": cpu,
+            "wall": wall,
+            "times the first's CPU": cpu / found["JSON Lines"][0],
+        }
+        for name, (cpu, wall) in found.items()
+    ]
+
+
 def tables():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-
-        def file(name, lines):
-            return records.write(folder / name, lines)
-
-        def numbered(labelled):
-            return records.encoded(COUNT, labelled, lambda index: {"id": f"event-{index}"})
-
-        plain = file("plain.jsonl", records.encoded(COUNT))
-        labels = (
-            json.dumps({"id": record["id"], "label": record["label"]}).encode()
-            for record in map(json.loads, numbered(True))
-        )
-        late = ["--id", "id", "--labels", file("labels.jsonl", labels)]
-        seconds = race(
-            {
-                "json and River": theirs(folder),
-                "JSON Lines": ours(plain, state=False),
-                "JSON Lines, --state": ours(plain),
-                "CSV, --state": ours(file("plain.csv", as_csv(records.encoded(COUNT)))),
-                "--state, --id": ours(file("ids.jsonl", numbered(True)), "--id", "id"),
-                "--state, --id, --labels": ours(file("features.jsonl", numbered(False)), *late),
-            }
-        )
-    yield [
-        {
-            "run": name,
-            "seconds": taken,
-            "times River": seconds["json and River"] / taken,
-            "throughput, % of no state": 100 * seconds["JSON Lines"] / taken,
-        }
-        for name, taken in seconds.items()
-    ]
+        work, one = jobs(folder), [records.write(folder / "one.jsonl", records.encoded(1))]
+        subprocess.run(["sync"], check=True)
+        rows = [beside_the_release(name, job, rounds=2) for name, job in work.items()]
+        yield [*rows, beside_the_release("one record, in seconds", one, count=1, rounds=9)]
+        yield variations(folder, *work["JSON Lines"])

@@ -11,10 +11,26 @@ from support.commands import Process
 from . import records
 
 MARKS = (1_000_000, 10_000_000)
+
+
+def timed(index):
+    return {"t": 1_500_000_000 + index // 10}
+
+
 CASES = {
     "labelled": ([], True, lambda index: {}),
     "a feature unique in every event": ([], True, lambda index: {"trace": f"t-{index}"}),
     "all waiting for a label": (["--id", "id"], False, lambda index: {"id": f"event-{index}"}),
+    "all held, with ids": (
+        ["--id", "id", "--time", "t", "--label-delay", "30d"],
+        True,
+        lambda index: timed(index) | {"id": f"event-{index}"},
+    ),
+    "a new entity in every event": (
+        ["--time", "t", "--entity", "who"],
+        True,
+        lambda index: timed(index) | {"who": f"user-{index}"},
+    ),
 }
 
 
