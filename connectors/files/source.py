@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import pkgutil
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
@@ -10,11 +11,7 @@ from typing import Any, Protocol
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Batch, Opening, Source, Status
 
-from .delimited import Delimited
 from .errors import about
-from .jsonl import JsonLines
-from .parquet import Parquet
-from .weka import Arff
 
 logger = logging.getLogger("streamnb")
 
@@ -44,11 +41,12 @@ class Reader(Protocol):
     def close(self) -> None: ...
 
 
-FORMATS: dict[str, Callable[[str, Opening], Reader]] = {
-    "jsonl": JsonLines,
-    "csv": Delimited,
-    "parquet": Parquet,
-    "arff": Arff,
+# The module and class of each. Only the one in use is imported.
+FORMATS = {
+    "jsonl": "jsonl:JsonLines",
+    "csv": "delimited:Delimited",
+    "parquet": "parquet:Parquet",
+    "arff": "weka:Arff",
 }
 _EXTENSIONS = {"ndjson": "jsonl", "json": "jsonl", "tsv": "csv", "tab": "csv", "pq": "parquet"}
 
@@ -142,7 +140,9 @@ class FileSource(Stream):
 def _reader_for(path: str, opening: Opening) -> Reader:
     if path.lower().endswith((".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst")):
         raise RunError(f"{path}: expected CSV or JSON Lines, plain or gzipped, or Parquet")
-    return FORMATS[format_of(path) or opening.settings.format or "jsonl"](path, opening)
+    name = FORMATS[format_of(path) or opening.settings.format or "jsonl"]
+    reader: Callable[[str, Opening], Reader] = pkgutil.resolve_name(f"{__package__}.{name}")
+    return reader(path, opening)
 
 
 def open_source(address: str, opening: Opening) -> Source:

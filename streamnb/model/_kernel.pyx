@@ -17,7 +17,7 @@ from libc.string cimport memcpy, memmove, memset
 from streamnb.model._protocol cimport (
     OF_BIN, OF_NUMBER, OF_TEXT, OF_VALUE, OF_WORD, Clue, Learner, Memo, Shared,
 )
-from streamnb.records._cells cimport Cell, Field, Row, has_number, value_of
+from streamnb.records._cells cimport TEXT, Cell, Field, Row, has_number, value_of
 
 import hashlib
 import logging

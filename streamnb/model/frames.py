@@ -4,15 +4,17 @@ import sys
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import EventError, shown
 from ..records.limits import LARGEST_WEIGHT
 from ..records.spelling import Category, as_text, is_missing, seconds
+
+if TYPE_CHECKING:  # otherwise it waits for a frame, as it is a tenth of a command's start-up
+    import narwhals as nw
 
 Array = NDArray[Any]
 
@@ -78,7 +80,9 @@ class CategoryColumn(Column):
                 yield row, Category(as_text(value))
 
 
-def _column(series: nw.Series[Any]) -> Column:
+def _column(series: "nw.Series[Any]") -> Column:
+    import narwhals as nw
+
     native = series.to_native()
     fill = getattr(getattr(native, "dtype", None), "fill_value", None)
     if fill is not None:  # pandas' sparse type, which narwhals does not know
@@ -109,6 +113,8 @@ class Frame:
     """A pandas, Polars or PyArrow frame, or a NumPy or SciPy matrix with columns 0, 1, 2..."""
 
     def __init__(self, data: Any) -> None:
+        import narwhals as nw
+
         self.columns: dict[Hashable, Column]
         self._frame = None
         sparse = sys.modules.get("scipy.sparse")
@@ -177,6 +183,8 @@ class Frame:
         return starts, [words[i] for i in order.tolist()], counts[order].tolist()
 
     def _per_row(self, name: str, values: Any) -> Array | list[Any]:
+        import narwhals as nw
+
         series = nw.from_native(values, series_only=True, pass_through=True)
         if isinstance(series, nw.Series):
             values = _column(series).dense()
@@ -224,6 +232,8 @@ class Frame:
 
     def table(self, labels: Sequence[Any], values: Array) -> Any:
         """A column for each label, in the library that the frame came from."""
+        import narwhals as nw
+
         if self._frame is None:
             return values
         if self._frame.implementation.is_pandas_like():
@@ -236,6 +246,8 @@ class Frame:
 
     def series(self, labels: Sequence[Any], choices: Array) -> Any:
         """The chosen label for each row, in the library that the frame came from."""
+        import narwhals as nw
+
         options = np.fromiter(labels, object, len(labels))
         if len({type(label) for label in labels}) == 1 and np.isscalar(labels[0]):
             options = np.array(labels) if not isinstance(labels[0], str) else options

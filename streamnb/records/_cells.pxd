@@ -31,6 +31,7 @@ cdef class Row:
     cdef const Cell* cells
     cdef Py_ssize_t size
     cdef const Cell* named  # those of its event, among which a model by key finds the key
+    cdef bint waiting       # it is scored now and learned later, so no feature need be made for it
 
 
 cdef Field field_named(str name)
@@ -49,6 +50,7 @@ cdef inline uint64_t mixed(uint64_t bits) noexcept nogil:
 
 
 cdef inline uint64_t hash_of(const char* text, Py_ssize_t size, uint64_t seed) noexcept nogil:
+    """Stored pages have this for their checksum, so it must never change."""
     cdef uint64_t word, total = seed + <uint64_t>size
     cdef Py_ssize_t i
     while size >= 8:

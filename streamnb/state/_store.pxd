@@ -90,6 +90,8 @@ cdef class Store:
 
     # An entry is valid until the store's next call.
     cdef Entry* find(self, const char* key, size_t key_size) except? NULL
+    # A hint that this key will be wanted soon.
+    cdef void expect(self, const char* key, size_t key_size) noexcept
     # An empty key is never found, and replaces nothing.
     cdef int put(
         self, const char* key, size_t key_size, double time, const char* value, size_t size

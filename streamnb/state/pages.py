@@ -1,11 +1,8 @@
 """A keyed store's pages, in a table of the state file."""
 
 import sqlite3
-import zlib
 
-
-def _checksum(number: int, body: bytes) -> int:
-    return zlib.crc32(body, number & 0xFFFFFFFF)
+from ._store import checksum as _checksum
 
 
 class Pages:

@@ -1,5 +1,8 @@
 # Takes the lanes' records in the order of their times. timeline.py keeps the lanes filled.
 
+cdef enum:
+    LOOKAHEAD = 3  # records, in whose time a fetch from memory arrives
+
 
 @cython.final
 cdef class Lane:
@@ -11,7 +14,7 @@ cdef class Lane:
     cdef public bint watched  # the merge stops when it runs empty, so that it can be filled
     cdef readonly bint timed  # its latest record, if any, had a time
     cdef readonly Py_ssize_t size, bytes
-    cdef object batches  # of (events, places, stamps or None, original)
+    cdef object batches  # of (events, places, stamps or None, original, bytes)
     # Of the first batch.
     cdef Events events
     cdef const int64_t[::1] places
@@ -30,13 +33,13 @@ cdef class Lane:
         if len(places) != len(events) or (stamps is not None and len(stamps) != len(events)):
             raise ValueError(f"{self.name}: a batch must have a place and a time for each record")
         if len(events):
-            self.batches.append((events, places, stamps, original))
-            self.size, self.bytes = self.size + len(events), self.bytes + events.bytes
+            self.batches.append((events, places, stamps, original, held := events.bytes))
+            self.size, self.bytes = self.size + len(events), self.bytes + held
             if len(self.batches) == 1:
                 self.open()
 
     cdef int open(self) except -1:
-        self.events, self.places, stamps, _ = self.batches[0]
+        self.events, self.places, stamps = self.batches[0][:3]
         self.row, self.stamped = 0, stamps is not None
         if self.stamped:
             self.stamps = stamps
@@ -45,8 +48,7 @@ cdef class Lane:
     cdef inline int step(self) except -1:
         self.row, self.size, self.ready, self.checked = self.row + 1, self.size - 1, False, False
         if self.row == <Py_ssize_t>self.events.spans.size():
-            self.batches.popleft()
-            self.bytes -= self.events.bytes
+            self.bytes -= self.batches.popleft()[4]
             if self.size:
                 self.open()
         return 0
@@ -58,7 +60,7 @@ cdef class Lane:
 
     def unused(self):
         """(place, record, stamp, key, value) for each record that is left."""
-        for number, (events, places, stamps, original) in enumerate(self.batches):
+        for number, (events, places, stamps, original, _) in enumerate(self.batches):
             for row in range(0 if number else self.row, len(events)):
                 stamp = NAN if stamps is None else float(stamps[row])
                 yield int(places[row]), events[row], stamp, *original(row)
@@ -102,6 +104,7 @@ cdef class Merge:
                     lane.stamps[lane.row] if lane.stamped else NAN,
                 )
                 lane.ready, lane.timed = True, not isnan(lane.head.t)
+                self.rule.expect(lane.events, lane.row + LOOKAHEAD)
             except EventError as error:
                 if not self.rule.clock.timed and isinstance(error, AmbiguousTime):
                     raise RunError(f"{lane.name}:{lane.place}: {error}") from None

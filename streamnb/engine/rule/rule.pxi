@@ -19,6 +19,7 @@ cdef class Rule:
     cdef bint dated, expects_time  # there is a --label-time; a --time
     cdef Py_ssize_t reasons
     cdef Event event
+    cdef string coming
 
     def __init__(self, settings, Reading reading, Scorer scorer, Join join):
         self.reading, self.scorer, self.join, self.event = reading, scorer, join, Event()
@@ -40,6 +41,15 @@ cdef class Rule:
         if isnan(event.t) and (manner == LABELLING or not self.expects_time):
             event.t = stamp
         return self.clock.check(event)
+
+    cdef inline int expect(self, Events events, Py_ssize_t row) except -1:
+        """Have the processor fetch the index's slot for a record's id, before it is needed."""
+        if self.join is None or self.id_field is None or row >= <Py_ssize_t>events.spans.size():
+            return 0
+        self.reading.glimpse_id(events, row, self.coming)
+        self.join.waiting.expect(self.coming.data(), self.coming.size())
+        self.join.held.expect(self.coming.data(), self.coming.size())
+        return 0
 
     cdef inline bint is_only_a_label(self, Event event, Manner manner, int stage) noexcept:
         if event.label is None or event.id.empty():

@@ -68,9 +68,11 @@ cdef class Scorer:
         verdict.lane, verdict.place, verdict.time = passage.lane, passage.place, passage.now
         if self.history is not None:
             self.history.enrich(event, passage.now, self.time_of(event, passage.now))
+        cdef Row x = event.row()
+        x.waiting = learning and not teaching
         model.acquire()
         try:
-            model.read(event.row(), learning)
+            model.read(x, learning)
             if checked is not None:
                 model.check(checked)
             p, version = model.score(), model.events()

@@ -42,7 +42,7 @@ cdef class Event:
 
     cdef Row row(self):
         self.x.cells, self.x.size = self.cells.data(), self.cells.size()
-        self.x.named = self.named.data()
+        self.x.named, self.x.waiting = self.named.data(), False
         return self.x
 
 
@@ -137,6 +137,19 @@ cdef class Reading:
                     event.w = cell.number
                 else:
                     event.w = fields.weight((<Field>cell.field).name, value_of(cell))
+        return 0
+
+    cdef int glimpse_id(self, Events events, Py_ssize_t row, string& id) except -1:
+        """A record's id if it is a plain one, and otherwise nothing. It refuses no record."""
+        cdef const Cell* cell
+        cdef Py_ssize_t i
+        id.clear()
+        for i in range(events.spans[row].size):
+            cell = &events.cells[events.spans[row].start + i]
+            if self.role(<Field>cell.field) & ID:
+                if cell.kind == INTEGER or (NUMERAL <= cell.kind <= TEXT and cell.size <= NAME_BYTES):
+                    append_text(id, cell)
+                break
         return 0
 
     cdef str label_in(self, const Cell* cell):

@@ -5,6 +5,9 @@
 # Shards grow one at a time, so growing never doubles the memory. The index is not stored, and its
 # seed is new in each process.
 
+cdef extern from *:
+    void __builtin_prefetch(const void* address) nogil
+
 cdef uint64_t PLACE_MASK = (1ULL << PLACE_BITS) - 1
 
 

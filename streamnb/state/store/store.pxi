@@ -75,6 +75,12 @@ cdef class Store:
     cdef Entry* find(self, const char* key, size_t key_size) except? NULL:
         return self.seek(key, key_size) if self.size and key_size else NULL
 
+    cdef void expect(self, const char* key, size_t key_size) noexcept:
+        cdef uint64_t code
+        if self.size:
+            code = hash_of(key, key_size, self.index.seed)
+            __builtin_prefetch(home_of(&self.index.shards[code & 255], mark_of(code)))
+
     cdef uint64_t* slot_at(self, const Entry* entry, int64_t page, uint32_t offset) noexcept:
         """The slot that points to this very entry, or NULL."""
         self.code = hash_of(key_in(entry), entry.key_size, self.index.seed)
@@ -235,6 +241,10 @@ cdef class Store:
             slot = self.slot_at(entry, timer.page, timer.offset)
             self.index.remove(self.code, slot)
         self.retire(entry, timer.page)
+        cdef uint32_t onward = timer.offset + length_of(entry)
+        if onward < self.log.page(timer.page).size:  # its neighbour is likely to be next
+            entry = self.log.entry(timer.page, onward)
+            self.expect(key_in(entry), entry.key_size)
         self.advance(timers)
         return <Entry*>self.popped.data()
 

@@ -127,8 +127,24 @@ cdef class Schema:
                     (<Feature>found).hold(cell.number)
                     self.enlist(<Feature>found)
                     continue
-            self.read_value((<Field>cell.field).name, value_of(cell), learning)
+            if not (x.waiting and self.would_take(cell)):
+                self.read_value((<Field>cell.field).name, value_of(cell), learning)
         return 0
+
+    cdef bint would_take(self, const Cell* cell) except -1:
+        """Whether the model lacks this feature, and any that it made would take the value."""
+        cdef size_t i
+        name = (<Field>cell.field).name
+        if self.bag is not None or name in self.features or name in self.declared:
+            return False
+        if (<Field>cell.field).index < 0 or len(self.features) >= WIDE_FEATURES:
+            return False
+        if cell.kind == TEXT:
+            for i in range(cell.size):
+                if c'0' <= cell.text[i] <= c'9':  # it may be a number in dress
+                    return False
+            return cell.size < 100
+        return cell.kind < TEXT and fabs(cell.number) <= NUMBER_LIMIT
 
     cdef inline bint is_blank(self, value) except -1:
         if value is None:
