@@ -50,7 +50,6 @@ cdef inline uint64_t mixed(uint64_t bits) noexcept nogil:
 
 
 cdef inline uint64_t hash_of(const char* text, Py_ssize_t size, uint64_t seed) noexcept nogil:
-    """Stored pages have this for their checksum, so it must never change."""
     cdef uint64_t word, total = seed + <uint64_t>size
     cdef Py_ssize_t i
     while size >= 8:

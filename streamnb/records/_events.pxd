@@ -56,7 +56,7 @@ cdef class Reading:
     cdef int32_t role_of(self, Field field) except -1
     cdef bint is_blank(self, const Cell* cell) except -1
     cdef int split(self, Events events, Py_ssize_t row, Event event) except -1
-    cdef int glimpse_id(self, Events events, Py_ssize_t row, string& id) except -1
+    cdef int glimpse(self, Events events, Py_ssize_t row, Event event) except -1
     cdef str label_in(self, const Cell* cell)
     cdef double time_in(self, const Cell* cell) except? -1
     cpdef str label(self, str text)

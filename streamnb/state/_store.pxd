@@ -83,6 +83,9 @@ cdef class Store:
     cdef int64_t live_bytes
     cdef readonly int64_t size
     cdef vector[char] popped
+    cdef uint64_t expected[8]  # hashes
+    cdef int expecting
+    cdef uint32_t usual_length  # of an entry
     # What `seek` found.
     cdef uint64_t code
     cdef uint64_t* slot
@@ -90,8 +93,10 @@ cdef class Store:
 
     # An entry is valid until the store's next call.
     cdef Entry* find(self, const char* key, size_t key_size) except? NULL
-    # A hint that this key will be wanted soon.
+    # Two hints, as a look-up waits for memory twice. The first fetches a key's slot in the index,
+    # and the second, a little later, the entries of the keys that were expected since the last.
     cdef void expect(self, const char* key, size_t key_size) noexcept
+    cdef void approach(self) noexcept
     # An empty key is never found, and replaces nothing.
     cdef int put(
         self, const char* key, size_t key_size, double time, const char* value, size_t size
@@ -102,6 +107,7 @@ cdef class Store:
     # After `due` has given a time: take that entry out. The copy lasts until the next `pop`.
     cdef Entry* pop(self) except NULL
 
+    cdef inline int64_t page_at(self, uint64_t slot) noexcept
     cdef Entry* seek(self, const char* key, size_t key_size) except? NULL
     cdef uint64_t* slot_at(self, const Entry* entry, int64_t page, uint32_t offset) noexcept
     cdef void retire(self, const Entry* entry, int64_t page) noexcept

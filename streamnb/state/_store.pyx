@@ -20,8 +20,4 @@ cdef uint32_t REMOVED = 0xFFFFFFFFU
 include "store/index.pxi"
 include "store/log.pxi"
 include "store/store.pxi"
-
-
-def checksum(uint64_t number, bytes body not None):
-    """Of a page. zlib's take five times as long."""
-    return <uint32_t>hash_of(PyBytes_AS_STRING(body), len(body), number)
+include "store/checksum.pxi"

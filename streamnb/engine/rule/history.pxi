@@ -122,21 +122,34 @@ cdef class History:
     cdef inline double* block(self, Entity entity, Py_ssize_t block) noexcept:
         return entity.row.data() + HEAD + block * self.H
 
-    cdef bint fetch(self, Entity entity, Py_ssize_t number, Event event, double now) except -1:
-        """Take the record's entity in hand, decayed to now. False if the record lacks it."""
+    cdef bint spell(self, string& key, Py_ssize_t number, Event event) except -1:
+        """An entity's key in the store. False, and empty, if the record lacks the entity."""
         cdef Py_ssize_t place
         cdef size_t before
-        entity.key.assign(1, <char>number)
-        for place in entity.places:
-            if entity.key.size() > 1:
-                entity.key.push_back(0)
-            before = entity.key.size()
-            append_text(entity.key, &event.named[place])
-            if entity.key.size() == before:
-                entity.key.clear()
+        key.assign(1, <char>number)
+        for place in (<Entity>self.entities[number]).places:
+            if key.size() > 1:
+                key.push_back(0)
+            before = key.size()
+            append_text(key, &event.named[place])
+            if key.size() == before:
+                key.clear()
                 return False
-        self.load(entity, now)
         return True
+
+    cdef int expect(self, Event event) except -1:
+        cdef string key
+        cdef Py_ssize_t number
+        for number in range(len(self.entities)):
+            self.spell(key, number, event)
+            self.store.expect(key.data(), key.size())
+        return 0
+
+    cdef bint fetch(self, Entity entity, Py_ssize_t number, Event event, double now) except -1:
+        """Take the record's entity in hand, decayed to now. False if the record lacks it."""
+        if self.spell(entity.key, number, event):
+            self.load(entity, now)
+        return entity.key.size()
 
     cdef int load(self, Entity entity, double now) except -1:
         cdef Entry* entry = self.store.find(entity.key.data(), entity.key.size())

@@ -1,7 +1,7 @@
 # Takes the lanes' records in the order of their times. timeline.py keeps the lanes filled.
 
 cdef enum:
-    LOOKAHEAD = 3  # records, in whose time a fetch from memory arrives
+    LOOKAHEAD = 2  # records: the store fetches from memory in two steps, one for each
 
 
 @cython.final

@@ -18,15 +18,14 @@ cdef class Rule:
     cdef double delay
     cdef bint dated, expects_time  # there is a --label-time; a --time
     cdef Py_ssize_t reasons
-    cdef Event event
-    cdef string coming
+    cdef Event event, coming
 
     def __init__(self, settings, Reading reading, Scorer scorer, Join join):
         self.reading, self.scorer, self.join, self.event = reading, scorer, join, Event()
         self.clock, self.counts, self.history = scorer.clock, scorer.counts, scorer.history
         self.label_field, self.id_field, self.reasons = settings.label, settings.id, settings.explain
         self.delay, self.dated = settings.label_delay or 0, bool(settings.label_time)
-        self.expects_time = bool(settings.time)
+        self.expects_time, self.coming = bool(settings.time), Event()
 
     cdef int split(self, Events events, Py_ssize_t row, Event event, Manner manner, double stamp) except -1:
         """`stamp` is the time that the source gives the record, or NaN."""
@@ -43,12 +42,18 @@ cdef class Rule:
         return self.clock.check(event)
 
     cdef inline int expect(self, Events events, Py_ssize_t row) except -1:
-        """Have the processor fetch the index's slot for a record's id, before it is needed."""
-        if self.join is None or self.id_field is None or row >= <Py_ssize_t>events.spans.size():
+        """Have the processor fetch what a coming record will look up."""
+        cdef bint joins = self.join is not None and self.id_field is not None
+        if not (joins or self.history is not None) or row >= <Py_ssize_t>events.spans.size():
             return 0
-        self.reading.glimpse_id(events, row, self.coming)
-        self.join.waiting.expect(self.coming.data(), self.coming.size())
-        self.join.held.expect(self.coming.data(), self.coming.size())
+        self.reading.glimpse(events, row, self.coming)
+        if joins:
+            self.join.waiting.approach()
+            self.join.waiting.expect(self.coming.id.data(), self.coming.id.size())
+            self.join.held.expect(self.coming.id.data(), self.coming.id.size())
+        if self.history is not None:
+            self.history.store.approach()
+            self.history.expect(self.coming)
         return 0
 
     cdef inline bint is_only_a_label(self, Event event, Manner manner, int stage) noexcept:

@@ -155,10 +155,14 @@ cdef class Scorer:
         cdef Learner model = self.model
         kept.unpack()
         cdef double w = weight_of(event), t = self.time_of(event, kept.verdict.time)
+        if self.history is not None:
+            self.history.expect(event)
         model.acquire()
         try:
             model.read(event.row(), True)
             model.check(label)
+            if self.history is not None:
+                self.history.store.approach()
             if kept.stage == LEARNED:
                 model.unlearn(kept.label, w, t)
                 model.read(event.row(), True)

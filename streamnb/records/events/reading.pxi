@@ -139,17 +139,21 @@ cdef class Reading:
                     event.w = fields.weight((<Field>cell.field).name, value_of(cell))
         return 0
 
-    cdef int glimpse_id(self, Events events, Py_ssize_t row, string& id) except -1:
-        """A record's id if it is a plain one, and otherwise nothing. It refuses no record."""
+    cdef int glimpse(self, Events events, Py_ssize_t row, Event event) except -1:
+        """Only a record's id and named cells, and of those only plain ones. It refuses nothing."""
         cdef const Cell* cell
         cdef Py_ssize_t i
-        id.clear()
+        cdef int32_t role
+        event.id.clear()
+        event.named.assign(len(self.named), Cell(NULL, NULL, 0, 0, BLANK))
         for i in range(events.spans[row].size):
             cell = &events.cells[events.spans[row].start + i]
-            if self.role(<Field>cell.field) & ID:
-                if cell.kind == INTEGER or (NUMERAL <= cell.kind <= TEXT and cell.size <= NAME_BYTES):
-                    append_text(id, cell)
-                break
+            role = self.role(<Field>cell.field)
+            if cell.kind == INTEGER or (NUMERAL <= cell.kind <= TEXT and cell.size <= NAME_BYTES):
+                if role >= NAMED:
+                    event.named[role // NAMED - 1] = cell[0]
+                if role & ID:
+                    append_text(event.id, cell)
         return 0
 
     cdef str label_in(self, const Cell* cell):

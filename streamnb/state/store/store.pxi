@@ -18,6 +18,10 @@ cdef inline uint64_t place_of(int64_t page, uint32_t offset) noexcept nogil:
     return (<uint64_t>page << OFFSET_BITS | offset >> 3) & PLACE_MASK
 
 
+cdef inline uint32_t offset_at(uint64_t slot) noexcept nogil:
+    return (slot & ((1 << OFFSET_BITS) - 1)) << 3
+
+
 @cython.final
 cdef class Store:
     """`disk` is a pages.Pages, and `stored` what `save` gave."""
@@ -56,17 +60,17 @@ cdef class Store:
             log.drop()
         self.sealed.drop_before(log.first)
 
+    cdef inline int64_t page_at(self, uint64_t slot) noexcept:
+        cdef uint64_t onward = (slot >> OFFSET_BITS) - <uint64_t>self.log.first
+        return self.log.first + <int64_t>(onward & (PLACE_MASK >> OFFSET_BITS))
+
     cdef Entry* seek(self, const char* key, size_t key_size) except? NULL:
         cdef Entry* entry
-        cdef uint64_t place
         self.code = hash_of(key, key_size, self.index.seed)
         self.slot = self.index.first(self.code)
         while self.slot != NULL:
-            place = self.slot[0] & PLACE_MASK
-            self.found_page = self.log.first + <int64_t>(
-                ((place >> OFFSET_BITS) - <uint64_t>self.log.first) & (PLACE_MASK >> OFFSET_BITS)
-            )
-            entry = self.log.entry(self.found_page, (place & ((1 << OFFSET_BITS) - 1)) << 3)
+            self.found_page = self.page_at(self.slot[0])
+            entry = self.log.entry(self.found_page, offset_at(self.slot[0]))
             if entry.key_size == key_size and not memcmp(key_in(entry), key, key_size):
                 return entry
             self.slot = self.index.next(self.code, self.slot)
@@ -77,9 +81,23 @@ cdef class Store:
 
     cdef void expect(self, const char* key, size_t key_size) noexcept:
         cdef uint64_t code
-        if self.size:
-            code = hash_of(key, key_size, self.index.seed)
+        if self.size and key_size:
+            code = self.expected[self.expecting % 8] = hash_of(key, key_size, self.index.seed)
+            self.expecting = min(self.expecting + 1, 8)
             __builtin_prefetch(home_of(&self.index.shards[code & 255], mark_of(code)))
+
+    cdef void approach(self) noexcept:
+        cdef const uint64_t* slot
+        cdef const char* data
+        cdef uint32_t line
+        while self.expecting:
+            self.expecting -= 1
+            slot = self.index.first(self.expected[self.expecting])
+            if slot == NULL:
+                continue
+            data = self.log.page(self.page_at(slot[0])).data
+            for line in range(0 if data == NULL else min(self.usual_length // 64 + 2, 10)):
+                __builtin_prefetch(data + offset_at(slot[0]) + 64 * line)
 
     cdef uint64_t* slot_at(self, const Entry* entry, int64_t page, uint32_t offset) noexcept:
         """The slot that points to this very entry, or NULL."""
@@ -115,6 +133,7 @@ cdef class Store:
     cdef int append(self, Entry head, const char* key, const char* value) except -1:
         cdef Log log = self.log
         cdef uint32_t length = length_of(&head)
+        self.usual_length = length
         if log.pages.back().size + length > PAGE_BYTES:
             self.seal()
         if length > PAGE_BYTES:
@@ -245,6 +264,7 @@ cdef class Store:
         if onward < self.log.page(timer.page).size:  # its neighbour is likely to be next
             entry = self.log.entry(timer.page, onward)
             self.expect(key_in(entry), entry.key_size)
+            __builtin_prefetch(<char*>entry + 2 * length_of(entry) - 8)
         self.advance(timers)
         return <Entry*>self.popped.data()
 
