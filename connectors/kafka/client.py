@@ -1,6 +1,6 @@
 """The narrow interface that both Kafka clients stand behind."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -10,7 +10,8 @@ Headers = Sequence[tuple[str, bytes | None]]
 
 REQUEST_SECONDS = 5.0
 QUOTA_SECONDS = 120.0  # how long a broker that answers may hold everything back
-POLL_RECORDS = 300  # more would save no time, and keep the predictor waiting for the GIL
+POLL_RECORDS = 300  # more would keep the predictor waiting for the GIL
+BULK_RECORDS = 2000  # where there is no predictor
 # One fetch is out at a time, and a partition that it left out waits until it ends.
 FETCH_WAIT_MS = 50
 HEARTBEAT_MS = 1000
@@ -43,7 +44,7 @@ class Fetched:
     values: list[bytes | None]
     key: Callable[[int], bytes | None]
     headers: Callable[[int], Headers]
-    milliseconds: Callable[[], list[int]]  # negative where a record has no timestamp
+    milliseconds: Callable[[], Iterable[int]]  # negative where a record has no timestamp
 
 
 class Consumer(Protocol):
@@ -55,7 +56,7 @@ class Consumer(Protocol):
     def pause(self, partition: int, paused: bool) -> None:
         """A partition that is resumed goes on from its position. Call it only for a change."""
 
-    def poll(self, seconds: float) -> list[Fetched]: ...
+    def poll(self, seconds: float, most: int = POLL_RECORDS) -> list[Fetched]: ...
 
     def positions(self) -> dict[int, int]:
         """The next offset of each partition being read, past any transaction markers."""

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import cycle, groupby
+from operator import itemgetter
 from typing import Any
 
 import confluent_kafka as ck
@@ -214,7 +215,7 @@ def _fetched(partition: Any, messages: list[Any]) -> Fetched:
         list(map(Message.value, messages)),
         lambda i: messages[i].key(),
         lambda i: messages[i].headers() or (),
-        lambda: [message.timestamp()[1] for message in messages],
+        lambda: map(itemgetter(1), map(Message.timestamp, messages)),
     )
 
 
@@ -242,9 +243,9 @@ class _Consumer:
         )
         change(_at(self._topic, {partition: self._positions[partition]}))
 
-    def poll(self, seconds: float) -> list[Fetched]:
+    def poll(self, seconds: float, most: int = POLL_RECORDS) -> list[Fetched]:
         # consume() would wait for a full batch, so only the first message is waited for.
-        messages = self._consumer.consume(POLL_RECORDS, 0)
+        messages = self._consumer.consume(most, 0)
         if not messages and seconds:
             messages = self._consumer.consume(1, seconds)
         notices = list(filter(Message.error, messages))

@@ -199,7 +199,6 @@ class PythonClient:
             auto_offset_reset="earliest" if member else "none",
             enable_auto_commit=False,
             isolation_level="read_committed",
-            max_poll_records=POLL_RECORDS,
             fetch_max_wait_ms=FETCH_WAIT_MS,
             session_timeout_ms=SESSION_MS,
             heartbeat_interval_ms=HEARTBEAT_MS,
@@ -258,7 +257,7 @@ class _Consumer:
         change = self._consumer.pause if paused else self._consumer.resume
         change(TopicPartition(self._topic, partition))
 
-    def poll(self, seconds: float) -> list[Fetched]:
+    def poll(self, seconds: float, most: int = POLL_RECORDS) -> list[Fetched]:
         coordinator = self._consumer._coordinator
         if coordinator.rejoining:
             # The client drops a join that ends between two polls. If a change of metadata began
@@ -267,7 +266,7 @@ class _Consumer:
             seconds = max(seconds, 1)
         try:
             with _translated():
-                polled = self._consumer.poll(seconds * 1000)
+                polled = self._consumer.poll(seconds * 1000, most)
         except RuntimeError as error:
             raise KafkaFault(
                 f"kafka-python cannot read this topic ({error}), as happens when it is both "

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from streamnb.engine.protocols import DeadLetter, Opening, Sink
+from streamnb.records._events import Block
 
 from .address import Address, patiently
 from .client import QUOTA_SECONDS, Headers, KafkaFault, Unreachable
@@ -119,7 +120,7 @@ class KafkaSink:
         self.name = f"sink:{text}"
 
     def write(self, predictions: Any) -> None:
-        self._writer.send(predictions.lines().splitlines(), predictions.keys())
+        self._writer.send(Block(predictions.lines()).bare_lines(), predictions.keys())
 
     def reject(self, letter: DeadLetter) -> None:
         lane, _, offset = letter.source.rpartition(":")

@@ -6,16 +6,23 @@ from contextlib import ExitStack, suppress
 from itertools import count
 from typing import Any
 
+import numpy as np
+
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Batch, Opening, Source, Status
 
 from ..payloads.messages import MessageDecoder
 from .address import Address, patiently
 from .claims import SOURCE
-from .client import Consumer, Fetched, OffsetGone, Topic, Unreachable
+from .client import BULK_RECORDS, POLL_RECORDS, Consumer, Fetched, OffsetGone, Topic, Unreachable
 from .watcher import Watcher
 
 logger = logging.getLogger("streamnb")
+
+
+def _seconds(fetched: Fetched, size: int) -> Any:
+    milliseconds = np.fromiter(fetched.milliseconds(), np.int64, size)
+    return np.where(milliseconds >= 0, milliseconds / 1000, np.nan)
 
 
 class _TopicSource:
@@ -23,7 +30,10 @@ class _TopicSource:
 
     def __init__(self, text: str, opening: Opening) -> None:
         self._address, self._settings = Address(text, opening), opening.settings
-        address = self._address
+        address, self._most = (
+            self._address,
+            POLL_RECORDS if opening.settings.listen else BULK_RECORDS,
+        )
         # The name leaves out the servers, so that they may be spelled another way next time.
         names = (f"kafka:{address.topic}" + (f"#{n}" if n > 1 else "") for n in count(1))
         self.name = next(name for name in names if name not in opening.taken)
@@ -73,7 +83,7 @@ class _TopicSource:
             fetched.offsets[:size],
             self._decoder.decode_all(values, fetched.key, fetched.headers),
             lambda i: (fetched.key(i), values[i] or b""),
-            lambda: [ms / 1000 if ms >= 0 else None for ms in fetched.milliseconds()],
+            lambda: _seconds(fetched, size),
         )
 
     def close(self) -> None:
@@ -139,7 +149,7 @@ class AssignedSource(_TopicSource):
             self._check_watcher()
             self._follow(self._watcher.topic or self._topic)
             try:
-                polled, positions = self._consumer.poll(0), self._consumer.positions()
+                polled, positions = self._consumer.poll(0, self._most), self._consumer.positions()
             except OffsetGone:
                 self._restart()
                 return []
@@ -239,7 +249,7 @@ class GroupSource(_TopicSource):
     def poll(self) -> list[Batch]:
         with self._address.explained():
             self._check_watcher()
-            polled = self._consumer.poll(0.02)
+            polled = self._consumer.poll(0.02, self._most)
         return [self._batch(fetched, len(fetched.offsets)) for fetched in polled]
 
     def status(self) -> Status:

@@ -41,6 +41,13 @@ cdef class Block:
         """These lines, joined."""
         return self.data[self.starts.at(first):self.starts.at(stop)]
 
+    def bare_lines(self):
+        """Without their line ends. This is several times as quick as `splitlines`."""
+        cdef Py_ssize_t line
+        return [
+            self.start[self.starts[line]:self.end_of(line) - self.start] for line in range(len(self))
+        ]
+
     def quoting(self, Py_ssize_t line):
         """The first line from this one on that has a double quote, or else the number of lines."""
         cdef Py_ssize_t at = self.find(c'"', self.starts.at(line))

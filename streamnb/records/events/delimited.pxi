@@ -38,6 +38,18 @@ cdef inline uint8_t shape_of(const Cell* cell) noexcept nogil:
     return shape
 
 
+cdef int hold_odd_cell(
+    Cell* cell, const char* start, Py_ssize_t size, bint doubled, Events events
+) except -1 with gil:
+    """False if it has space to strip. Within the scanner, this would take the GIL for every cell."""
+    text = start[:size].decode()
+    if doubled:
+        hold_value(cell, text.replace('""', '"'), events.kept)
+    else:
+        hold_text(cell, start, size)
+    return text == text.strip()
+
+
 @cython.final
 cdef class CsvScanner:
     """`names` has "" for a column to leave out. A row is left to Python if its cell in one of the
@@ -128,13 +140,7 @@ cdef class CsvScanner:
         while at < stop and (stop - 1)[0] == c' ':
             stop -= 1
         if doubled or (at < stop and (may_be_space(at[0]) or may_be_space((stop - 1)[0]))):
-            with gil:
-                text = at[:stop - at].decode()
-                if text != text.strip():
-                    return NULL
-                if doubled:
-                    hold_value(cell, text.replace('""', '"'), events.kept)
-                    return after
+            return after if hold_odd_cell(cell, at, stop - at, doubled, events) else <const char*>NULL
         hold_text(cell, at, stop - at)
         return after
 
