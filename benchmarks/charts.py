@@ -46,11 +46,14 @@ def speed():
 
 
 def accuracy_against_cost():
-    costs, scores = kept("costs")[0], kept("models")[0]
+    their_scores, their_costs = kept("rivals")
+    scores = kept("models")[0] + their_scores
+    costs = {row["model"]: row["geometric mean"] for row in kept("costs")[0] + their_costs}
     figure, axes = plt.subplots(figsize=(7.5, 6))
-    for cost, score in zip(costs, scores, strict=False):
-        point, name = (cost["geometric mean"], score["mean"]), score["model"]
-        axes.plot(*point, "o", color=THEIRS if name.startswith("River") else OURS)
+    for score in scores:
+        name = score["model"]
+        point, theirs = (costs[name], score["mean"]), name.startswith(("River", "MOA", "Refitted"))
+        axes.plot(*point, "o", color=THEIRS if theirs else OURS)
         drop = 9 if name == "covariance" else 3  # clear of TAN, which is almost on the same spot
         axes.annotate(name, point, xytext=(6, -drop), textcoords="offset points")
     axes.set_xlabel("µs of CPU to score and learn an event (geometric mean)")

@@ -4,7 +4,7 @@ from statistics import geometric_mean
 
 from support.data import TABULAR, stream
 
-from .models import FOREST, MODELS, maker
+from .models import FOREST, MODELS, TREES, maker
 from .timing import per_event, race
 
 
@@ -14,7 +14,7 @@ def costs(events):
     slow = str in map(type, events[0][0].values())
     once = {FOREST: contenders.pop(FOREST)()} if slow else {}
     found = race(contenders) | once
-    return found | {"forest / Blend": found[FOREST] / found["Blend"]}
+    return found | {f"forest / {name}": found[FOREST] / found[name] for name in ("Blend", TREES)}
 
 
 def tables():

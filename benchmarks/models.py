@@ -12,7 +12,7 @@ from streamnb import Blend, NaiveBayes
 
 from .events import told_of_categories
 
-FOREST = "River ARFClassifier"
+FOREST, TREES = "River ARFClassifier", "Blend with trees"
 MODELS = {
     "plain": NaiveBayes,
     "histogram": partial(NaiveBayes, numeric="histogram"),
@@ -21,12 +21,14 @@ MODELS = {
     "covariance": partial(NaiveBayes, dependence="covariance"),
     "TAN": partial(NaiveBayes, dependence="tan"),
     "AODE": partial(NaiveBayes, dependence="aode"),
+    "mixture": partial(NaiveBayes, dependence="mixture"),
     "calibrated TAN": partial(NaiveBayes, dependence="tan", calibrate=True),
     "Blend": Blend,
+    TREES: partial(Blend, trees=True),
     "River HoeffdingTree": tree.HoeffdingTreeClassifier,
     FOREST: partial(forest.ARFClassifier, seed=1),
 }
-LATE = ["plain", "half-life 20", "calibrated TAN", "Blend", FOREST]
+LATE = ["plain", "half-life 20", "calibrated TAN", "Blend", TREES, FOREST]
 BUNDLED = [datasets.Phishing(), datasets.Bananas(), datasets.ImageSegments()]
 
 
@@ -36,13 +38,16 @@ def maker(name, events):
 
 def scores(name, delay):
     made = {s: forecasts(maker(name, stream(s))(), stream(s), delay) for s in TABULAR}
+    return {"model": name} | figures(made)
+
+
+def figures(made):
     found = {s: quality(pairs) for s, pairs in made.items()}
     accuracy, loss, _ = np.mean(list(found.values()), axis=0)
     rare = min({y for y, _ in made["bank"]}, key=[y for y, _ in made["bank"]].count)
     ranked = zip(*((y == rare, p.get(rare, 0)) for y, p in made["bank"]), strict=True)
     return (
-        {"model": name}
-        | {s: figures[0] for s, figures in found.items()}
+        {s: each[0] for s, each in found.items()}
         | {"mean": accuracy, "log loss": loss, "worst ECE": max(f[2] for f in found.values())}
         | {"bank PR area": average_precision_score(*ranked)}
     )
@@ -54,5 +59,5 @@ def tables():
     yield [
         {"model": name}
         | {type(d).__name__: quality(forecasts(MODELS[name](), list(d)))[0] for d in BUNDLED}
-        for name in ("plain", "Blend", "River HoeffdingTree", FOREST)
+        for name in ("plain", "Blend", TREES, "River HoeffdingTree", FOREST)
     ]

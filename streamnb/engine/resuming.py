@@ -108,13 +108,14 @@ def model_for(
 def _new_model(kind: str, parameters: dict[str, Any], settings: Settings) -> Handle:
     if isinstance(priors := parameters.get("priors"), dict):
         parameters["priors"] = {untyped(label): p for label, p in priors.items()}
+    counting = settings.relabel or bool(settings.per and not settings.isolate)
     if kind == "auto":
-        counting = settings.relabel or bool(settings.per and not settings.isolate)
         kind, parameters = auto.resolved(
             parameters, history=bool(settings.entity), must_unlearn=counting
         )
     elif kind == "nb" and settings.entity and parameters.get("dependence") is None:
         parameters.setdefault("numeric", "histogram")  # history's numbers are far from normal
+        parameters.setdefault("calibrate", not counting)  # and they repeat one another
     return Handle.create(kind, parameters)
 
 

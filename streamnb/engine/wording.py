@@ -76,6 +76,11 @@ class Wording:
             case "trend":
                 longest = f"its {_memory(self._spans[-1])} mean"
                 return f"{this}'s {span} mean {subject} is {_times(value, longest)}"
+            case "peak":
+                height = _times(value, "its mean")
+                return f"{this}'s highest {subject}, faded by its {span} memory, is {height}"
+            case "share" if memory is None:
+                return f"{value:.1%} of all of {this}'s labels are {label}"
             case "share":
                 return f"{value:.1%} of the labels in {this}'s {span} memory are {subject or label}"
             case "run":

@@ -119,7 +119,7 @@ def test_the_law_holds_on_topics(kafka, way, seed, small_steps):
     assert said(read_lines("out.jsonl")) == one_by_one(events, labels, settings)
 
 
-@pytest.mark.parametrize("model", ["nb"])
+@pytest.mark.parametrize("model", ["nb", "blend"])
 def test_a_delay_gives_the_predictions_of_rivers_delayed_validation(model):
     rows = stream("elec2")[: sized(45_312) // (1 if model == "nb" else 3)]
     times = [datetime(1996, 5, 7) + timedelta(minutes=30 * index) for index in range(len(rows))]

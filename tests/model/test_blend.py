@@ -49,6 +49,17 @@ def test_stays_ahead_of_rivers_forest_on_a_drifting_stream_with_late_labels(dela
     assert quality(forecasts(Blend(), stream("elec2"), delay))[0] > forest
 
 
+def test_equal_events_that_never_get_a_label_mislead_no_later_one():
+    events = [({"a": i % 3 == 0, "b": i % 5 == 0}, i % 7 < 3) for i in range(300)]
+    asked = Blend()
+    for x, y in events:
+        asked.predict_one(dict(events[0][0]))
+        asked.predict_one(x)
+        asked.learn_one(x, y)
+    x = events[0][0]
+    assert asked.predict_proba_one(x) == trained(Blend(), events).predict_proba_one(x)
+
+
 def test_predicting_just_before_learning_changes_nothing():
     asked = Blend()
     accuracy(asked, PHISHING)

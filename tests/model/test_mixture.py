@@ -21,6 +21,10 @@ def mixture(**parameters):
     return NaiveBayes(dependence="mixture", **parameters)
 
 
+def components(model):
+    return model._export()["dependence"]["components"].shape[1]
+
+
 def test_classes_of_several_clusters():
     events = clusters(4000)
     assert accuracy(trained(mixture(), events[:3000]), events[3000:]) > 97
@@ -31,6 +35,16 @@ def test_a_category_stands_in_for_a_missing_number():
     model = trained(mixture(), clusters(3000))
     gappy = [({"a": x["a"], "row": x["row"]}, y) for x, y in clusters(500, 1)]
     assert sum(model.predict_one(x) == y for x, y in gappy) > 470
+
+
+def test_components_are_bounded_and_dead_ones_are_used_again():
+    chance = random.Random(2)
+    noise = [({"a": chance.gauss(-4, 1), "b": chance.gauss(1, 1)}, i % 2) for i in range(1000)]
+    model = trained(mixture(), noise)
+    assert components(model) == 2 * 48
+    trained(model, clusters(12_000))
+    assert accuracy(model, clusters(1000, 3)) > 95
+    assert components(model) == 2 * 48
 
 
 def test_a_reason_is_judged_by_the_component_that_matched():

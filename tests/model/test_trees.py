@@ -1,10 +1,15 @@
+import pickle
 import random
 
 import numpy as np
 import pytest
-from support.data import accuracy, trained
+from support.commands import write_lines
+from support.data import TABULAR, accuracy, full_only, stream, trained
+from support.quality import forecasts, quality
 
+import streamnb
 from streamnb import Blend, NaiveBayes
+from streamnb.model.handle import Handle
 
 BOOSTING = {"elec2": 73.8, "weather": 79.5, "bank": 89.2, "adult": 86.6, "letter": 91.3}
 
@@ -33,6 +38,16 @@ def test_trees_learn_a_rule_over_three_features():
     assert set(list(reasons)[:2]) <= {"a", "b", "k"}
 
 
+@full_only
+def test_level_with_refitted_boosting_on_every_stream():
+    """Boosting's accuracy is from `make bench ONLY=models`."""
+    found = {name: quality(forecasts(Blend(trees=True), stream(name))) for name in TABULAR}
+    for name, (score, _, calibration_error) in found.items():
+        assert score >= BOOSTING[name] - 0.2
+        assert calibration_error < 0.02
+    assert np.mean([score for score, _, _ in found.values()]) >= 88.4
+
+
 def test_a_rare_class_keeps_its_rows_and_its_share():
     chance = random.Random(1)
     events = [({"a": chance.random()}, chance.random() < 0.01) for _ in range(20_000)]
@@ -45,6 +60,18 @@ def test_a_rare_class_keeps_its_rows_and_its_share():
     assert np.mean(given) == pytest.approx(0.01, rel=0.3)
 
 
+def test_the_rows_can_be_dropped_and_the_trees_stay():
+    events = rules(1500)
+    model = trained(Blend(trees=True), events[:1400])
+    before = model.predict_proba_one(events[-1][0])
+    assert Handle(model).forget_rows() == 1400
+    model = pickle.loads(pickle.dumps(model))
+    assert rows(model)["codes"].size == 0
+    assert model.predict_proba_one(events[-1][0]) == before
+    assert accuracy(model, events[1400:]) > 85
+    assert Handle(Blend()).forget_rows() == Handle(NaiveBayes()).forget_rows() == 0
+
+
 def test_the_parameter():
     model = Blend([NaiveBayes(features={"id": "ignore"})], trees=True)
     assert [member.features for member in model.models] == [{"id": "ignore"}] * 2
@@ -53,3 +80,18 @@ def test_the_parameter():
     assert Blend().clone({"trees": True}).trees
     with pytest.raises(ValueError, match="expected True or False"):
         Blend(trees="no")
+
+
+def test_the_flag_and_a_stored_model():
+    source = write_lines("in.jsonl", (x | {"label": y} for x, y in rules(50)))
+    for state, settings in [("trees.db", {"trees": True}), ("plain.db", {"model": "blend"})]:
+        with streamnb.Engine(state=state, **settings) as engine:
+            engine.run(source)
+    for settings in ({}, {"trees": True}, {"model": "auto"}, {"model": Blend(trees=True)}):
+        with streamnb.Engine(state="trees.db", **settings) as engine:
+            assert len(rows(engine.model)["labels"]) == 50
+    for settings in ({"trees": True}, {"model": Blend(trees=True)}):
+        with pytest.raises(ValueError, match="learned without --trees"):
+            streamnb.Engine(state="plain.db", **settings)
+    with pytest.raises(ValueError, match="give --model blend"):
+        streamnb.Engine(model="nb", trees=True)

@@ -4,19 +4,20 @@
 # numbers and classes are first met, and a stored row is as long as it was when it was written.
 
 cdef enum:  # the head
-    AT, LAST, AWAITED, RUN, RUN_CLASS, RUN_BEGAN, HEAD
+    AT, LAST, AWAITED, RUN, RUN_CLASS, RUN_BEGAN, LIFE_LABELS, LIFE_HITS, HEAD
 
 cdef enum:  # the first blocks
     COUNT, LABELS, FIRST_HITS, BLOCKS
 
 cdef enum:  # a number's blocks
-    PRESENT, SUM, SIZE
+    PRESENT, SUM, SIZE, PEAK, NUMBER_BLOCKS
 
 cdef enum:
     TRACKED_NUMBERS = 16
     TRACKED_CLASSES = 8
 
 cdef double SHARE_PRIOR = 3   # labels that fall as those of all entities do
+cdef double LIFE_PRIOR = 5    # the same, for the share that never decays
 cdef double MEAN_PRIOR = 0.01  # records at the longest memory's mean
 cdef double NOTHING = 0.01     # an entity is dropped once its counts have decayed below this
 
@@ -102,8 +103,10 @@ cdef class History:
         for number in self.numbers:
             features += [("ratio", number, h) for h in (H - 2, H - 1)]
             features += [("trend", number, h if h < H - 1 else -1) for h in (1 if H > 2 else 0, 2)]
+            features += [("peak", number, self.memory(2))]
         for c, label in enumerate(self.classes[:None if self.shows_classes() else 1]):
             features += [("share", label if c else None, h) for h in range(H)]
+        features += [("share", None, None)] * bool(self.classes)
         features += [("run", None, None), ("run_age", None, None), ("last_label", None, None)]
         self.kept = []
         for entity in self.entities:
@@ -231,7 +234,8 @@ cdef class History:
                     ) / (n[SIZE * H + h] + MEAN_PRIOR * size))
                     h = self.memory(2 if c else 1 if H > 2 else 0)
                     add_number(event, slot[2 + c], 1 + ((n[SUM * H + h] + mean) / (n[h] + 1) - mean) / size)
-            slot += 4
+                add_number(event, slot[4], n[PEAK * H + self.memory(2)])
+            slot += 5
         for c in range(len(self.classes) if self.shows_classes() else min(1, len(self.classes))):
             overall = (self.class_counts[c] + 0.5) / (self.all_labels + 1)
             for h in range(H):
@@ -239,6 +243,10 @@ cdef class History:
                     event, slot[h], (self.hits(entity, c, h) + SHARE_PRIOR * overall) / (labels[h] + SHARE_PRIOR)
                 )
             slot += H
+        if self.class_counts.size():
+            overall = (self.class_counts[0] + 0.5) / (self.all_labels + 1)
+            add_number(event, slot[0], (row[LIFE_HITS] + LIFE_PRIOR * overall) / (row[LIFE_LABELS] + LIFE_PRIOR))
+            slot += 1
         if row[RUN]:
             add_number(event, slot[0], row[RUN] if row[RUN_CLASS] == 0 else -row[RUN])
             add_number(event, slot[1], row[AT] - row[RUN_BEGAN])
@@ -273,12 +281,21 @@ cdef class History:
                 self.block(entity, COUNT)[h] += 1
             for i in range(<Py_ssize_t>self.values.size()):
                 n = self.block(entity, self.number_blocks[i])
+                if not isnan(self.values[i]):
+                    self.raise_peak(n, self.values[i])
                 for h in range(0 if isnan(self.values[i]) else self.H):
                     n[PRESENT * self.H + h] += 1
                     n[SUM * self.H + h] += self.values[i]
                     n[SIZE * self.H + h] += fabs(self.values[i])
             self.save(entity)
         return 0
+
+    cdef inline void raise_peak(self, double* n, double value) noexcept:
+        """The peak is the highest ratio to the longest memory's mean, fading as the counts do."""
+        cdef Py_ssize_t H = self.H, place = PEAK * H + self.memory(2)
+        cdef double size = n[SIZE * H + H - 1]
+        if size > 0:
+            n[place] = max(n[place], min(1e30, 1 + (value * n[H - 1] - n[SUM * H + H - 1]) / size))
 
     cdef int track_numbers(self, Event event, Py_ssize_t own) except -1:
         cdef Py_ssize_t i, known = 0, found = 0
@@ -295,7 +312,7 @@ cdef class History:
                     self.numbers.append(name)
                     self.number_blocks.push_back(self.blocks)
                     self.values.push_back(max(-1e30, min(1e30, cell.number)))
-                    self.blocks += 3
+                    self.blocks += NUMBER_BLOCKS
                     self.lay_out()
                 else:
                     self.passed_over.add(name)
@@ -341,6 +358,8 @@ cdef class History:
                     self.block(entity, self.class_blocks[was])[h] = max(0, self.hits(entity, was, h) - left)
                 if c != 1:
                     self.block(entity, self.class_blocks[c])[h] += 1
+            row[LIFE_LABELS] += was < 0 or not row[LIFE_LABELS]
+            row[LIFE_HITS] = max(0, row[LIFE_HITS] - (was == 0)) + (c == 0)
             if was < 0:
                 row[AWAITED] = max(0, row[AWAITED] - decay(row[AT] - scored_at, self.spans[self.memory(1)]))
             if not row[RUN] or row[RUN_CLASS] != c:

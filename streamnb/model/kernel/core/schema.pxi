@@ -16,6 +16,7 @@ cdef enum:
     FEATURE_BYTES = 4096
     FEATURE_ROWS = 8
     HISTOGRAM_SIZE = 3  # in other features
+    NEAR_FEATURES = 128  # an event's later ones may have left the cache
 
 
 @cython.final
@@ -56,6 +57,8 @@ cdef class Schema:
     cdef inline PyObject* find(self, name) except? NULL:
         """Most events name their features as the last one did, which saves a look-up."""
         cdef PyObject* found
+        if NEAR_FEATURES < self.size + 2 < len(self.present):
+            prefetch_object(PyList_GET_ITEM(self.present, self.size + 2), 11)
         if self.size < len(self.present):
             found = PyList_GET_ITEM(self.present, self.size)
             if (<Feature>found).alias is name and (<Feature>found).known and name is not None:

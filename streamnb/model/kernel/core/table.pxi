@@ -40,12 +40,11 @@ cdef inline double less(double held, double amount) noexcept:
 cdef class Table:
     cdef Context context
     cdef Clock clock
+    cdef Py_ssize_t dense  # rows from here on are in `sparse`, not in `cells`
     cdef double[:, ::1] cells
     cdef int64_t[::1] epochs
     cdef Py_ssize_t rows
-    # Only in a table of categories or words: rows from `dense` on are in `sparse`, not in `cells`.
-    cdef bint of_values
-    cdef Py_ssize_t dense
+    cdef bint of_values  # it is of categories or words, and so may have sparse rows
     cdef SparseRows sparse
 
     def __init__(self, Context context, Py_ssize_t rows):

@@ -25,6 +25,13 @@ cdef enum:
     SHORT_ROW = 8  # on fewer numbers than this, a plain loop is faster
 
 
+cdef inline void prefetch_object(const void* address, Py_ssize_t lines) noexcept nogil:
+    """A wide model outgrows the cache, and then what is asked for early costs no wait."""
+    cdef Py_ssize_t line
+    for line in range(lines):
+        prefetch(<const double*>address + 8 * line)
+
+
 cdef inline double total_of(const double* values, Py_ssize_t size) noexcept nogil:
     """In four chains, as each addition must wait for the one before it."""
     cdef double a = 0, b = 0, c = 0, d = 0

@@ -2,13 +2,12 @@
 
 
 cdef class Coded(Dependence):
-    cdef Py_ssize_t bins  # that a number may learn
     cdef Py_ssize_t gap   # the last code. The one before it is shared by all later cells
     cdef unsigned char[::1] codes  # of the event held, by member
 
-    def __init__(self, Context context, Py_ssize_t most, Py_ssize_t bins, Py_ssize_t codes):
+    def __init__(self, Context context, Py_ssize_t most, Py_ssize_t codes):
         Dependence.__init__(self, context, most)
-        self.bins, self.gap, self.codes = bins, codes - 1, np.zeros(most, np.uint8)
+        self.gap, self.codes = codes - 1, np.zeros(most, np.uint8)
         self.reviews = True
 
     cdef bint wants(self, Feature feature) except -1:
@@ -16,7 +15,7 @@ cdef class Coded(Dependence):
 
     cdef bint make_room(self, Feature feature) except -1:
         if type(feature) is LearnedBins:
-            (<LearnedBins>feature).allow(self.bins)
+            (<LearnedBins>feature).allow(MORE_BINS)
             (<LearnedBins>feature).follower = self
         return True
 

@@ -199,7 +199,7 @@ cdef class Mixture(Dependence):
         if not self.was_reviewed():
             self.misjudged = False
             self.match()
-        k = self.best[c]
+        k = self.home(c)
         if k < 0 or self.misjudged:
             k = self.vacancy(c, k)
         self.take(k, w * self.context.clock.worth)
@@ -215,6 +215,17 @@ cdef class Mixture(Dependence):
                     for k in range(self.count):
                         self.derive_number(self.held[i], k)
         return 0
+
+    cdef Py_ssize_t home(self, Py_ssize_t c) noexcept:
+        """The component to learn in, or -1. Weights are left out, or a heavy one would starve the new."""
+        cdef Py_ssize_t k, best = -1
+        cdef double peak = -INFINITY, fit
+        for k in range(self.count):
+            if self.table[OWNER, k] == c:
+                fit = self.fits[k] - self.table[LOG_WEIGHT, k]
+                if fit > peak:
+                    best, peak = k, fit
+        return best
 
     cdef Py_ssize_t vacancy(self, Py_ssize_t c, Py_ssize_t otherwise) except -1:
         """An empty component for a class: a new one, or else one of its own that has gone unused."""

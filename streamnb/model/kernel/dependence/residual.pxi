@@ -1,29 +1,38 @@
 # Naive Bayes, and then what it gets wrong, learned by AdaGrad on the log loss: a gain for each
 # feature's log likelihood, a correction for each of its cells, and one for each pair of cells of the
-# few features that have a seat. Seats go to those that have lately told the classes apart best, so
-# the cost is linear in the features.
+# few features that have a seat. Seats go to those that have lately helped most, so the cost is
+# linear in the features.
 
 cdef enum:
     MAX_CORRECTED = 1024  # features
     CORRECTED_CODES = 32
+    SEATS = 8
     LONGEST_SESSION = 4096  # reviews between changes of seat
 
-cdef double SEATS = 8
 cdef double FIRST_GAIN = 0.1
-cdef double GAIN_STEP = 0.01
+cdef double GAIN_STEP = 0.03
 cdef double SINGLE_STEP = 0.012
 cdef double PAIR_STEP = 0.007
+cdef double TRUST_STEP = 0.05
 cdef double SEAT_MARGIN = 1.2  # the merit that takes a seat, over that of its holder
 
 
-cdef inline void correct(float* cell, const double* errors, Py_ssize_t classes, double step) noexcept:
-    """A cell holds a correction and its energy for each class."""
+cdef inline double correct(float* cell, const double* errors, Py_ssize_t classes, double step) noexcept:
+    """A cell holds a correction and its energy for each class. Gives the gradient of its trust."""
     cdef Py_ssize_t c
-    cdef double energy
+    cdef double energy, gradient = 0
     for c in range(classes):
+        gradient += errors[c] * cell[2 * c]
         energy = cell[2 * c + 1] + errors[c] * errors[c]
         cell[2 * c] -= step * errors[c] / sqrt(energy + 0.1)
         cell[2 * c + 1] = min(energy, 1e30)
+    return gradient
+
+
+cdef inline void trust(Weight* weight, double gradient, double step) noexcept:
+    """Corrections that have only fitted noise do not help later events, and so lose their say."""
+    descend(weight, gradient, step)
+    weight.value = max(0, weight.value)
 
 
 cdef inline void add_corrections(
@@ -54,20 +63,22 @@ cdef inline void halve(float* target, float* source, Py_ssize_t classes) noexcep
 @cython.final
 cdef class Residual(Coded):
     cdef double[:, ::1] gains       # by member: a Weight
-    cdef double[::1] merits         # by member: how far it has favoured the true class
+    cdef double[::1] merits         # by member: how far it has favoured the true class, times its gain
     cdef float[:, :, ::1] singles   # by member and code, then a cell
     cdef float[:, :, :, ::1] pairs  # by pair of seats, the earlier one's code, the later one's code
     cdef int64_t[::1] seats         # the member in each, or -1
+    cdef Weight single_trust, pair_trust  # by which all corrections of each sort are multiplied
     cdef int64_t reviewed, next_session
     cdef uint64_t seed
     cdef double[::1] naive, parts  # for the event held: a row for each member gathered, and for each
 
     def __init__(self, Context context):
-        Coded.__init__(self, context, MAX_CORRECTED, MORE_BINS, CORRECTED_CODES)
+        Coded.__init__(self, context, MAX_CORRECTED, CORRECTED_CODES)
         self.gains, self.merits = np.zeros((0, 2)), np.zeros(0)
         self.singles = np.zeros((0, CORRECTED_CODES, 0), np.float32)
-        self.seats = np.full(<int>SEATS, -1, np.int64)
-        self.pairs = np.zeros((triangle(<int>SEATS, 0), CORRECTED_CODES, CORRECTED_CODES, 0), np.float32)
+        self.seats = np.full(SEATS, -1, np.int64)
+        self.pairs = np.zeros((triangle(SEATS, 0), CORRECTED_CODES, CORRECTED_CODES, 0), np.float32)
+        self.single_trust = self.pair_trust = Weight(1, 0)
         self.arrange([])
 
     cdef bint make_room(self, Feature feature) except -1:
@@ -120,7 +131,7 @@ cdef class Residual(Coded):
         """What the i-th member gathered says by itself."""
         cdef Py_ssize_t member = self.held[i], classes = self.context.classes
         add_scaled(sums, &self.naive[i * classes], classes, self.gains[member, 0])
-        add_corrections(sums, &self.singles[member, self.codes[member], 0], classes, 1)
+        add_corrections(sums, &self.singles[member, self.codes[member], 0], classes, self.single_trust.value)
 
     cdef int score(self, Scores scores) except -1:
         cdef Py_ssize_t i, j
@@ -129,21 +140,22 @@ cdef class Residual(Coded):
             self.add_own(&scores.logs[0], i)
         for j in range(self.seated() if self.size else 0):
             for i in range(j):
-                add_corrections(&scores.logs[0], self.pair(j, i), self.context.classes, 1)
+                add_corrections(&scores.logs[0], self.pair(j, i), self.context.classes, self.pair_trust.value)
         return 0
 
     cdef int itemise(self, Terms terms) except -1:
         """Each of a pair takes half of its correction."""
         cdef Py_ssize_t i, j, classes = self.context.classes
         cdef double* parts = &self.parts[0]
+        cdef double half = self.pair_trust.value / 2
         self.prepare()
         fill(parts, (len(self.members) + 1) * classes, 0)
         for i in range(self.size):
             self.add_own(parts + self.held[i] * classes, i)
         for j in range(self.seated()):
             for i in range(j):
-                add_corrections(parts + self.seats[i] * classes, self.pair(j, i), classes, 0.5)
-                add_corrections(parts + self.seats[j] * classes, self.pair(j, i), classes, 0.5)
+                add_corrections(parts + self.seats[i] * classes, self.pair(j, i), classes, half)
+                add_corrections(parts + self.seats[j] * classes, self.pair(j, i), classes, half)
         return self.share_out(terms, parts)
 
     cdef double scrutiny(self, double share) noexcept:
@@ -154,16 +166,19 @@ cdef class Residual(Coded):
     cdef int review(self, const double* errors, Py_ssize_t c, double w, double share) except -1:
         cdef Py_ssize_t i, j, member, classes = self.context.classes
         cdef const double* own
-        cdef double stake = w / max(share, 1e-4)
+        cdef double stake = w / max(share, 1e-4), favour, of_singles = 0, of_pairs = 0
         for i in range(self.size):
             member = self.held[i]
             own = &self.naive[i * classes]
-            self.merits[member] += stake * (own[c] - total_of(own, classes) / classes)
+            favour = own[c] - total_of(own, classes) / classes
+            self.merits[member] += stake * favour * self.gains[member, 0]
             descend(<Weight*>&self.gains[member, 0], dot(errors, own, classes), GAIN_STEP)
-            correct(&self.singles[member, self.codes[member], 0], errors, classes, SINGLE_STEP)
+            of_singles += correct(&self.singles[member, self.codes[member], 0], errors, classes, SINGLE_STEP)
         for j in range(self.seated() if self.size else 0):
             for i in range(j):
-                correct(self.pair(j, i), errors, classes, PAIR_STEP)
+                of_pairs += correct(self.pair(j, i), errors, classes, PAIR_STEP)
+        trust(&self.single_trust, of_singles, TRUST_STEP)
+        trust(&self.pair_trust, of_pairs, TRUST_STEP)
         self.reviewed += 1
         if self.reviewed >= self.next_session:
             self.next_session = self.reviewed + min(16 + self.reviewed // 16, LONGEST_SESSION)
@@ -230,6 +245,7 @@ cdef class Residual(Coded):
             "pairs": np.asarray(self.pairs)[:triangle(self.seated(), 0), :, :, :columns].copy(),
             "seats": np.array(self.seats), "reviewed": self.reviewed,
             "next_session": self.next_session, "seed": self.seed,
+            "trust": [self.single_trust, self.pair_trust],
         }
 
     cdef int restore(self, dict state, dict features) except -1:
@@ -238,7 +254,7 @@ cdef class Residual(Coded):
         self.singles, self.seats = np.array(state["singles"]), np.array(state["seats"])
         self.pairs = lengthened(state["pairs"], triangle(self.seats.shape[0], 0))
         self.reviewed, self.next_session = state["reviewed"], state["next_session"]
-        self.seed = state["seed"]
+        self.seed, (self.single_trust, self.pair_trust) = state["seed"], state["trust"]
         return self.arrange(range(self.context.classes))
 
     cdef dict arcs(self):

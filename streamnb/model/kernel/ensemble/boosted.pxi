@@ -3,14 +3,15 @@
 # than its easy ones, and weighted back: so a rare class's rows stay for longer.
 
 cdef enum:
+    TREE_MEMBERS = 255
     ROWS_TO_RESUME = 2048  # after the rows are dropped, the trees wait for this many
+    UNSAMPLED_ROWS = 1024  # until there are this many, all are kept
 
-cdef double TREE_BINS = 30
 cdef double OUTNUMBERING = 4     # rows that a common class keeps for each row of the others
 cdef double ERROR_CHANCE = 2     # of keeping a row besides, for each unit of probability that it missed
+cdef double LEAST_CHANCE = 0.005
 cdef double WORK = 30000         # for each row kept, roughly in nanoseconds
 cdef double EARLY_WORK = 100     # while there are few rows, for each of them
-cdef double EXACT = 1
 
 
 @cython.final
@@ -26,7 +27,7 @@ cdef class Boosted(Coded):
     cdef double[::1] parts
 
     def __init__(self, Context context):
-        Coded.__init__(self, context, 255, <int>TREE_BINS, TREE_CODES)
+        Coded.__init__(self, context, TREE_MEMBERS, TREE_CODES)
         self.forest, self.class_weights = Forest(context), Table(context, 1)
         self.rows = Rows(context, 0)
         self.refit = Refit(self.forest, self.rows, self.members)
@@ -72,19 +73,15 @@ cdef class Boosted(Coded):
 
     cdef int review(self, const double* errors, Py_ssize_t c, double w, double share) except -1:
         cdef double even = OUTNUMBERING * (1 - share) / max(share, 1e-9)
-        self.chance = min(1.0, even - ERROR_CHANCE * errors[c] / w + 1e-3)
+        self.chance = min(1.0, max(LEAST_CHANCE, even - ERROR_CHANCE * errors[c] / w))
         return 0
 
     cdef int learn(self, Py_ssize_t c, double w) except -1:
-        cdef Py_ssize_t i
-        cdef double chance = self.chance if self.was_reviewed() else 1
+        cdef double chance = self.chance if self.was_reviewed() and self.rows.size >= UNSAMPLED_ROWS else 1
         self.class_weights.add(0, c, w)
         if self.size and uniform(&self.seed) < chance:
             self.encode()
             self.refit.rescore(self.rows.add(&self.codes[0], c, w * self.context.clock.worth / chance))
-            for i in range(self.size):
-                if type(self.members[self.held[i]]) is LearnedBins:
-                    self.rows.numbers[self.held[i], (self.rows.added - 1) % <int>KEPT_ROWS] = (<LearnedBins>self.members[self.held[i]]).x
             if self.rows.size >= self.awaited:
                 self.refit.work(min(WORK, EARLY_WORK * self.rows.size), &self.class_weights.cells[0, 0])
         return self.settle()
@@ -97,12 +94,8 @@ cdef class Boosted(Coded):
         cdef unsigned char* codes = &self.rows.codes[member, 0]
         cdef Py_ssize_t row
         self.forest.copy_code(member, source, target)
-        cdef LearnedBins bins = self.members[member]
         for row in range(self.rows.size):
-            if EXACT and not bins.discrete:
-                if codes[row] == source and bins.order[bin_of(self.rows.numbers[member, row], bins.cuts, bins.values - 1)] == target:
-                    codes[row] = target
-            elif codes[row] == source and uniform(&self.seed) < share:
+            if codes[row] == source and uniform(&self.seed) < share:
                 codes[row] = target
 
     cdef void join(

@@ -10,14 +10,6 @@ cdef enum:
     TREE_CODES = 64
 
 
-cdef inline void add_floats(
-    float* sums, const float* values, Py_ssize_t size, float sign
-) noexcept:
-    cdef Py_ssize_t c
-    for c in range(size):
-        sums[c] += sign * values[c]
-
-
 @cython.final
 cdef class Forest:
     cdef Context context

@@ -13,14 +13,10 @@ cdef enum:
 cdef double ROW_SHARE = 0.5     # that a tree is grown on,
 cdef double MOST_PICKS = 4096   # but no more than these
 cdef double LEAST_PICKS = 8     # in a node that is split
-cdef double MEMBER_SHARE = 0.5  # that a node tries
-cdef double LEAST_GAIN = 0
+cdef double MEMBER_SHARE = 0.5  # that a node tries, and one more
 cdef double TREE_RATE = 0.1     # of its Newton step that a node takes
 cdef double NODE_DAMPING = 1    # curvature that pulls a node's step toward its parent's
 cdef double LONGEST_STEP = 4
-cdef double GROWN_DEPTH = 7
-cdef double CLASS_POWER = 0.5
-cdef double PARENT_PULL = 0
 
 
 cdef struct Progress:
@@ -45,7 +41,7 @@ cdef class Refit:
     cdef int[:, ::1] spans
     cdef double[:, ::1] signs    # by sketched gradient, then by class
     cdef double[:, :, ::1] sums  # by node: gradients and curvatures, by class
-    cdef double[::1] priors, posterior  # scratch
+    cdef double[::1] priors, posteriors  # scratch: by class, and for the rows of one step
 
     def __init__(self, Forest forest, Rows rows, list members):
         self.context, self.forest, self.rows, self.members = forest.context, forest, rows, members
@@ -57,7 +53,7 @@ cdef class Refit:
     cdef int arrange(self, keep) except -1:
         self.signs = rearranged(self.signs, keep, self.context.width)
         self.sums = rearranged(self.sums, keep, self.context.width)
-        self.priors, self.posterior = np.zeros((2, self.context.width))
+        self.priors, self.posteriors = np.zeros(self.context.width), np.zeros(STEP_ROWS * self.context.width)
         return 0
 
     cdef void rescore(self, Py_ssize_t row) noexcept:
@@ -72,11 +68,12 @@ cdef class Refit:
 
     cdef int work(self, double credit, const double* class_weights) except -1:
         cdef Py_ssize_t c
+        cdef double total = max(1e-300, total_of(class_weights, self.context.classes))
         if self.picks.shape[0] < self.rows.size:
             self.picks = lengthened(self.picks, self.rows.stride())
             self.sketches = lengthened(self.sketches, self.rows.stride())
         for c in range(self.context.classes):
-            self.priors[c] = log(max(1e-300, class_weights[c]))
+            self.priors[c] = log(max(1e-30, class_weights[c] / total))
         self.at.credit += <int64_t>credit
         while self.at.credit > 0:
             self.at.credit -= self.grow() if self.at.stage == GROW else self.sweep()
@@ -84,27 +81,24 @@ cdef class Refit:
 
     cdef int64_t sweep(self) noexcept:
         """Take some rows through the present stage, and give the cost."""
-        cdef Py_ssize_t i, first = self.at.cursor, classes = self.context.classes
+        cdef Py_ssize_t first = self.at.cursor, classes = self.context.classes
         cdef Py_ssize_t size = min(STEP_ROWS, self.rows.size - first), stage = self.at.stage
         cdef Py_ssize_t tree = DRAFT if stage == WEIGH else self.at.tree
         cdef unsigned char[STEP_ROWS] leaves
         cdef int64_t cost = 100 + size * (8 + classes // 4)
-        cdef double chance = min(ROW_SHARE, MOST_PICKS / self.rows.size)
         if stage == WITHDRAW and first == 0:
             self.begin()
         self.forest.leaves(tree, &self.rows.codes[0, first], self.rows.stride(), size, leaves)
-        for i in range(size):
-            if stage == WEIGH:
-                self.weigh(first + i, leaves[i])
-                cost += 12 + 2 * classes
-                continue
-            add_floats(
-                &self.rows.margins[first + i, 0], &self.forest.values[tree, leaves[i], 0], classes,
-                1 if stage == DEPOSIT else -1,
+        if stage == WEIGH:
+            self.weigh(first, size, leaves)
+            cost += size * (5 + 2 * classes)
+        else:
+            add_leaves(
+                &self.rows.margins[first, 0], size, self.context.width,
+                &self.forest.values[tree, 0, 0], leaves, 1 if stage == DEPOSIT else -1,
             )
-            if stage == WITHDRAW and uniform(&self.at.seed) < chance:
-                self.pick(first + i)
-                cost += 15 + 3 * classes
+        if stage == WITHDRAW:
+            cost += self.pick(first, size) * (10 + 3 * classes)
         self.at.cursor += size
         if self.at.cursor == self.rows.size:
             self.at.stage, self.at.cursor = (stage + 1) % (DEPOSIT + 1), 0
@@ -128,32 +122,42 @@ cdef class Refit:
         fill(&self.sums[0, 0, 0], 4 * LEAVES * self.context.width, 0)
         self.at.node, self.at.gain = 1, 0
 
-    cdef inline double* believe(self, Py_ssize_t row) noexcept:
-        """The posterior of a row, by the other trees."""
-        cdef Py_ssize_t c
-        cdef double* posterior = &self.posterior[0]
-        for c in range(self.context.classes):
-            posterior[c] = self.priors[c] + self.rows.margins[row, c]
-        normalise(posterior, self.context.classes)
-        return posterior
+    cdef double* believe(self, const int* rows, Py_ssize_t size) noexcept:
+        """The posteriors of some rows, by the other trees."""
+        posteriors_of(
+            &self.posteriors[0], rows, size, &self.rows.margins[0, 0], self.context.width,
+            &self.priors[0], self.context.classes,
+        )
+        return &self.posteriors[0]
 
-    cdef inline void pick(self, Py_ssize_t row) noexcept:
-        cdef Py_ssize_t j, place = self.spans[1, 1], classes = self.context.classes
-        cdef double* posterior = self.believe(row)
-        cdef double w = self.rows.weights[row]
-        self.picks[place], self.spans[1, 1] = row, place + 1
-        self.sketches[place, 3] = w * max(1e-9, 1 - dot(posterior, posterior, classes))
-        posterior[self.rows.labels[row]] -= 1
-        for j in range(3):
-            self.sketches[place, j] = w * dot(posterior, &self.signs[j, 0], classes)
+    cdef Py_ssize_t pick(self, Py_ssize_t first, Py_ssize_t size) noexcept:
+        """Sample among consecutive rows, and give how many were taken."""
+        cdef Py_ssize_t i, j, taken = 0, classes = self.context.classes
+        cdef int[STEP_ROWS] rows
+        cdef double w, chance = min(ROW_SHARE, MOST_PICKS / self.rows.size)
+        cdef Sketch* sketches = <Sketch*>&self.sketches[0, 0] + self.spans[1, 1]
+        for i in range(first, first + size):
+            rows[taken] = i
+            taken += uniform(&self.at.seed) < chance
+        memcpy(&self.picks[0] + self.spans[1, 1], rows, taken * sizeof(int))
+        self.spans[1, 1] += taken
+        cdef double* posterior = self.believe(rows, taken)
+        for i in range(taken):
+            w = self.rows.weights[rows[i]]
+            sketches[i].curvature = w * max(1e-9, 1 - dot(posterior, posterior, classes))
+            posterior[self.rows.labels[rows[i]]] -= 1
+            for j in range(3):
+                sketches[i].gradients[j] = w * dot(posterior, &self.signs[j, 0], classes)
+            posterior += classes
+        return taken
 
     cdef int64_t grow(self) noexcept:
+        """Try the next member at the node in hand, or else move on. Gives the cost."""
         cdef Py_ssize_t node = self.at.node, member = self.at.cursor, cost = 5
         cdef Py_ssize_t first = self.spans[node, 0], size = self.spans[node, 1] - first
-        cdef bint splittable = size >= LEAST_PICKS and node < (1 << <int>GROWN_DEPTH)
-        if splittable and member < len(self.members):
+        if size >= LEAST_PICKS and member < len(self.members):
             self.at.cursor += 1
-            if uniform(&self.at.seed) < MEMBER_SHARE:
+            if uniform(&self.at.seed) < MEMBER_SHARE + 1.0 / len(self.members):
                 self.consider(node, member, first, size)
                 cost += 300 + size
             return cost
@@ -178,7 +182,7 @@ cdef class Refit:
         for i in range(size):
             add_sketch(&sums[codes[picks[i]]], &sketches[i])
         cdef double gain = best_split(<Feature>self.members[member], sums, &mask)
-        if gain > max(self.at.gain, LEAST_GAIN):
+        if gain > self.at.gain:
             self.at.gain = gain
             self.forest.asked[DRAFT, node], self.forest.masks[DRAFT, node] = member, mask
 
@@ -198,27 +202,26 @@ cdef class Refit:
         self.spans[2 * node, 0], self.spans[2 * node, 1] = first, middle
         self.spans[2 * node + 1, 0], self.spans[2 * node + 1, 1] = middle, end
 
-    cdef inline void weigh(self, Py_ssize_t row, Py_ssize_t leaf) noexcept:
-        cdef const double* posterior = self.believe(row)
-        cdef double* gradients = &self.sums[leaf, 0, 0]
-        cdef double* curvatures = &self.sums[leaf, 1, 0]
-        cdef double w = self.rows.weights[row]
-        cdef Py_ssize_t c
-        for c in range(self.context.classes):
-            gradients[c] += w * posterior[c]
-            curvatures[c] += w * posterior[c] * (1 - posterior[c])
-        gradients[self.rows.labels[row]] -= w
+    cdef void weigh(self, Py_ssize_t first, Py_ssize_t size, const unsigned char* leaves) noexcept:
+        cdef Py_ssize_t i
+        cdef int[STEP_ROWS] rows
+        for i in range(size):
+            rows[i] = first + i
+        add_gradients(
+            &self.sums[0, 0, 0], self.context.width, leaves, size, self.believe(rows, size),
+            self.context.classes, &self.rows.labels[first], &self.rows.weights[first],
+        )
 
     cdef void finish(self) noexcept:
         """Each node's score is a damped Newton step."""
         cdef Py_ssize_t node, c, classes = self.context.classes
         cdef double step, rate = TREE_RATE * (classes - 1) / classes
-        cdef double damping = NODE_DAMPING / pow(max(1, classes - 1), CLASS_POWER)
+        cdef double damping = NODE_DAMPING / sqrt(max(1, classes - 1))
         for node in range(2 * LEAVES - 1, 1, -1):
             add_scaled(&self.sums[node // 2, 0, 0], &self.sums[node, 0, 0], 2 * self.context.width, 1)
         for node in range(1, 2 * LEAVES):
             for c in range(classes):  # the steps take the place of the gradients
-                step = PARENT_PULL * damping * self.sums[node // 2, 0, c] - self.sums[node, 0, c]
+                step = damping * self.sums[node // 2, 0, c] - self.sums[node, 0, c]
                 if node > 1 and not self.forest.masks[DRAFT, node // 2]:
                     step = self.sums[node // 2, 0, c]
                 else:

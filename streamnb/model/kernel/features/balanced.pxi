@@ -1,7 +1,7 @@
 # Counts seen as masses, in which a rare class weighs about as much as a common one. A model stored
 # in format 1 has no such balance, so its bins go on as they began.
 
-cdef double CLASS_MASS = 3  # that the classes share evenly, for the 1 that the events do
+cdef double CLASS_MASS = 2  # that the classes share evenly, for the 1 that the events do
 cdef double FEW_EVENTS = 8  # a class with this many has half of its share
 
 

@@ -1,5 +1,5 @@
 # A number, counted in bins that are learned from the stream. Each aims at an equal mass, of which a
-# quarter is spread evenly over the events and the rest over the classes: so a rare class gets cuts.
+# third is spread evenly over the events and the rest over the classes: so a rare class gets cuts.
 #
 # The first distinct values get a bin each. After that, each bin keeps a small random sample of its
 # events. A heavy bin is split at its sample's median, and two light neighbours are joined to make
@@ -10,13 +10,12 @@
 cdef enum:
     BINS = 16
     MORE_BINS = 30  # where a class is rare, or a dependence asks for them
-    MOST_BINS = 62
     SAMPLE = 16
     LEAST_SAMPLE = 6  # to split on
     LEAST_SIDE = 2    # sampled values on each side of a new cut
 
 cdef double SPLIT_MARGIN = 1.25  # a split must gain this much more than the join loses
-cdef double CUT_WORTH = 40       # how much more a join loses, for each unit of contrast
+cdef double CUT_WORTH = 120      # how much more a join loses, for each unit of contrast
 
 
 @cython.final
@@ -27,9 +26,9 @@ cdef class LearnedBins(Balanced):
     cdef Py_ssize_t position, room
     cdef bint discrete   # every bin still holds a single value
     cdef bint unsettled  # the bin at `position` has a new sampled value
-    cdef unsigned char[MOST_BINS] order    # the row of each bin from left to right, then the free rows
-    cdef unsigned char[MOST_BINS] sampled  # by row
-    cdef double[MOST_BINS] cuts            # values - 1 of them are in use
+    cdef unsigned char[MORE_BINS] order    # the row of each bin from left to right, then the free rows
+    cdef unsigned char[MORE_BINS] sampled  # by row
+    cdef double[MORE_BINS] cuts            # values - 1 of them are in use
     cdef Dependence follower    # whose statistics must follow the bins, or None
     cdef double[:, ::1] sample  # by row
     cdef short[:, ::1] sample_classes
@@ -39,7 +38,7 @@ cdef class LearnedBins(Balanced):
         cdef Py_ssize_t row
         Counted.__init__(self, context, name, kind)
         self.sample, self.sample_classes = np.zeros((0, SAMPLE)), np.zeros((0, SAMPLE), np.short)
-        for row in range(MOST_BINS):
+        for row in range(MORE_BINS):
             self.order[row] = row
         self.discrete = True
         self.allow(BINS)
@@ -55,6 +54,8 @@ cdef class LearnedBins(Balanced):
         return self.hold(read_number(self.context, self.name, value))
 
     cdef bint hold(self, double number) noexcept:
+        prefetch_object(<void*>self.seen, 2)
+        prefetch_object(<void*>self.counts, 2)
         self.x, self.position = number, bin_of(number, &self.cuts[0], self.values - 1)
         self.cell = self.order[self.position] if self.values else -1
         return not isnan(number)
@@ -327,10 +328,10 @@ cdef class LearnedBins(Balanced):
         cdef Py_ssize_t i, room = len(state["order"])
         cdef const double[:] cuts = state["cuts"]
         cdef const int64_t[:] order = state["order"], sampled = state["sampled"]
-        if not room == len(cuts) == len(sampled) <= MOST_BINS:
+        if not room == len(cuts) == len(sampled) <= MORE_BINS:
             raise ValueError(f"feature {shown(self.name)} has {room} bins")
         self.values, self.discrete, self.seed = state["bins"], state["discrete"], state["seed"]
-        for i in range(MOST_BINS):
+        for i in range(MORE_BINS):
             self.order[i] = order[i] if i < room else i
         for i in range(room):
             self.cuts[i], self.sampled[i] = cuts[i], sampled[i]

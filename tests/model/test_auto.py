@@ -1,0 +1,79 @@
+"""What `--model auto` resolves to, and how well it ranks raw events with history."""
+
+import random
+
+import pytest
+from support.data import full_only, trained
+from support.entities import (
+    CARDS,
+    FLIGHTS,
+    area,
+    handbook_week,
+    precision,
+    raw,
+    returning_users,
+    scored,
+)
+
+from streamnb import Blend, Engine, NaiveBayes
+from streamnb.model.parameters import RESIDUAL
+
+RECORDS = [{"id": i, "t": 1.7e9 + i, "who": i % 3, "x": i / 7, "label": i % 2} for i in range(20)]
+
+
+@pytest.mark.parametrize(
+    ("settings", "kind", "expected"),
+    [
+        ({}, Blend, {"trees": False}),
+        ({"trees": True}, Blend, {"trees": True}),
+        ({"entity": "who"}, NaiveBayes, {"dependence": RESIDUAL}),
+        ({"entity": "who", "relabel": True}, NaiveBayes, {"dependence": None, "calibrate": False}),
+        ({"per": "who"}, NaiveBayes, {"dependence": None, "numeric": "histogram"}),
+        ({"half_life": 100}, NaiveBayes, {"half_life": 100}),
+        ({"dependence": "tan"}, NaiveBayes, {"dependence": "tan", "calibrate": True}),
+    ],
+    ids=str,
+)
+def test_it_supports_the_other_flags_and_is_stored_as_what_it_resolved_to(settings, kind, expected):
+    with Engine(model="auto", state="s.db", id="id", time="t", **settings) as engine:
+        engine.process_many(RECORDS)
+    with Engine(state="s.db") as engine:
+        assert type(engine.model) is kind
+        assert {name: getattr(engine.model, name) for name in expected} == expected
+
+
+def test_it_accepts_a_stored_model():
+    with Engine(state="s.db") as engine:
+        engine.process_many(RECORDS)
+    with Engine(state="s.db", model="auto") as engine:
+        assert engine.model._get_params() == NaiveBayes()._get_params()
+
+
+def test_among_many_features_the_telling_ones_get_arcs():
+    chance, events = random.Random(0), []
+    for _ in range(3000):
+        x = {f"noise{i}": chance.random() for i in range(80)}
+        x |= {"y": chance.random(), "z": chance.random()}
+        events.append((x, x["y"] > 0.4 and x["z"] > 0.4))
+    arcs = trained(NaiveBayes(dependence=RESIDUAL), events)._describe()["arcs"]
+    assert arcs.get("y") == "z" or arcs.get("z") == "y"
+
+
+@pytest.mark.parametrize("model", ["auto", pytest.param("nb", marks=full_only)])
+@pytest.mark.parametrize("users", [2000, *(pytest.param(n, marks=full_only) for n in (300, 8000))])
+def test_an_entity_is_as_good_as_a_category_for_users_who_return_after_months(users, model):
+    events, settings = returning_users(0, users), {"model": model, "label_delay": "1d"}
+    remembered = area(scored(events, entity="user", **settings), "2022")
+    declared = area(scored(events, features={"user": "categorical"}, **settings), "2022")
+    assert remembered >= declared - 0.005
+
+
+@full_only
+def test_the_handbooks_week_of_simulated_cards():
+    week = handbook_week(scored(raw("cards"), model="auto", **CARDS))
+    assert (len(week), week["label"].sum()) == (58_264, 385)
+    assert precision(week) >= 0.72
+
+
+def test_flights():
+    assert area(scored(raw("flights"), model="auto", **FLIGHTS), "2013-04-01") >= 0.76
