@@ -37,7 +37,8 @@ FLAGS = [
 def extension(source: Path) -> Extension:
     """The model is C, and gains from the full optimiser. The rest uses C++'s containers."""
     is_model = source.parent.name == "model"
-    flags = [*FLAGS, "-O0" if BUILD != "tuned" else "-O3" if is_model else "-O2"]
+    is_numeric = is_model or source.stem == "_keys"
+    flags = [*FLAGS, "-O0" if BUILD != "tuned" else "-O3" if is_numeric else "-O2"]
     flags += [] if is_model else ["-std=c++17"]
     return Extension(
         ".".join(source.with_suffix("").parts),

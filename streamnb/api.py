@@ -117,6 +117,13 @@ class Engine:
         made = self._session.ask(self._events([record]))
         return made.objects()[0].as_dict() if len(made) else None
 
+    def erase(self, field: str, value: Any) -> dict[str, Any]:
+        """Remove a key, an entity or an id, and rebuild the state file without its bytes.
+
+        Gives counts of what was `removed`, and under `remains` what may still hold it.
+        """
+        return self._session.erase(field, value)
+
     def _events(self, records: Iterable[Any]) -> Events:
         intake = self._session.core.intake
         return intake.events(map(intake.flat, records))

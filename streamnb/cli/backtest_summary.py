@@ -4,8 +4,8 @@ from typing import Any
 
 from rich.console import Console
 
-from .inspection import percent, table_of
 from .logs import printable
+from .tables import percent, table_of
 
 _MEASURES = {
     "average_precision": "average precision",

@@ -65,6 +65,9 @@ def inspect(
         list[str] | None,
         typer.Option(metavar="FIELD=VALUE", help="Show this entity's history instead."),
     ] = None,
+    key: Annotated[
+        str | None, typer.Option(metavar="VALUE", help="Show this key of --per instead.")
+    ] = None,
 ) -> None:
     """Show what a model has learned and how well it has predicted."""
     from . import entities, inspection
@@ -72,7 +75,21 @@ def inspect(
     if entity:
         entities.show(state, entity, json)
     else:
-        inspection.show(state, json)
+        inspection.show(state, json, key)
+
+
+@app.command()
+def erase(
+    state: Annotated[str, typer.Argument(metavar="STATE", help="A stopped learner's state file.")],
+    subject: Annotated[
+        str, typer.Argument(metavar="FIELD=VALUE", help="A field of --per, --entity or --id.")
+    ],
+    json: Json = False,
+) -> None:
+    """Remove a key, an entity or an id from a state, and say what still holds it."""
+    from . import erasing
+
+    erasing.erase(state, subject, json)
 
 
 @app.command()

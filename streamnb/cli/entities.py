@@ -11,8 +11,8 @@ from ..engine.entities import stored_histories
 from ..engine.errors import SettingError
 from ..errors import shown
 from ..monitor.messages import figure
-from .inspection import table_of
 from .logs import printable
+from .tables import table_of
 
 
 def _rows(memories: list[dict[str, Any]]) -> list[list[str]]:

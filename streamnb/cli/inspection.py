@@ -1,21 +1,22 @@
 """`streamnb inspect`."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
-from rich import box
 from rich.console import Console
-from rich.table import Table
 
+from ..engine import per_key
 from ..model.handle import Handle
 from ..monitor.ids import with_ids_marked
 from ..monitor.metrics import WINDOW, Metrics
 from ..monitor.watch import stored_alerts
 from ..state import storage
+from . import keys
 from .logs import printable
 from .progress import COUNT_NAMES, quality
+from .tables import percent, table_of
 
 _WIDEST_CONFUSION = 8  # classes; --json has any matrix
 
@@ -25,6 +26,7 @@ def _gathered(path: str) -> dict[str, Any]:
     run = parts.get("run", {})
     metrics = Metrics(run.get("settings", {}).get("positive"), run.get("metrics"))
     return with_ids_marked(Handle.revive(parts["model"]).summary()) | {
+        **per_key.listing_in(run),
         "settings": run.get("settings", {}),
         "counts": run.get("counts", {}),
         "waiting": run.get("waiting", {}),
@@ -32,22 +34,6 @@ def _gathered(path: str) -> dict[str, Any]:
         "metrics": {"overall": metrics.overall(), "recent": metrics.recent()},
         "alerts": stored_alerts(run.get("watch")),
     }
-
-
-def table_of(
-    headings: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: int = 1
-) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for index, heading in enumerate(headings):
-        justify: Any = "left" if index < text_columns else "right"
-        table.add_column(printable(heading), justify=justify, overflow="fold")
-    for row in rows:
-        table.add_row(*(printable(str(cell)) for cell in row))
-    return table
-
-
-def percent(share: float | None) -> str:
-    return "" if share is None else f"{share:.1%}"
 
 
 def _amount(weight: float) -> str:
@@ -74,8 +60,8 @@ def _position(position: dict[str, Any]) -> str:
     )
 
 
-def show(path: str, as_json: bool) -> None:
-    facts = _gathered(path)
+def show(path: str, as_json: bool, key: str | None = None) -> None:
+    facts = _gathered(path) if key is None else per_key.describe_stored(path, key)
     if as_json:
         sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(facts)) + b"\n")
         return
@@ -84,8 +70,16 @@ def show(path: str, as_json: bool) -> None:
     def say(text: str) -> None:
         console.print(printable(text), soft_wrap=True)
 
+    if key is not None:
+        console.print(*keys.described(facts))
+        _show_model(facts, None, console, say)
+        return
+    isolated = facts["settings"].get("isolate")
+    events = facts["events_learned"]
+    if isolated:
+        events = facts["counts"].get("learned", 0) - facts["counts"].get("erased", 0)
     given = ", ".join(f"{k}={v}" for k, v in facts["parameters"].items() if v and k != "features")
-    say(f"{facts['events_learned']:,} events learned by the model {facts['model']} ({given})")
+    say(f"{events:,} events learned by the model {facts['model']} ({given})")
     if counts := [
         f"{facts['counts'][k]:,} {v}" for k, v in COUNT_NAMES.items() if facts["counts"].get(k)
     ]:
@@ -103,13 +97,22 @@ def show(path: str, as_json: bool) -> None:
         say(f"ALERT since {alert['time']}, at {alert['source']}: {alert['message']}")
     for alert in [alert for alert in facts["alerts"]["latest"] if alert not in firing][-6:]:
         say(f"earlier, {alert['state']} at {alert['time']}: {alert['message']}")
+    if not isolated:
+        _show_model(facts, overall, console, say)
+    for part in keys.listed(facts["keys"]) if "keys" in facts else ():
+        console.print(part)
+
+
+def _show_model(
+    facts: dict[str, Any], overall: Any, console: Console, say: Callable[[str], None]
+) -> None:
     classes = facts["classes"]
     scores = [(overall or {}).get(name, {}) for name in ("precision", "recall")]
     rows = [
         (
             label,
             _amount(w),
-            percent(w / sum(classes.values())),
+            percent(w / (sum(classes.values()) or 1)),
             *(percent(s.get(label)) for s in scores),
         )
         for label, w in sorted(classes.items())

@@ -8,7 +8,7 @@ from ..engine.errors import RunError, SettingError
 from ..engine.parsing import moment
 from ..monitor.watch import stamp
 from ..state.rollback import Copy, copies_of, roll_back
-from .inspection import table_of
+from .tables import table_of
 
 logger = logging.getLogger("streamnb")
 

@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.math cimport INFINITY, exp, isfinite, log, nextafter, pow
+from libc.math cimport INFINITY, M_LOG2E, M_SQRT1_2, exp, isfinite, log, nextafter, pow, sqrt
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove
 from libcpp.string cimport string
@@ -25,6 +25,8 @@ import numpy as np
 from ..errors import EventError, shown
 from ..model._protocol import CLUE_KINDS
 
+include "../model/kernel/core/vectors.pxi"
+include "../model/kernel/core/elementary.pxi"
 include "keys/key.pxi"
 include "keys/ranking.pxi"
 include "keys/cache.pxi"

@@ -37,7 +37,7 @@ class Names:
     def export(self) -> Any: ...
 
 class Codec:
-    def __init__(self, names: Names, reading: Reading, keys: int) -> None: ...
+    def __init__(self, names: Names, reading: Reading, keys: int, owner: int = -1) -> None: ...
 
 class Threshold:
     value: float
@@ -102,6 +102,16 @@ class Join:
     def adopt(
         self, id: str, stage: int, since: float, label: str | None, source: str, record: Any
     ) -> None: ...
+
+class Sieve:
+    found: Counter[str]
+    dropped_names: set[str]
+    kept_names: set[str]
+    kept_classes: set[str]
+    def __init__(
+        self, join: Join, value: bytes, place: int, by_id: bool, unlearning: bool
+    ) -> None: ...
+    def run(self) -> None: ...
 
 class Rule:
     def __init__(

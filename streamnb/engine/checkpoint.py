@@ -56,6 +56,19 @@ class Checkpoints:
         self._due = max(began + CHECKPOINT_SECONDS, delivered + min(pause, 30))
         core.notices.review(core.own_counts, core.counts.stages(), final)
 
+    def scrub(self, timeline: Timeline | None) -> bool:
+        """Take one, and leave no old byte in the state. False if a reader has prevented that."""
+        assert self._state
+        with self._state.without_copies():
+            for _ in range(2 if self._publisher else 1):  # rows leave a topic one snapshot late
+                self.take(timeline, final=True)
+        with self._core.lock:
+            return self._state.scrub()
+
+    @property
+    def has_published(self) -> bool:
+        return bool(self._writer)
+
     def _commit(self, state: State, positions: dict[str, Any], final: bool) -> None:
         core, publisher = self._core, self._publisher
         moved = any(self.positions.get(name) != new for name, new in positions.items())

@@ -102,7 +102,8 @@ class Core:
         )
         self.join = None
         if self.learning:
-            codec = _rule.Codec(self._add("names", _rule.Names), reading, len(keys))
+            owner = keys.index(settings.per) if settings.per else -1
+            codec = _rule.Codec(self._add("names", _rule.Names), reading, len(keys), owner)
             self.join = _rule.Join(
                 stores.open("waiting"),
                 stores.open("held", 1 << 25),
@@ -113,6 +114,14 @@ class Core:
                 settings.relabel,
             )
         self.rule = _rule.Rule(settings, reading, scorer, self.join)
+
+    def reassemble(self, stored: dict[str, Any]) -> None:
+        """Go on from an edited copy of what `export` has just given. Hold the lock."""
+        clock, notices, watch = self.clock, self.notices, self.watch
+        del self._components["watch"]
+        self.assemble(self.model, self.settings, stored, self.stores)
+        self.clock.behind, self.clock.cut_off = clock.behind, clock.cut_off
+        self.notices, self.watch.fired, self.changed = notices, watch.fired, True
 
     def _add(self, name: str, make: Callable[[Any], Any]) -> Any:
         component = self._components[name] = make(self._stored.get(name))
@@ -153,6 +162,14 @@ class Core:
     @property
     def totals(self) -> Counter[str]:
         return Counter(self.counts.export())
+
+    @property
+    def version(self) -> int:
+        """The events that the model has learned, or all isolated keys together."""
+        if not self.settings.isolate:
+            return self.model.events
+        counts = self.totals if self.learning else Counter(self._stored["counts"])
+        return counts["learned"] - counts["erased"]
 
     @property
     def own_counts(self) -> Counter[str]:

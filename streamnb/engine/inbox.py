@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,6 +24,7 @@ class Lesson:
     events: Events
     # Gives a receipt once they are committed, or raises RefusedLesson or InboxFull.
     done: Future[Any] = field(default_factory=Future)
+    errand: Callable[[], dict[str, Any]] | None = None  # in place of records; it gives the receipt
 
 
 class RefusedLesson(Exception):

@@ -61,6 +61,11 @@ def listing(settings: Mapping[str, Any], rankings: Mapping[str, Any]) -> dict[st
     } | {name: [report for _, report in rankings[name][:LISTED]] for name in ("largest", "worst")}
 
 
+def listing_in(run: Mapping[str, Any]) -> dict[str, Any]:
+    """The entry `keys`, if this part `run` has any."""
+    return {"keys": listing(run["settings"], run["keys"])} if "keys" in run else {}
+
+
 def describe(
     keys: Keys, model: Handle, name: str, most: int | None = None
 ) -> dict[str, Any] | None:
@@ -74,7 +79,9 @@ def describe(
         return facts | keys.model_of(name).handle.summary(most)
     assert isinstance(keys, Shrunk)
     part = keys.part(name)
-    return facts | keyed.part_summary(model, part, most) | {"views": part["views"]}
+    return (
+        facts | keyed.part_summary(model, part, most) | {k: part[k] for k in ("views", "strength")}
+    )
 
 
 def describe_stored(path: str, name: str) -> dict[str, Any]:

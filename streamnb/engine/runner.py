@@ -117,6 +117,10 @@ class Runner:
         return bool(lessons)
 
     def _take(self, lesson: Lesson) -> None:
+        if lesson.errand:
+            self._unanswered.append((lesson, {}))  # so that it is answered even if this fails
+            self._unanswered[-1] = lesson, lesson.errand()
+            return
         core = self.core
         before = core.totals
         made, _, fault = core.take(lesson.events, "/learn", "learn")
@@ -127,7 +131,7 @@ class Runner:
         counts = core.totals - before
         receipt: dict[str, Any] = {n: counts[n] for n in ("learned", "repeated", "relabelled")}
         predictions = [prediction.as_dict() for prediction in made.objects()]
-        receipt |= {"model_version": core.model.events, "predictions": predictions}
+        receipt |= {"model_version": core.version, "predictions": predictions}
         self._unanswered.append((lesson, receipt))
 
     def _answer(self) -> None:

@@ -16,7 +16,7 @@ from ..records._events import Events
 from ..state import migrations, storage
 from ..state.file import State
 from ..state.stores import Stores
-from . import places, registry, resuming
+from . import erasing, places, registry, resuming
 from ._rule import Predictions
 from .checkpoint import Checkpoints
 from .core import Core
@@ -167,6 +167,17 @@ class Session:
         if fault:
             raise EventError(f"row {fault[0]}: {fault[1]}") if whole else fault[1]
         return made, rows
+
+    def erase(self, field: str, value: Any) -> dict[str, Any]:
+        if not self.learning:
+            raise SettingError("this engine is read-only: erase at the learner")
+        if self._running:
+            raise RunError("this engine is in a run: stop it first, or post to its /erase")
+        text = erasing.subject(self.settings, field, value)
+        with self._writing():
+            core = self.core
+            assert self._checkpoints
+            return erasing.erase(self._checkpoints, core, None, field, text)
 
     def ask(self, events: Events) -> Predictions:
         """Score, and change nothing. Any thread may, even during a run."""

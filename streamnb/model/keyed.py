@@ -44,10 +44,19 @@ def subtract(handle: Handle, part: dict[str, Any]) -> None:
     _kernel.subtract(handle.model, part)
 
 
-def drop_value(handle: Handle, name: str, value: str) -> tuple[bool, bool]:
-    """Forget one value of a category. Gives whether it was held, and whether it still is."""
-    results = [_kernel.drop_value(member, name, value) for member in _members(handle.model)]
-    return any(held for held, _ in results), any(holds for _, holds in results)
+def drop_value(handle: Handle, name: str, value: str) -> int | None:
+    """Forget one value of a category. Gives the row that this frees in the first member."""
+    rows = [_kernel.drop_value(member, name, value) for member in _members(handle.model)]
+    return rows[0] if rows else None
+
+
+def keeps_rows(handle: Handle) -> bool:
+    return isinstance(handle.model, Blend) and handle.model.trees
+
+
+def code(name: str) -> int:
+    """What stands for a feature in a key's counts."""
+    return _kernel.feature_code(name)
 
 
 def vocabulary(handle: Handle) -> set[str]:

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp
 
 from ..engine import entities
 from .guard import Guard
+from .keys import KeyRoutes
 from .monitoring import Monitor
 from .page import page
 from .records import RecordRoutes
@@ -30,6 +31,8 @@ async def _refused(request: Request, error: Exception) -> Response:
 def build_app(service: Service, token: str | None, local_name: str | None) -> ASGIApp:
     records, monitor = RecordRoutes(service), Monitor(service)
 
+    keys = KeyRoutes(service, records.bodies)
+
     async def healthy(request: Request) -> Response:
         return answer({"status": "ok"})
 
@@ -40,7 +43,8 @@ def build_app(service: Service, token: str | None, local_name: str | None) -> AS
 
     # Starlette runs plain functions on other threads, so these slow ones hold up no prediction.
     def model(request: Request) -> Response:
-        return answer(service.overview())
+        key = request.query_params.get("key")
+        return answer(service.overview() if key is None else keys.describe(key))
 
     def history(request: Request) -> Response:
         core = service.running().core
@@ -60,6 +64,7 @@ def build_app(service: Service, token: str | None, local_name: str | None) -> AS
         Route("/predict", records.predict, methods=["POST"]),
         Route("/explain", records.explain, methods=["POST"]),
         Route("/learn", records.learn, methods=["POST"]),
+        Route("/erase", keys.erase, methods=["POST"]),
         Route("/model", model),
         Route("/history", history),
         Route("/metrics", metrics),

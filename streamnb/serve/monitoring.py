@@ -84,8 +84,9 @@ class Monitor(Collector):
         yield _family("waiting", "Ids held for the join.", "stage", waiting)
         expired = {stage: counts[f"expired_{stage}"] for stage in _STAGES}
         yield _family("expired_total", "Ids whose wait ended.", "stage", expired)
-        model = core.model
-        yield GaugeMetricFamily("streamnb_model_version", "Events learned.", model.events)
+        yield GaugeMetricFamily("streamnb_model_version", "Events learned.", core.version)
+        if core.keys:
+            yield GaugeMetricFamily("streamnb_keys", "Values of --per.", core.keys.count)
         overflows = counters["overflows"]
         yield _family(
             "overflows_total", "Values learned past a feature's cap.", "feature", overflows
@@ -100,7 +101,8 @@ def _quality(core: Core) -> Iterator[Metric]:
     for name, text in _FIGURES.items():
         values = {w: report[name] for w, report in known.items() if report.get(name) is not None}
         yield _family(name, text, "window", values)
-    few = len(core.model.classes) <= _MOST_CLASSES
+    # Isolated keys may each have classes of their own, without limit.
+    few = len(core.model.classes) <= _MOST_CLASSES and not core.settings.isolate
     for name, text in _CLASS_FIGURES.items():
         family = GaugeMetricFamily(f"streamnb_{name}", text, labels=["window", "class"])
         for window, report in known.items():

@@ -8,7 +8,7 @@ from starlette.responses import HTMLResponse
 from ..drawing.pages import assembled
 
 # In this order they make one module, after the scripts in streamnb/drawing.
-_SCRIPTS = ("run", "health", "timeline", "quality", "structure", "form", "history", "main")
+_SCRIPTS = ("run", "health", "timeline", "quality", "structure", "form", "history", "keys", "main")
 
 
 @cache

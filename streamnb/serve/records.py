@@ -51,10 +51,10 @@ class Posted:
 
 class RecordRoutes:
     def __init__(self, service: Service) -> None:
-        self._service, self._bodies = service, Bodies()
+        self._service, self.bodies = service, Bodies()
 
     async def _read(self, request: Request) -> tuple[Posted, Core]:
-        body = await self._bodies.read(request)
+        body = await self.bodies.read(request)
         core = self._service.running().core
         return Posted(body, core, self._service.decoder(core)), core
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from ..engine import per_key
 from ..engine.core import Core
 from ..engine.protocols import Opening
 from ..engine.runner import Runner
@@ -59,7 +60,10 @@ class Service:
         return {
             **self._summary,
             **core.watch.overview(),
-            "model_version": self._summary["events_learned"],
+            **_keys(core),
+            "model_version": core.version
+            if core.settings.isolate
+            else self._summary["events_learned"],
             "read_only": not core.learning,
             "settings": core.settings.remembered(),
             "counts": dict(core.totals),
@@ -73,3 +77,10 @@ class Service:
             "history": metrics.history.copy(),
             "rejections": list(core.rejections),
         }
+
+
+def _keys(core: Core) -> dict[str, Any]:
+    if core.keys is None:
+        return {}
+    with core.lock:
+        return {"keys": per_key.listing(core.settings.remembered(), core.keys.rankings())}

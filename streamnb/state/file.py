@@ -14,6 +14,7 @@ from . import storage, stores
 from .copies import Copier
 
 _CACHE_KIB = 4 * 1024  # the stores cache their own pages
+_READER_SECONDS = 5.0
 _LOG_BYTES = 64 << 20
 
 
@@ -92,6 +93,29 @@ class State:
             if self._copier and parts["run"]["counts"].get("learned"):
                 self._copier.committed(self._wall())
             self._database.execute("BEGIN")
+
+    @contextmanager
+    def without_copies(self) -> Iterator[None]:
+        """A copy takes the file's free pages with it, so none may begin just before `scrub`."""
+        copier, self._copier = self._copier, None
+        try:
+            yield
+        finally:
+            self._copier = copier
+
+    def scrub(self) -> bool:
+        """Straight after a commit, rebuild the file and empty its log, so that nothing deleted is
+        left in either. False if a reader still needs the old pages."""
+        database = self._database
+        if not (self._path and database):
+            return True
+        with storage.explained(self.name):
+            database.execute("COMMIT")
+            database.execute("VACUUM")
+            database.execute(f"PRAGMA busy_timeout = {round(_READER_SECONDS * 1000)}")
+            (busy, *_) = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            database.execute("BEGIN")
+        return not busy
 
     def close(self) -> None:
         """Drop whatever is not committed, and leave a single file if no reader is in the way."""

@@ -104,7 +104,7 @@ def reader(path: PathLike) -> sqlite3.Connection:
     uri = f"{Path(path).absolute().as_uri()}?mode=ro"
     # A copy of a live state is marked as having a log. Opening it in the usual way would make one,
     # which fails in a read-only folder, and elsewhere leaves files that look like a crash's.
-    if not Path(f"{os.path.realpath(path)}-wal").exists() and not _is_locked(path):
+    if not Path(f"{os.path.realpath(path)}-wal").exists() and not is_locked(path):
         with open(path, "rb") as file:
             uri += "&immutable=1" * (file.read(20)[18:] == b"\2\2")
     database = sqlite3.connect(
@@ -140,7 +140,7 @@ def write(
     with explained(path):
         # SQLite would replay that log into the new file.
         log = Path(f"{target}-wal")
-        if target.exists() and log.exists() and (log.stat().st_size or _is_locked(target)):
+        if target.exists() and log.exists() and (log.stat().st_size or is_locked(target)):
             raise StateError(f"{path} is the state of a learner that has not stopped cleanly")
         try:
             draft.touch()
@@ -161,7 +161,7 @@ def write(
         sync_folder(target)
 
 
-def _is_locked(path: PathLike) -> bool:
+def is_locked(path: PathLike) -> bool:
     """Whether a learner has the file."""
     try:
         with open(f"{os.path.realpath(path)}.lock", "rb") as file:

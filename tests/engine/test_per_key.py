@@ -6,7 +6,8 @@ from collections import Counter
 from statistics import NormalDist
 
 import pytest
-from support.tenants import accuracy, assert_keys_hold, mail, own
+from support.data import full_only, stream
+from support.tenants import accuracy, assert_keys_hold, mail, own, split
 
 from streamnb import Blend, Engine, EventError, NaiveBayes
 from streamnb.engine import per_key
@@ -17,6 +18,15 @@ WORDS = {"features": {"text": "multinomial"}}
 def predictions(records, **settings):
     with Engine(**settings) as engine:
         return engine.process_many(records)
+
+
+@pytest.mark.parametrize("name", ["adult", pytest.param("letter", marks=full_only)])
+def test_keys_lose_nothing_where_they_agree_and_win_where_they_do_not(name):
+    alike, mixed = split(stream(name)), split(stream(name), permuted=1 / 3)
+    assert accuracy(alike, per="tenant") > accuracy(alike, ignore="tenant") - 0.5
+    warm = accuracy(mixed, per="tenant")
+    assert warm > accuracy(mixed, ignore="tenant")
+    assert warm > accuracy(mixed, per="tenant", isolate=True)
 
 
 def test_a_new_key_and_no_key_are_scored_by_the_shared_model():
@@ -31,10 +41,11 @@ def test_a_new_key_and_no_key_are_scored_by_the_shared_model():
 
 
 def test_a_key_is_the_m_estimate_with_the_shared_model_as_its_prior():
-    records, x, m = mail(400), {"size": 0.7, "colour": "red"}, 4
+    records, x = mail(400), {"size": 0.7, "colour": "red"}
     with Engine(per="tenant", ignore="text") as engine:
         engine.process_many(records)
         given = engine.predict(x | {"tenant": "t2"})["probabilities"]
+        m = own(engine, "t2")["strength"]
         trust, shared = own(engine, "t2")["views"], engine.model._describe()
         views = {"shared": engine.model.predict_proba_one(x), "own_class_mix": {}, "own": {}}
     size, colour = shared["features"]["size"], shared["features"]["colour"]
@@ -48,8 +59,8 @@ def test_a_key_is_the_m_estimate_with_the_shared_model_as_its_prior():
         mean = (sum(r["size"] for r in ours) + m * centre) / (n + m)
         m2 = sum((r["size"] - mean) ** 2 for r in ours) + m * (variance + (centre - mean) ** 2)
         density = NormalDist(mean, math.sqrt(m2 / (n + m))).pdf(x["size"])
-        views["own_class_mix"][label] = views["shared"][label] / prior * (n + m * prior)
-        views["own"][label] = (n + m * prior) * red * density
+        views["own_class_mix"][label] = views["shared"][label] / prior * (n + 2 * prior)
+        views["own"][label] = (n + 2 * prior) * red * density
     assert trust["own"] > 0.5
     for label, p in given.items():
         parts = [trust[name] * view[label] / sum(view.values()) for name, view in views.items()]

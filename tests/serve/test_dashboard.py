@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from support.breaks import changed, shuffled
 from support.cluster import Cluster, local_broker
 from support.commands import run, write_lines
-from support.data import FULL, stream
+from support.data import FULL, full_only, stream
 from support.records import made_up
 
 
@@ -330,3 +330,21 @@ def test_lag_and_an_unreachable_source_on_a_real_broker(rigged, visit):
             expect(page.locator("#status")).to_have_text("Live")
             expect(page.locator("#lag")).to_contain_text("caught up")
         assert_tidy(page)
+
+
+@pytest.mark.parametrize("more", [pytest.param([], marks=full_only), ["--isolate"]])
+def test_keys_are_listed_and_one_is_shown(serve, visit, more):
+    process, odd = serve("run", "--per", "tenant", *more), "<b>a&b</b>"
+    teach(process, [r | {"tenant": odd if i % 3 else "t"} for i, r in enumerate(made_up(300))])
+    page = visit(process, viewport={"width": 390, "height": 800})
+    expect(page.locator("#learned b")).to_have_text("300")
+    page.locator("#keys button").first.click()
+    expect(page.locator("#key")).to_contain_text(f"{odd}: 200 events")
+    expect(page.locator("#key")).to_contain_text("colour")
+    assert_tidy(page)
+    page.fill("#key-name", "nobody")
+    page.keyboard.press("Enter")
+    expect(page.locator("#key")).to_contain_text("nothing has been learned")
+    score(page, '{"tenant": "t", "x": 97}')
+    expect(page.locator("#explanation svg")).to_be_visible()
+    assert_tidy(page)

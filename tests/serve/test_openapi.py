@@ -86,7 +86,7 @@ def test_odd_records_leave_every_answer_true_to_the_schema(serve, options):
     check_all({"colour": "p", "label": "a"})  # before the first event
     check_all(made_up(100))
     QUICK(given(records | st.lists(records, max_size=3))(check_all))()
-    for route in DOCUMENT["paths"].keys() - POSTS:
+    for route in DOCUMENT["paths"].keys() - {*POSTS, "/erase"}:
         assert check(process, route).status_code == (422 if route == "/history" else 200)
     process.stop()
 
@@ -110,3 +110,14 @@ def test_refusals_match_the_schema(serve, monkeypatch):
     process = serve("run", write_lines("in.jsonl", made_up(5)))
     assert check(process, "/model").status_code == check(process, "/").status_code == 401
     assert check(process, "/learn", body={}, media_type="application/json").status_code == 401
+
+
+def test_keys_match_the_schema(serve):
+    process, json_body = serve("run", "--per", "colour"), {"media_type": "application/json"}
+    check(process, "/learn", body=made_up(300), **json_body)
+    assert check(process, "/model").json()["keys"]["worst"]
+    asked = {"field": "colour", "value": "p"}
+    for status in (200, 404):
+        case = SCHEMA["/model"]["GET"].Case(query={"key": "p"})
+        assert case.call_and_validate(base_url=process.url, checks=CHECKS).status_code == status
+        assert check(process, "/erase", body=asked, **json_body).status_code == 200

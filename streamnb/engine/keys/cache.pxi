@@ -125,6 +125,14 @@ cdef class Keys(Learner):
         self.worst.entries.pop(name, None)
         self.store.delete(name.encode(errors="surrogatepass"))
 
+    def rewrite(self, change):
+        """Copy every key to new pages, as `change` gives what follows its tally. The cache is stale
+        after this, so the keys must be made anew."""
+        self.export()
+        self.store.rewrite(
+            lambda _, time, value: (time, value[:sizeof(Tally)] + change(value[sizeof(Tally):]))
+        )
+
 
 @cython.final
 cdef class KeyMetrics(Observer):

@@ -4,7 +4,7 @@
 #
 #   a number: weights, means, M2       a text: messages, words       a value or a word: weights
 #   a category's total (its row is TOTAL): weights
-#   learned bins: weights for each range, in order, and after the lines the ranges themselves
+#   learned bins: weights; the ranges themselves, in order; weights for each range
 #
 # The shared model moves its bins, so a key counts in the ranges that its own numbers have covered.
 
@@ -34,7 +34,19 @@ cdef inline double* sums_of(Head* head) noexcept:
 
 
 cdef inline size_t doubles_in(const Head* head, size_t classes) noexcept:
-    return 2 + head.lines * (classes + 2 * (head.kind == OF_BIN))
+    return 2 + head.lines * classes + (classes + 2 * head.lines if head.kind == OF_BIN else 0)
+
+
+cdef inline double* ranges_of(Head* head, size_t classes) noexcept:
+    return sums_of(head) + classes
+
+
+cdef inline double* lines_of(Head* head, size_t classes) noexcept:
+    return sums_of(head) + (classes + 2 * head.lines if head.kind == OF_BIN else 0)
+
+
+cdef inline size_t home_of(uint64_t feature, int row) noexcept:
+    return (feature + <uint64_t>(row + 1) * 0x9E3779B97F4A7C15ULL) >> 32
 
 
 cdef inline double shifted(double held, double w) noexcept:
@@ -89,7 +101,7 @@ cdef class Counts(Key):
     cdef inline uint32_t* slot(self, uint64_t feature, int kind, int row) noexcept:
         """The slot of this entry, or the empty one where it belongs."""
         cdef size_t mask = self.slots.size() - 1
-        cdef size_t i = (feature + <uint64_t>(row + 1) * 0x9E3779B97F4A7C15ULL) >> 32 & mask
+        cdef size_t i = home_of(feature, row) & mask
         cdef Head* head
         while self.slots[i]:
             head = self.at(self.slots[i] - 1)
@@ -101,6 +113,27 @@ cdef class Counts(Key):
     cdef inline Head* find(self, uint64_t feature, int kind, int row) noexcept:
         cdef uint32_t place = self.slot(feature, kind, row)[0]
         return self.at(place - 1) if place else NULL
+
+    cdef void warm(self) noexcept:
+        """Begin to fetch what scoring will read, while the shared model reads the record."""
+        cdef size_t i
+        prefetch(self.weights.data())
+        prefetch(<double*>self.columns.data())
+        prefetch(<double*>self.present.data())
+        for i in range(0, min(self.slots.size(), <size_t>256), 16):
+            prefetch(<double*>&self.slots[i])
+        for i in range(0, min(self.block.size(), <size_t>256), 8):
+            prefetch(&self.block[i])
+
+    cdef void warm_ranges(self, const Clue* clues, Py_ssize_t size) noexcept:
+        """The same for learned bins, whose entries are large. It reads none of them."""
+        cdef size_t mask = self.slots.size() - 1, place, at, classes = self.weights.size()
+        cdef Py_ssize_t i
+        for i in range(size):
+            if clues[i].kind == OF_BIN:
+                place = self.slots[home_of(clues[i].feature, 0) & mask]
+                for at in range(place, min(place + classes + 48, self.block.size()) if place else 0, 8):
+                    prefetch(&self.block[at - 1])
 
     cdef int index(self, size_t more) except -1:
         """Build the table afresh, with room for so many more entries."""
@@ -145,18 +178,25 @@ cdef class Counts(Key):
         self.block.reserve(old.size() + (old.size() // classes if classes else 0))
         while offset < old.size():
             head = <Head*>(old.data() + offset)
-            sums, offset = sums_of(head), offset + doubles_in(head, classes)
+            sums, offset = lines_of(head, classes), offset + doubles_in(head, classes)
             if head.feature:
-                self.block.insert(self.block.end(), <double*>head, sums)
+                self.block.insert(self.block.end(), <double*>head, sums_of(head))
+                if head.kind == OF_BIN:
+                    self.append_line(sums_of(head), classes)
+                    self.block.insert(self.block.end(), ranges_of(head, classes), sums)
                 for line in range(head.lines):
-                    self.block.insert(self.block.end(), sums + line * classes, sums + (line + 1) * classes)
-                    self.block.push_back(0)
-                self.block.insert(self.block.end(), sums + head.lines * classes, old.data() + offset)
+                    self.append_line(sums + line * classes, classes)
         self.labels.append(label)
         self.weights.push_back(0)
         self.shared_labels = None
         self.index(0)
         return classes
+
+    cdef inline int append_line(self, double* line, size_t classes) except -1:
+        """With room for one more class."""
+        self.block.insert(self.block.end(), line, line + classes)
+        self.block.push_back(0)
+        return 0
 
     cdef int align(self, list labels, dict columns) except -1:
         self.shared_labels, self.columns = labels, [columns.get(label, 0) for label in self.labels]
@@ -172,7 +212,9 @@ cdef class Counts(Key):
             self.weights[i] = faded(self.weights[i], factor)
         while offset < self.block.size():
             head = self.at(offset)
-            sums, offset = sums_of(head), offset + doubles_in(head, classes)
+            sums, offset = lines_of(head, classes), offset + doubles_in(head, classes)
+            for i in range(classes if head.kind == OF_BIN else 0):
+                sums_of(head)[i] = faded(sums_of(head)[i], factor)
             for i in range(head.lines * classes):
                 if head.kind != OF_NUMBER or i // classes != 1:
                     sums[i] = faded(sums[i], factor)
@@ -205,10 +247,11 @@ cdef class Counts(Key):
     cdef int add_to_range(self, const Clue* clue, size_t k, double w) except -1:
         cdef size_t classes = self.weights.size()
         cdef Head* head = self.entry(clue.feature, OF_BIN, 0, 1)
-        cdef double* ranges = sums_of(head) + head.lines * classes
+        cdef double* ranges = ranges_of(head, classes)
         cdef double x = clue.x, low = x if clue.row else clue.low
         cdef double high = nextafter(x, INFINITY) if clue.row else clue.high
         cdef int i = 0
+        sums_of(head)[k] = shifted(sums_of(head)[k], w)
         if w < 0:
             return take_from_ranges(head, classes, k, x, -w)
         while i < head.row and ranges[2 * i] < low:
@@ -220,10 +263,10 @@ cdef class Counts(Key):
                 join_lightest(head, classes)
             elif head.row == head.lines:
                 head = self.grown(head)
-            ranges, i = sums_of(head) + head.lines * classes, head.row
+            ranges, i = ranges_of(head, classes), head.row
             head.row += 1
             ranges[2 * i] = ranges[2 * i + 1] = x
-        sums_of(head)[i * classes + k] += w
+        lines_of(head, classes)[i * classes + k] += w
         ranges[2 * i], ranges[2 * i + 1] = min(ranges[2 * i], x), max(ranges[2 * i + 1], x)
         while i and ranges[2 * i - 2] > ranges[2 * i]:
             swap_ranges(head, classes, i)
@@ -237,9 +280,17 @@ cdef class Counts(Key):
         cdef Head* new = self.add(feature, OF_BIN, 0, lines)
         head = self.at(offset)
         new.row, head.feature = head.row, 0
-        memcpy(sums_of(new), sums_of(head), 8 * head.lines * classes)
-        memcpy(sums_of(new) + lines * classes, sums_of(head) + head.lines * classes, 16 * head.lines)
+        memcpy(sums_of(new), sums_of(head), 8 * (classes + 2 * head.lines))
+        memcpy(lines_of(new, classes), lines_of(head, classes), 8 * head.lines * classes)
         return new
+
+    cdef void drop_value(self, uint64_t feature, int row) noexcept:
+        cdef Head* head = self.find(feature, OF_VALUE, row)
+        cdef double* totals
+        cdef size_t k
+        for k in range(self.weights.size() if head != NULL else 0):
+            totals = sums_of(self.find(feature, OF_VALUE, TOTAL))
+            totals[k], sums_of(head)[k] = shifted(totals[k], -sums_of(head)[k]), 0
 
     cdef dict listed(self):
         """As plain data. An entry is (feature, kind, row, lines, ranges)."""
@@ -248,9 +299,9 @@ cdef class Counts(Key):
         block, entries = np.frombuffer((<char*>self.block.data())[:8 * self.block.size()]), []
         while offset < self.block.size():
             head = self.at(offset)
-            sums, offset = block[offset + 2:offset + doubles_in(head, classes)], offset + doubles_in(head, classes)
-            used = head.row if head.kind == OF_BIN else head.lines
-            lines, ranges = sums[:used * classes].reshape(used, classes), sums[head.lines * classes:]
+            used, start = head.row if head.kind == OF_BIN else head.lines, lines_of(head, classes) - self.block.data()
+            lines, ranges = block[start:start + used * classes].reshape(used, classes), block[offset + 2 + classes:start]
+            offset += doubles_in(head, classes)
             if head.feature:
                 entries.append((head.feature, CLUE_KINDS[head.kind], head.row, lines, ranges.reshape(-1, 2)[:used]))
         return {
@@ -274,8 +325,8 @@ cdef inline void add_number(double* sums, size_t classes, double x, double w) no
 
 cdef int take_from_ranges(Head* head, size_t classes, size_t k, double x, double w) noexcept:
     """From the narrowest ranges that hold the number."""
-    cdef double* sums = sums_of(head) + k
-    cdef const double* ranges = sums_of(head) + head.lines * classes
+    cdef double* sums = lines_of(head, classes) + k
+    cdef const double* ranges = ranges_of(head, classes)
     cdef int i, best = 0
     while w > 0 and best >= 0:
         best = -1
@@ -290,8 +341,8 @@ cdef int take_from_ranges(Head* head, size_t classes, size_t k, double x, double
 
 cdef void swap_ranges(Head* head, size_t classes, int i) noexcept:
     """The i-th with the one before it."""
-    cdef double* sums = sums_of(head) + (i - 1) * classes
-    cdef double* ranges = sums_of(head) + head.lines * classes + 2 * (i - 1)
+    cdef double* sums = lines_of(head, classes) + (i - 1) * classes
+    cdef double* ranges = ranges_of(head, classes) + 2 * (i - 1)
     cdef size_t k
     for k in range(classes):
         sums[k], sums[classes + k] = sums[classes + k], sums[k]
@@ -301,8 +352,8 @@ cdef void swap_ranges(Head* head, size_t classes, int i) noexcept:
 
 cdef void join_lightest(Head* head, size_t classes) noexcept:
     """Make room for a range, by joining the two neighbours that weigh least."""
-    cdef double* sums = sums_of(head)
-    cdef double* ranges = sums + head.lines * classes
+    cdef double* sums = lines_of(head, classes)
+    cdef double* ranges = ranges_of(head, classes)
     cdef double weight, least = INFINITY
     cdef size_t k
     cdef int i, lightest = 0

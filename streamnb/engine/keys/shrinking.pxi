@@ -5,9 +5,13 @@
 cdef enum:
     ALIKE, OWN_MIX, OWN
 
-cdef double STRENGTH = 4      # the m of the m-estimate, in events of a class
-cdef double MIX_STRENGTH = 4  # and for the mix, in events
-cdef double DOUBT = 0.01      # added to a label's probability, as Naive Bayes is too sure of itself
+cdef enum:
+    PROBED = 16  # one label in so many tests the strength
+
+# The strength is the m of the m-estimate, in events of a class. It is learned from all keys.
+cdef double FIRST_STRENGTH = 4, LEAST_STRENGTH = 0.25, MOST_STRENGTH = 256, STRENGTH_STEP = 0.5
+cdef double MIX_STRENGTH = 2  # for the mix, in events
+cdef double DOUBT = 0.25      # added to a label's probability, as Naive Bayes is too sure of itself
 cdef double LEAST_FIT = 1e-4  # so that a view can win its place back
 cdef double LEAST_VOTE = 0.01
 
@@ -17,6 +21,7 @@ cdef class Shrunk(Keys):
     cdef Shared shared
     cdef Learner model
     cdef double votes[VIEWS]
+    cdef double strength
     cdef list shared_labels
     cdef dict columns
     cdef Lift lift
@@ -30,11 +35,12 @@ cdef class Shrunk(Keys):
     def __init__(self, Shared shared, store, field, place, budget, stored):
         Keys.__init__(self, store, field, place, budget, stored)
         self.shared, self.model, self.lift = shared, shared.learner, Lift()
+        self.strength = stored["strength"] if stored else FIRST_STRENGTH
         if stored:
             self.votes = stored["votes"]
 
     def export(self):
-        return Keys.export(self) | {"votes": list(self.votes)}
+        return Keys.export(self) | {"votes": list(self.votes), "strength": self.strength}
 
     cdef Key make(self, const char* data, Py_ssize_t size):
         cdef Counts key = Counts.__new__(Counts)
@@ -53,6 +59,8 @@ cdef class Shrunk(Keys):
     cdef int read(self, Row x, bint learning) except -1:
         self.name, self.scored = self.name_in(x.named), False
         self.key = None if self.name is None else self.find(self.name)
+        if self.key is not None:
+            (<Counts>self.key).warm()
         return self.model.read(x, learning)
 
     cdef int check(self, label) except -1:
@@ -73,8 +81,8 @@ cdef class Shrunk(Keys):
             self.shared_labels, self.columns = labels, {label: c for c, label in enumerate(labels)}
         return 0 if key.shared_labels is labels else key.align(labels, self.columns)
 
-    cdef double strength(self, Counts key, double m) noexcept:
-        """In the key's units. It is 0 if all that the key has learned is forgotten."""
+    cdef double in_units(self, Counts key, double m) noexcept:
+        """So many events, in the key's units. It is 0 if all that the key has learned is forgotten."""
         cdef double worth = self.shared.worth * self.shared.conversion(key.standing.epoch)
         return m / worth if worth > 1e-100 else 0
 
@@ -86,7 +94,8 @@ cdef class Shrunk(Keys):
             return self.model.score()
         self.align(key)
         self.shared.gather(True)
-        self.lifted = self.compare(key, classes)
+        key.warm_ranges(self.shared.clues, self.shared.size)
+        self.lifted = self.compare(key, classes, self.strength)
         if not self.lifted:
             return self.model.score()
         self.weigh(key)
@@ -99,10 +108,10 @@ cdef class Shrunk(Keys):
             )
         return self.posterior.data()
 
-    cdef bint compare(self, Counts key, Py_ssize_t classes) noexcept:
+    cdef bint compare(self, Counts key, Py_ssize_t classes, double strength) noexcept:
         """Work out each view's posterior. False if they cannot be told apart."""
         cdef Shared shared = self.shared
-        cdef double m = self.strength(key, STRENGTH), total = 0
+        cdef double m = self.in_units(key, strength), total = 0
         cdef Py_ssize_t c
         cdef size_t k
         if not m:
@@ -117,7 +126,7 @@ cdef class Shrunk(Keys):
         for c in range(classes):
             alike[c] = own[c] = shared.joint[c]
             total += shared.weights[c] if shared.weights else 0
-        total /= m * (MIX_STRENGTH / STRENGTH)
+        total /= m * (MIX_STRENGTH / strength)
         for k in range(key.weights.size()):
             c = key.columns[k]
             if key.present[k]:
@@ -153,6 +162,17 @@ cdef class Shrunk(Keys):
             self.votes[view] += self.trust[view] - key.standing.vote[view]
             key.standing.vote[view] = self.trust[view]
 
+    cdef void probe(self, Counts key, Py_ssize_t c, double w) noexcept:
+        """Move the strength toward its half or its double, whichever made this class more likely."""
+        cdef Py_ssize_t classes = self.posterior.size()
+        if not self.compare(key, classes, self.strength / 2):
+            return
+        cdef double weaker = self.views[OWN * classes + c] + DOUBT, step
+        if self.compare(key, classes, self.strength * 2):
+            step = STRENGTH_STEP * self.trust[OWN] * min(w, 1)
+            self.strength *= pow((self.views[OWN * classes + c] + DOUBT) / weaker, step)
+            self.strength = max(LEAST_STRENGTH, min(MOST_STRENGTH, self.strength))
+
     cdef int learn(self, label, double w, double t, Memo memo) except -1:
         if not w or self.name is None:
             return self.model.learn(label, w, t, memo)
@@ -160,9 +180,11 @@ cdef class Shrunk(Keys):
             self.score()
         cdef Counts key = <Counts>self.key
         self.scored = False
-        self.model.learn(label, w, t, memo)
         if self.lifted and (c := self.columns.get(label)) is not None:
             self.judge(key, c, w)
+            if not self.model.events() % PROBED:
+                self.probe(key, c, w)
+        self.model.learn(label, w, t, memo)
         if not (self.lifted and self.shared.complete):
             self.shared.gather(False)
         if key is None:
@@ -205,7 +227,7 @@ cdef class Shrunk(Keys):
         order = sorted([(-self.posterior[i], i) for i in range(classes)])
         cdef Py_ssize_t winner = order[0][1], rival = order[1][1]
         cdef double alike = shared.joint[winner] - shared.joint[rival]
-        cdef double mix = log(self.mix[winner] / self.mix[rival]), m = self.strength(key, STRENGTH)
+        cdef double mix = log(self.mix[winner] / self.mix[rival]), m = self.in_units(key, self.strength)
         lifts, reasons, points = [], [], {}
         for i, title in enumerate(shared.titles()):
             if shared.clues[i].shared != NULL:
@@ -241,8 +263,17 @@ cdef class Shrunk(Keys):
         self.weigh(key)
         return key.listed() | {
             "worth": self.shared.worth * self.shared.conversion(key.standing.epoch),
+            "strength": self.strength,
             "views": dict(zip(("shared", "own_class_mix", "own"), list(self.trust))),
         }
+
+    def without_value(self, uint64_t feature, int row, bytes stored):
+        """For `rewrite`, once the shared model has freed this row for another value."""
+        cdef Counts key = <Counts>self.make(stored, len(stored))
+        key.drop_value(feature, row)
+        self.value.clear()
+        key.encode(self.value)
+        return <bytes>self.value
 
     def forget(self, str name):
         cdef Counts key = <Counts>self.find(name)
@@ -258,22 +289,18 @@ def weakness(reason):
 
 cdef inline bint exponentiate(double* logs, Py_ssize_t size) noexcept:
     """In place, relative to the largest. False if that is not finite."""
-    cdef double top = logs[0]
+    cdef double top = largest(logs, size)
     cdef Py_ssize_t c
-    for c in range(1, size):
-        top = max(top, logs[c])
     for c in range(size):
-        logs[c] = 1 if logs[c] == top else exp(logs[c] - top)
+        logs[c] -= top
+    take_exps(logs, size)
     return isfinite(top)
 
 
 cdef inline bint rescale(double* values, Py_ssize_t size) noexcept:
     """To add up to 1. False if they cannot."""
-    cdef double total = 0
+    cdef double total = 1 / total_of(values, size)
     cdef Py_ssize_t c
-    for c in range(size):
-        total += values[c]
-    total = 1 / total
     for c in range(size):
         values[c] *= total
     return 0 < total < INFINITY

@@ -53,6 +53,8 @@ cdef class Join:
             self.codec.put_record(event, scorer.verdict, Memo(scorer.memo.data(), scorer.memo.size()))
         elif self.relabel:
             self.codec.put_record(event, scorer.verdict, Memo(NULL, 0))
+        elif self.codec.owner >= 0:
+            self.codec.put_owner(event)
         return self.store(event.id, before, stage, time)
 
     cdef int move(self, const string& id, int before, int stage, str label, double time) except -1:
@@ -60,6 +62,8 @@ cdef class Join:
         self.codec.begin(stage, label)
         if stage != LEARNED or self.relabel:
             self.codec.out.put(self.kept.rest.data, self.kept.rest.size)
+        elif self.codec.owner >= 0:
+            self.codec.put_owner(self.kept.event)
         return self.store(id, before, stage, time)
 
     cdef int label(self, const string& id, str label, double due, Passage passage) except -1:

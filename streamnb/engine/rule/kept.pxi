@@ -9,10 +9,13 @@ cdef class Codec:
     cdef Names names
     cdef Reading reading
     cdef Py_ssize_t keys  # how many of an event's named cells are stored
+    cdef Py_ssize_t owner  # which of them is the key of --per, or -1
     cdef Buffer out
+    cdef string text
 
-    def __init__(self, Names names, Reading reading, Py_ssize_t keys):
+    def __init__(self, Names names, Reading reading, Py_ssize_t keys, Py_ssize_t owner=-1):
         self.names, self.reading, self.keys, self.out = names, reading, keys, Buffer()
+        self.owner = owner
 
     cdef Buffer begin(self, int stage, str label):
         self.out.begin()
@@ -23,6 +26,12 @@ cdef class Codec:
     cdef int put_origin(self, str lane, int64_t place) except -1:
         self.names.put(self.out, lane)
         return self.out.put_count(place + 1)
+
+    cdef int put_owner(self, Event event) except -1:
+        """In place of a learned record: an empty name, then its key, so that `erase` finds its id."""
+        self.text.assign(2, 0)
+        append_text(self.text, &event.named[self.owner])
+        return self.out.put(self.text.data(), self.text.size())
 
     cdef int put_record(self, Event event, Verdict verdict, Memo memo) except -1:
         cdef Buffer out = self.out
@@ -92,6 +101,7 @@ cdef class Kept:
     cdef double since
     cdef str label
     cdef Memo rest  # all that follows the label; empty for a learned id that cannot be relabelled
+    cdef Memo owner  # the key of such an id
     # After `unpack`.
     cdef Event event
     cdef Verdict verdict
@@ -107,6 +117,10 @@ cdef class Kept:
         self.since, self.stage = since, self.source.count()
         self.label = self.source.text()
         self.rest = Memo(self.source.at, self.source.end - self.source.at)
+        self.owner.size = 0
+        if self.rest.size >= 2 and self.rest.data[0] == self.rest.data[1] == 0 and self.stage == LEARNED:
+            self.owner = Memo(self.rest.data + 2, self.rest.size - 2)
+            self.rest.size = 0
         return 0
 
     cdef int unpack_origin(self) except -1:

@@ -9,6 +9,7 @@ const TOKEN_KEY = "streamnb.token";
 
 const main = document.querySelector("main");
 let model = null;
+let keyFacts = null; // of the key that the user has picked
 let picked = null; // until the user picks a feature, the best one is shown
 let pickedField = null;
 let pickedClass = null;
@@ -77,8 +78,12 @@ function drawPanels() {
   show(byId("accuracy"), accuracyPanel(model, width("accuracy"), height));
   show(byId("ranking"), rankingPanel(model, chosen));
   show(byId("feature"), featurePanel(model, chosen, width("accuracy"))); // the cards are as wide
+  for (const id of ["ranking", "feature"]) byId(id).closest(".card").hidden = model.settings.isolate;
+  optional("keys", model.keys, () => keysPanel(model.keys, keyFacts?.key));
+  optional("keys-note", model.keys, () => keysNote(model.keys));
+  optional("key", model.keys, () => keyPanel(keyFacts));
   optional("arcs", Object.keys(model.arcs).length, () => arcsPanel(model, width("arcs"), chosen));
-  optional("members", model.members, () => membersPanel(model.members));
+  optional("members", model.members && !model.settings.isolate, () => membersPanel(model.members));
   byId("example").hidden = !model.labels.length;
   show(byId("example"), exampleOptions(model));
   optional("entity-fields", model.settings.entity.length, () => entityInputs(model));
@@ -157,6 +162,19 @@ async function lookUp() {
   show(byId("history"), status === 200 ? answer.map(historyPanel) : refusal);
 }
 
+async function pickKey(key) {
+  const { answer } = await ask(`model?${new URLSearchParams({ key })}`).catch(() => ({}));
+  keyFacts = answer ?? { error: "No answer from the server." };
+  draw();
+}
+
+byId("key-form").addEventListener("submit", (event) => {
+  event.preventDefault();
+  pickKey(byId("key-name").value);
+});
+byId("keys").addEventListener("click", ({ target }) => {
+  if (target.dataset.key) pickKey(target.dataset.key);
+});
 byId("lookup").addEventListener("submit", (event) => {
   event.preventDefault();
   lookUp();

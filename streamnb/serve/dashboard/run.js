@@ -56,7 +56,9 @@ function tiles(model) {
       amount(model.model_version),
       waiting
         ? `${amount(waiting)} waiting for a label`
-        : `in ${plural(model.labels.length, "class", "classes")}`,
+        : model.settings.isolate
+          ? `by ${plural(model.keys.count, "key")}`
+          : `in ${plural(model.labels.length, "class", "classes")}`,
     ),
     tile(
       "rate",
@@ -98,7 +100,7 @@ function about(model) {
     dependence && ({ tan: "TAN", aode: "AODE" }[arcs] ?? arcs),
     calibrate && "calibrated",
     halfLife && `half-life ${halfLife}`,
-    plural(model.feature_count, "feature"),
+    model.settings.isolate ? "one for each key" : plural(model.feature_count, "feature"),
     model.read_only && "read-only scorer; its accuracy is the learner's",
   ]).join(" · ");
 }

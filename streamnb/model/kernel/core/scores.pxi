@@ -2,38 +2,6 @@
 # likelihoods are multiplied up, and one logarithm is taken per class at the end.
 
 
-cdef inline double folded(double product, double factor, double* logs, double power) noexcept:
-    """product * factor, or 1 after moving both into `logs` if the result would leave the range."""
-    cdef double result = product * factor
-    if 1e-150 < result < 1e150:
-        return result
-    logs[0] += power * (log(product) + log(factor))
-    return 1
-
-
-cdef vectorised fold_long_row(
-    Out products, const double* factors, Out logs, double power, Py_ssize_t size
-) noexcept:
-    cdef Py_ssize_t c, outside = 0
-    for c in range(size):
-        outside += (products[c] * factors[c] <= 1e-150) | (products[c] * factors[c] >= 1e150)
-    for c in range(size if outside else 0):
-        products[c] = folded(products[c], factors[c], &logs[c], power)
-    for c in range(0 if outside else size):
-        products[c] *= factors[c]
-
-
-cdef inline void fold_row(
-    double* products, const double* factors, double* logs, double power, Py_ssize_t size
-) noexcept:
-    cdef Py_ssize_t c
-    if size >= SHORT_ROW:
-        fold_long_row(products, factors, logs, power, size)
-    else:
-        for c in range(size):
-            products[c] = folded(products[c], factors[c], &logs[c], power)
-
-
 @cython.final
 cdef class Scores:
     """The score of class c is logs[c] + ln(factors[c] * sqrt(squares[c]))."""

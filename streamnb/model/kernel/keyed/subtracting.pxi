@@ -85,22 +85,29 @@ cdef int sweep(Statistics model, features, list classes) except -1:
 
 
 def drop_value(Kernel kernel, name, value):
-    """Forget one value of a category. Gives whether the model held it, and whether it still does."""
+    """Forget one value of a category. Gives the row that this frees, or None."""
     cdef Statistics model = kernel.model
     cdef Categorical feature
     cdef Py_ssize_t c, row
     with kernel.lock:
         found = model.schema.features.get(name)
         if type(found) is not Categorical:
-            return False, False
+            return None
         feature = found
         row = feature.vocabulary.exact(feature.as_learned(spelling.category(value)))
-        if row < 0 or feature.member >= 0:
-            return row >= 0, row >= 0
+        if row < 0:
+            return None
+        if feature.member >= 0:  # a dependence has counts of it too, so it only loses its name
+            feature.vocabulary.release(row)
+            feature.vocabulary.free.pop()
+            feature.vocabulary.keys[row] = nameless = f"(erased {row})"
+            feature.vocabulary.rows[nameless] = row
+            model.context.spent += bytes_of(nameless)
+            return None
         feature.counts.touch(row)
         for c in range(model.context.classes):
             feature.seen.remove(0, c, feature.counts.cell(row, c))
             feature.counts.put(row, c, 0)
         feature.release(row)
         model.context.changes += 1
-        return True, False
+        return row
