@@ -78,7 +78,7 @@ class FileSink:
             regular = path != "-" and stat.S_ISREG(os.fstat(self._file).st_mode)
             self._durable = regular and bool(state or opening.settings.publish)
             if regular:
-                self._rewind(opening.positions.get(self.name))
+                self._rewind(opening.positions.get(self.name) or self._moved(opening.positions))
                 sync_folder(Path(os.path.realpath(path)))
             if self._columns and not os.fstat(self._file).st_size:
                 self._write_rows([map(_cell, self._columns)])
@@ -100,6 +100,14 @@ class FileSink:
     def _position(self, size: int) -> dict[str, int]:
         tail = os.pread(self._file, min(size, _TAIL_BYTES), max(0, size - _TAIL_BYTES))
         return {"bytes": size, "checksum": zlib.crc32(tail)}
+
+    def _moved(self, positions: Mapping[str, Any]) -> dict[str, int] | None:
+        """This file's position under an earlier name, if it or its folder has been moved."""
+        gone = [n for n in positions if n.startswith("sink:") and not os.path.exists(n[5:])]
+        stored = (positions[name] for name in reversed(gone) if positions[name])
+        return next(
+            (at for at in stored if at["bytes"] and self._position(at["bytes"]) == at), None
+        )
 
     def _rewind(self, stored: dict[str, int] | None) -> None:
         size = stored["bytes"] if stored else 0

@@ -102,5 +102,5 @@ def test_a_connector_without_rows_refuses_history(monkeypatch):
         latest = publish = close = lambda *given: None
 
     monkeypatch.setattr(registry, "open_snapshots", lambda *given: Released())
-    with pytest.raises(RunError, match="cannot carry history"):
+    with pytest.raises(RunError, match="cannot carry the rows of --entity"):
         streamnb.Engine(publish="mine://models", **SETTINGS)
