@@ -1,4 +1,4 @@
-"""µs for each record of weather, file to file, beside Vowpal Wabbit and MOA, less each one's start-up."""
+"""µs for each record of weather, file to file, beside Vowpal Wabbit and MOA, less start-up."""
 
 import json
 import subprocess

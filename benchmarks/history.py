@@ -1,4 +1,4 @@
-"""µs for each record of cards (simulated), with history and labels 7 days late, start-up included."""
+"""µs for each record of cards (simulated), with history and late labels, start-up included."""
 
 import tempfile
 from collections import deque

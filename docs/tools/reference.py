@@ -7,8 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import typer
-
 import streamnb
 from streamnb.cli.commands import app
 from streamnb.engine.settings import FLAGS, flag_of
@@ -40,7 +38,7 @@ def spelled(flag: str, value: str) -> str:
 
 
 def commands() -> Iterator[str]:
-    for name, command in typer.main.get_command(app).commands.items():  # type: ignore[attr-defined]
+    for name, command in app.commands.items():
         usage = [each.metavar for each in command.params if each.param_type_name == "argument"]
         yield f"### {name}"
         yield f"`{' '.join(['streamnb', name, *usage])}`: {cell(command.help)}"

@@ -1,23 +1,24 @@
 """The commands. Heavy imports wait until one runs."""
 
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Any
 
-import typer
+import click
 
+from .. import __version__
 from ..engine.options import gather
 from . import logs
-from .flags import with_settings
+from .flags import Commands, argument, option
 
-app = typer.Typer(
+app = Commands(
     help="Naive Bayes that learns from files and Kafka topics, and predicts while it does.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+    context_settings={"max_content_width": 100},
 )
+click.version_option(__version__, message="streamnb %(version)s")(app)
 
-StateFile = Annotated[str, typer.Argument(metavar="STATE", help="A model or state file.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
+_JSON = option("json", "", "Print JSON in place of tables.")
+_REPORT = option("report", "FILE.html", "Write a report with charts to this file.")
+_STOPPED = argument("state", "STATE", "A stopped learner's state file.")
 
 
 def _given(flags: dict[str, Any]) -> dict[str, Any]:
@@ -27,147 +28,97 @@ def _given(flags: dict[str, Any]) -> dict[str, Any]:
     return given
 
 
-@app.command()
-@with_settings
-def run(**flags: Any) -> None:
+@app.taking()
+def run(**flags: Any) -> int:
     """Score each record, then learn from it."""
     given = _given(flags)
     from .running import run_engine
 
-    raise typer.Exit(run_engine(given))
+    return run_engine(given)
 
 
-@app.command()
-@with_settings
-def predict(
-    snapshots: Annotated[
-        str, typer.Argument(metavar="MODEL", help="A model or state file, or a model topic.")
-    ],
-    **flags: Any,
-) -> None:
+@app.taking(argument("snapshots", "MODEL", "A model or state file, or a model topic."))
+def predict(snapshots: str, **flags: Any) -> int:
     """Score records with a model that something else trains."""
     given = _given(flags)
     from .running import run_engine
 
-    learners = (
-        [given["state"]] if given.get("state") else []
-    )  # from a settings file that they share
-    raise typer.Exit(
-        run_engine(given | {"state": snapshots, "also_read": learners}, read_only=True)
-    )
+    learners = [given["state"]] if given.get("state") else []  # from a shared settings file
+    return run_engine(given | {"state": snapshots, "also_read": learners}, read_only=True)
 
 
-@app.command()
+@app.taking(
+    argument("state", "STATE", "A model or state file."),
+    _JSON,
+    option("entity", "FIELD=VALUE...", "Show this entity's history instead."),
+    option("key", "VALUE", "Show this key of --per instead."),
+)
 def inspect(
-    state: StateFile,
-    json: Json = False,
-    entity: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FIELD=VALUE", help="Show this entity's history instead."),
-    ] = None,
-    key: Annotated[
-        str | None, typer.Option(metavar="VALUE", help="Show this key of --per instead.")
-    ] = None,
+    state: str, json: bool = False, entity: Sequence[str] = (), key: str | None = None
 ) -> None:
     """Show what a model has learned and how well it has predicted."""
     from . import entities, inspection
 
     if entity:
-        entities.show(state, entity, json)
+        entities.show(state, list(entity), json)
     else:
         inspection.show(state, json, key)
 
 
-@app.command()
-def erase(
-    state: Annotated[str, typer.Argument(metavar="STATE", help="A stopped learner's state file.")],
-    subject: Annotated[
-        str, typer.Argument(metavar="FIELD=VALUE", help="A field of --per, --entity or --id.")
-    ],
-    json: Json = False,
-) -> None:
-    """Remove a key, an entity or an id from a state, and say what still holds it."""
-    from . import erasing
+@app.taking(
+    option("score_from", "TIME", "Measure records from this time."),
+    option("score_until", "TIME", "Measure records before this."),
+    option("top", "K/DURATION", "The precision of the K top scores in each span."),
+    option("against", "CONFIG.toml...", "Compare with these settings laid over the rest."),
+    _REPORT,
+    _JSON,
+)
+def backtest(
+    score_from: str | None = None,
+    score_until: str | None = None,
+    top: str | None = None,
+    against: Sequence[str] = (),
+    report: str | None = None,
+    json: bool = False,
+    **flags: Any,
+) -> int:
+    """Replay the past in time order, and measure the predictions."""
+    given = _given(flags)
+    from .backtest import command
+    from .backtest_settings import Scope
 
-    erasing.erase(state, subject, json)
+    scope = Scope.parsed(score_from, score_until, top)
+    return command(given, flags, scope, list(against), report, json)
 
 
-@app.command()
-def rollback(
-    state: Annotated[str, typer.Argument(metavar="STATE", help="A stopped learner's state file.")],
-    to: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help="An event time. Without it, the copies are listed."),
-    ] = None,
-) -> None:
+@app.taking(_STOPPED, option("to", "TIME", "An event time. Without it, the copies are listed."))
+def rollback(state: str, to: str | None = None) -> None:
     """Put back the latest --keep copy from before a time."""
     from .rollback import roll
 
     roll(state, to)
 
 
-def _option(value: str, help: str) -> Any:
-    return typer.Option(metavar=value, help=help, show_default=False)
+@app.taking(
+    _STOPPED, argument("subject", "FIELD=VALUE", "A field of --per, --entity or --id."), _JSON
+)
+def erase(state: str, subject: str, json: bool = False) -> None:
+    """Remove a key, an entity or an id, and say what still holds it."""
+    from . import erasing
+
+    erasing.erase(state, subject, json)
 
 
-Report = Annotated[str | None, _option("FILE.html", "Write a report with charts to this file.")]
-
-
-@app.command()
-@with_settings
-def backtest(
-    score_from: Annotated[str | None, _option("TIME", "Measure records from this time.")] = None,
-    score_until: Annotated[str | None, _option("TIME", "Measure records before this.")] = None,
-    top: Annotated[
-        str | None, _option("K/DURATION", "The precision of the K top scores in each span.")
-    ] = None,
-    against: Annotated[
-        list[str] | None, _option("CONFIG.toml", "Compare with these settings laid over the rest.")
-    ] = None,
-    report: Report = None,
-    json: Json = False,
-    **flags: Any,
-) -> None:
-    """Replay the past as a run would have seen it, and measure the predictions."""
-    given = _given(flags)
-    from .backtest import command
-    from .backtest_settings import Scope
-
-    scope = Scope.parsed(score_from, score_until, top)
-    raise typer.Exit(command(given, flags, scope, against or [], report, json))
-
-
-@app.command()
-@with_settings
+@app.taking(
+    argument("name", "[fraud]", "Synthetic payments with late labels."),
+    option("write", "FILE", "Only write those payments, as .csv or .jsonl."),
+    _REPORT,
+)
 def demo(
-    name: Annotated[
-        str | None, typer.Argument(metavar="[fraud]", help="Synthetic payments with late labels.")
-    ] = None,
-    write: Annotated[
-        str | None, _option("FILE", "Only write those payments, as .csv or .jsonl.")
-    ] = None,
-    report: Report = None,
-    **flags: Any,
-) -> None:
-    """Watch it learn a data set that River bundles, or find fraud in synthetic payments."""
+    name: str | None = None, write: str | None = None, report: str | None = None, **flags: Any
+) -> int:
+    """Watch it learn a small data set, or find synthetic fraud."""
     given = _given(flags)
     from .demo import command
 
-    raise typer.Exit(command(name, given, write, report))
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from .. import __version__
-
-        typer.echo(f"streamnb {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    pass
+    return command(name, given, write, report)

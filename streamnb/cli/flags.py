@@ -1,49 +1,67 @@
-"""Gives a command the flags that the settings schema declares for it."""
+"""Declares a command's own flags, and gives it those of the settings schema.
 
-import inspect
+They are Click's. Typer, with the pydantic that it needs, was over a third of a short run's time.
+"""
+
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Any
 
-import typer
+import click
 
 from ..engine.settings import FLAGS, flag_of
-
-Command = TypeVar("Command", bound=Callable[..., None])
 
 _ALSO_ACCEPTS = {"backtest": "run"}  # so that only the first word of a command need change
 
 
-def _parameter(name: str, hidden: bool) -> inspect.Parameter:
-    flag = FLAGS[name]
-    repeats = flag.value.endswith("...")
-    kind: Any = list[str] if repeats else str if flag.value else bool
-    if name == "sources":
-        declared = typer.Argument(metavar=flag.value, help=flag.help, show_default=False)
-    else:
-        declared = typer.Option(
-            flag.name or flag_of(name),
-            metavar=flag.value.removesuffix("...") or None,
-            help=flag.help,
-            show_default=False,
-            hidden=hidden,
-        )
-    return inspect.Parameter(
-        name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=None,
-        annotation=Annotated[kind | None, declared],
+def argument(name: str, value: str, help: str) -> click.Argument:
+    """A `value` in brackets may be left out, and one with "..." may repeat."""
+    count = -1 if "..." in value else 1
+    return click.Argument([name], metavar=value, help=help, nargs=count, required=value[0] != "[")
+
+
+def option(name: str, value: str, help: str, typed: str = "", hidden: bool = False) -> click.Option:
+    """Without a `value` it is a switch, and with "..." it may repeat."""
+    return click.Option(
+        [typed or "--" + name.replace("_", "-"), name],
+        metavar=value.removesuffix("...") or None,
+        help=help,
+        hidden=hidden,
+        is_flag=None if value else True,
+        multiple=value.endswith("..."),
     )
 
 
-def with_settings(command: Command) -> Command:
-    """They arrive in its `**flags`, as they were typed."""
-    signature = inspect.signature(command)
-    own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
-    added = [
-        _parameter(name, hidden=command.__name__ not in flag.commands)
+def _settings(command: str) -> list[click.Parameter]:
+    return [
+        argument(name, f"[{flag.value}]", flag.help)
+        if name == "sources"
+        else option(
+            name, flag.value, flag.help, flag.name or flag_of(name), command not in flag.commands
+        )
         for name, flag in FLAGS.items()
-        if {command.__name__, _ALSO_ACCEPTS.get(command.__name__)} & flag.commands
+        if {command, _ALSO_ACCEPTS.get(command)} & flag.commands
     ]
-    command.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
-    command.__annotations__ = {each.name: each.annotation for each in own + added}
-    return command
+
+
+class Command(click.Command):
+    """Its function gets only the settings that were typed, and gives the exit status, or None."""
+
+    def invoke(self, context: click.Context) -> None:
+        assert self.callback
+        typed, default = context.get_parameter_source, click.core.ParameterSource.DEFAULT
+        context.exit(
+            self.callback(**{n: v for n, v in context.params.items() if typed(n) != default}) or 0
+        )
+
+
+class Commands(click.Group):
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def taking(self, *own: click.Parameter) -> Callable[[Callable[..., Any]], None]:
+        def add(function: Callable[..., Any]) -> None:
+            name = function.__name__
+            parameters = [*own, *_settings(name)]
+            self.add_command(Command(name, None, function, parameters, function.__doc__))
+
+        return add

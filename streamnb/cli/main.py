@@ -1,5 +1,7 @@
 """The process: its signals, its last words and its exit status."""
 
+import gc
+import os
 import signal
 import sys
 
@@ -8,6 +10,10 @@ def main() -> None:
     # Until a run takes it over, there is nothing to save, and Ctrl-C needs no traceback.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    # Nothing here multiplies matrices, and NumPy's idle threads would spin for a while.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # above what the libraries or one batch hold, so neither is walked
 
     import logging
 

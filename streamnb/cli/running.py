@@ -39,7 +39,6 @@ def run_engine(
         runners.append(runner)
         started(runner)
         gc.freeze()  # a full collection of the libraries' objects would stall requests
-        gc.set_threshold(10_000)  # above what one batch holds, so that records are never walked
         return Progress(runner)
 
     rig = Rig(given, around=around, **rigging)

@@ -34,12 +34,15 @@ def _belongs_to(address: str, state: set[Hashable]) -> bool:
     return bool(match and _identities(match[1], 1) & state)
 
 
-def refuse_clashes(settings: Settings, models: Iterable[str], more: Iterable[str] = ()) -> None:
-    """`models` are state files that are only read, and `more` other files that are written."""
-    reading = [*settings.sources, *settings.labels]
+def refuse_repeats(reading: list[str]) -> None:
     for source in reading:
         if reading.count(source) > 1:
             raise SettingError(f"{source} is given twice: name each source once")
+
+
+def refuse_clashes(settings: Settings, models: Iterable[str], more: Iterable[str] = ()) -> None:
+    """`models` are state files that are only read, and `more` other files that are written."""
+    reading = [*settings.sources, *settings.labels]
     used = {
         mark
         for address in filter(None, [*reading, settings.config])

@@ -200,6 +200,7 @@ class Session:
                 raise SettingError(f"{name} holds for every run: give it when the engine is made")
         settings = replace(self.settings, **wiring)
         self._check(settings, bool(sources))
+        places.refuse_repeats([*settings.sources, *settings.labels])
         with self._busy, ExitStack() as stack:
             taken: list[str] = []
             opening = self._wiring(settings, taken)

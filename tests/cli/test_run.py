@@ -232,7 +232,7 @@ def test_a_terminal_shows_progress():
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "streamnb", "--help"]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert " typer" in imports
+    assert " click" in imports
     assert " numpy" not in imports
     assert " river" not in imports
 

@@ -91,7 +91,7 @@ def test_ctrl_c_while_the_libraries_load_is_silent():
     fault = (
         "import os, signal, sys\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "sys.addaudithook(lambda event, what: event == 'import' and what[0] == 'typer'"
+        "sys.addaudithook(lambda event, what: event == 'import' and what[0] == 'click'"
         " and os.kill(os.getpid(), signal.SIGINT))"
     )
     result = rigged(fault, "run", "in.jsonl")

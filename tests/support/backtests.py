@@ -5,7 +5,7 @@ import logging
 import random
 from unittest import mock
 
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from streamnb.cli.commands import app
 
