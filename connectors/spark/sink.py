@@ -99,6 +99,10 @@ class ModelSink:
             raise ValueError(
                 f"{place} was learned with the label {shown(stored['label'])}, not {shown(label)}"
             )
+        if stored.get("per"):
+            raise ValueError(
+                f"{place} has keys, which a ModelSink cannot learn: use `streamnb run`"
+            )
         new = Handle(model).export()
         given, ours = (
             resuming.model_for({}, Settings(), {"model": state}, place).model

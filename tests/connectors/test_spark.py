@@ -17,10 +17,11 @@ from support.commands import inspect, learned, parsed, run, until, write_lines
 from support.data import ROOT, full_only
 from support.records import assert_holds, features, made_up, model_of, statistics
 from support.spark import BATCH_ROWS, SCHEMA, cluster, drain, topic_rows
+from support.tenants import mail
 
 import streamnb
-from streamnb import Blend, EventError, NaiveBayes, StateError
-from streamnb.connectors.spark import ModelSink, learn, predict
+from streamnb import Blend, Engine, EventError, NaiveBayes, StateError
+from streamnb.connectors.spark import ModelSink, learn, learn_per_key, predict
 
 
 @pytest.fixture(scope="module")
@@ -265,6 +266,52 @@ def test_a_stateful_query_replays_and_bad_rows_are_counted(spark, tmp_path, capl
     assert answer["probabilities"] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("make", [Blend, pytest.param(NaiveBayes, marks=full_only)])
+def test_isolated_keys_equal_the_engines_across_a_restart_and_a_replay(spark, tmp_path, make):
+    records = [r | {"id": 2**62 + r["id"] if r["id"] % 2 else None} for r in mail(120)]
+    records[5]["label"], records[6]["tenant"], records[7]["size"] = None, None, math.inf
+    schema = "id long, t long, tenant string, size double, colour string, text string, label string"
+    source, found = Folder(spark, tmp_path / "in", schema), {}
+    settings = {"per": "tenant", "time": "t", "ignore": ["id", "text"]}
+    scored = learn_per_key(source.rows, make(), **settings)
+
+    def collect(dataframe, batch):
+        found[batch] = dataframe.collect()
+
+    source.add(records[59::-1])
+    drain(scored, collect, tmp_path / "checkpoint")
+    source.add(records[60:])
+    drain(scored, collect, tmp_path / "checkpoint")
+    for mark in (tmp_path / "checkpoint/commits").glob("*1*"):  # as if it had died in batch 1
+        mark.unlink()
+    del found[1]
+    drain(scored, collect, tmp_path / "checkpoint")
+
+    rows = sorted(found[0] + found[1], key=lambda row: row.t)
+    assert [{name: row[name] for name in records[0]} for row in rows] == records
+    assert [i for i, row in enumerate(rows) if row.error] == [6, 7]
+    assert "column 'tenant'" in rows[6].error
+    assert "'size'" in rows[7].error
+    del rows[6:8], records[6:8]
+    with Engine(model=make(), isolate=True, **settings) as engine:
+        for row, expected in zip(rows, engine.process_many(records), strict=True):
+            for name in ("prediction", "probabilities", "model_version"):
+                assert row[name] == expected[name]
+
+
+def test_keys_that_cannot_work_are_refused(spark):
+    rows = spark.readStream.format("rate").load().selectExpr("value k", "1 label", "'x' s")
+    for dataframe, settings, message in [
+        (spark.range(1), {"per": "id"}, "not a stream"),
+        (rows, {"per": "tenant"}, "no column 'tenant'"),
+        (rows, {"per": "label"}, "different column"),
+        (rows, {"per": "k", "time": "s"}, "expected timestamps"),
+        (rows.withColumnRenamed("s", "error"), {"per": "k"}, "a column 'error' already"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            learn_per_key(dataframe, NaiveBayes(), **settings)
+
+
 def test_a_sink_checks_its_state_and_holds_its_lock():
     write_lines("in.jsonl", made_up(20))
     run("run", "in.jsonl", "--state", "state.db")
@@ -319,11 +366,14 @@ def test_the_examples_in_the_docs_run(spark, kafka, tmp_path):
         '"events"': repr(topic),
         '"orders.parquet"': repr(str(tmp_path / "orders.parquet")),
         '"checkpoint"': repr(str(tmp_path / "checkpoint")),
+        '"tenants"': repr(str(tmp_path / "tenants")),
+        '"scored"': repr(str(tmp_path / "scored")),
         ".start()": ".trigger(availableNow=True).start()",
     }.items():
         assert written in code
         code = code.replace(written, here)
     exec(code, {"spark": spark})
+    assert spark.read.parquet(str(tmp_path / "scored")).count() == len(records)
     for state in ("model.db", "state.db"):
         assert_holds(state, records)
         run("run", write_lines("more.jsonl", records[:5]), "--state", state)  # it takes over

@@ -6,10 +6,12 @@ from collections import Counter
 from statistics import NormalDist
 
 import pytest
+from support.commands import until
 from support.data import full_only, stream
 from support.tenants import accuracy, assert_keys_hold, mail, own, split
 
 from streamnb import Blend, Engine, EventError, NaiveBayes
+from streamnb.connectors.files.snapshots import FileSnapshots
 from streamnb.engine import per_key
 
 WORDS = {"features": {"text": "multinomial"}}
@@ -189,6 +191,26 @@ def test_a_scorer_agrees_with_its_learner(isolate):
         expected = [learner.predict(r) for r in records[:20]]
     with Engine(state="m.db", read_only=True, per="tenant") as scorer:
         assert [scorer.predict(r) for r in records[:20]] == expected
+
+
+def test_a_checkpoint_and_a_scorer_get_only_the_keys_that_changed(monkeypatch):
+    records, fetched, usual = mail(2000, tenants=500), [], FileSnapshots.rows
+
+    def rows(self, keys):
+        for key, body in usual(self, keys):
+            fetched.append(len(body))
+            yield key, body
+
+    monkeypatch.setattr(FileSnapshots, "rows", rows)
+    predictions(records, state="s.db", per="tenant", **WORDS)
+    with Engine(state="s.db", read_only=True) as scorer:
+        whole, fetched[:] = sum(fetched), []
+        with Engine(state="s.db") as learner:
+            learner.process(records[0])
+            expected = learner.predict(records[0])
+        until(scorer._session._follower._look)
+        assert scorer.predict(records[0]) == expected
+    assert 0 < sum(fetched) < whole / 200
 
 
 @pytest.mark.parametrize("more", [{}, {"isolate": True}, {"entity": "colour", "time": "t"}])

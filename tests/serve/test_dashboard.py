@@ -346,5 +346,5 @@ def test_keys_are_listed_and_one_is_shown(serve, visit, more):
     page.keyboard.press("Enter")
     expect(page.locator("#key")).to_contain_text("nothing has been learned")
     score(page, '{"tenant": "t", "x": 97}')
-    expect(page.locator("#explanation svg")).to_be_visible()
+    expect(page.locator("#reasons")).to_be_visible()
     assert_tidy(page)
