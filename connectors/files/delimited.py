@@ -2,11 +2,13 @@
 
 import codecs
 import logging
+import re
 from typing import Any
 
-from streamnb.engine.protocols import Batch, Opening, Unreadable
-from streamnb.records._events import Block
+from streamnb.engine.protocols import Batch, Opening, Record, Unreadable
+from streamnb.records._events import Block, Events
 from streamnb.records.decoding import TOO_LARGE
+from streamnb.records.spelling import is_dressed_number
 
 from .header import find_header
 from .jsonl import TextReader
@@ -16,10 +18,26 @@ from .table import Table
 logger = logging.getLogger("streamnb")
 
 
+def _has_totals(record: Record, above: Record) -> bool:
+    return bool(
+        re.match(r"(?i)(grand )?(totals?|sum)\b", str(next(filter(None, record.values()), "")))
+    )
+
+
+def _has_units(record: Record, below: Record) -> bool:
+    over_numbers = [
+        cell for name, cell in record.items() if is_dressed_number(str(below.get(name)))
+    ]
+    return any(over_numbers) and not any(is_dressed_number(str(cell)) for cell in record.values())
+
+
+_ASIDES = {"totals": _has_totals, "units": _has_units}
+
+
 class Delimited(TextReader):
     def __init__(self, path: str, opening: Opening) -> None:
         super().__init__(path, opening)
-        self._opening = opening
+        self._opening, self._begun = opening, False
         self._table: Table | None = None
         while self.resumable and not self._find_header():  # a bad one stops the run at once
             pass
@@ -60,6 +78,7 @@ class Delimited(TextReader):
                 places = events.places
         if not used:
             return None
+        self._point_out_asides(events)
         self.lines.advance(used)
 
         def original(row: int) -> tuple[None, bytes]:
@@ -68,6 +87,19 @@ class Delimited(TextReader):
             return None, text[:KEPT_BYTES].rstrip(b"\r\n")
 
         return Batch(self.path, places, events, original)
+
+    def _point_out_asides(self, events: Events) -> None:
+        """A first row of units, or a last one of totals, lacks the label that its neighbour has."""
+        ends = [(-1, -2, "totals")] + [(0, 1, "units")] * (not self._begun)
+        self._begun, label = True, self.settings.label
+        for row, beside, what in ends if len(events) > 1 else ():
+            record, other = events[row], events[beside]
+            if isinstance(record, dict) and isinstance(other, dict):
+                if other.get(label) and not record.get(label) and _ASIDES[what](record, other):
+                    logger.warning(
+                        "%s:%d looks like a row of %s, but is read as a record: delete it if it is",
+                        *(self.path, events.places[row], what),
+                    )
 
     def _pass_endless_row(self, block: Block, first: int) -> Batch:
         """Its start is kept for the dead letter, and the rest is never held at once."""

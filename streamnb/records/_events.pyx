@@ -18,7 +18,7 @@ import msgspec
 from ..errors import EventError, shown
 from . import fields, limits
 from .decoding import Unreadable
-from .spelling import untyped
+from .spelling import ungrouped, untyped
 
 cdef extern from "Python.h":
     const char* PyUnicode_AsUTF8AndSize(object text, Py_ssize_t* size) except NULL

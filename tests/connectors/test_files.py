@@ -92,6 +92,19 @@ def test_columns_must_fit_and_leave_a_label_file_its_header():
     assert_holds("s.db", [{"x": 2.5, "label": "a"}])
 
 
+@pytest.mark.parametrize(
+    ("rows", "hint"),
+    [
+        (",kg,\np,1,a\nq,2,b\n", "in.csv:2 looks like a row of units"),
+        ("p,1,a\nq,2,b\nTotal,3,\n", "in.csv:4 looks like a row of totals"),
+        ("p,1,\nq,2,b\nsummer,3,\n", None),
+    ],
+)
+def test_a_row_of_units_or_totals_is_pointed_out(rows, hint, caplog):
+    learn(written("in.csv", "name,x,label\n" + rows))
+    assert hint in caplog.text if hint else "looks like" not in caplog.text
+
+
 def test_a_dash_among_numbers_is_no_value(caplog):
     learn(written("in.csv", CSV.replace("\n,", "\n-,")), state="t.db", missing="-")
     assert "Say so" not in caplog.text

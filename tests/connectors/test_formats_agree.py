@@ -111,6 +111,17 @@ def test_thousands_with_one_reading_are_read():
         assert_holds(state, [{"x": x, "label": "a"} for x in numbers.values()])
 
 
+def test_history_reads_them_too():
+    found = []
+    for spell in (float, "{:,.2f}".format):
+        with streamnb.Engine(entity="who", time="t", explain=99) as engine:
+            records = [
+                {"who": 1, "t": t, "x": spell(900 + 99 * t), "label": t % 2} for t in range(9)
+            ]
+            found.append(engine.process_many(records))
+    assert found[0] == found[1]
+
+
 def test_free_text_is_pointed_out_with_its_flag(caplog):
     chance = random.Random(0)
     words = [f"word{i}" for i in range(50)]

@@ -94,5 +94,5 @@ def test_a_misspelt_table_does_not_leave_a_cluster_in_plaintext():
 
 
 def test_the_docs_list_every_property():
-    page = (Path(__file__).parents[2] / "docs" / "kafka.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "guides" / "kafka.md").read_text()
     assert [name for name in PROPERTIES if f"`{name}`" not in page] == []

@@ -142,7 +142,7 @@ def test_under_the_address_sanitiser(tmp_path):
         if source.parent.name != "records":
             source.unlink()
     flags = "-fsanitize=address -D_GLIBCXX_ASSERTIONS"
-    building = {"STREAMNB_BUILD": "checked", "CPPFLAGS": flags, "LDFLAGS": flags}
+    building = {"STREAMNB_BUILD": "quick", "CPPFLAGS": flags, "LDFLAGS": flags}
     command = [sys.executable, "setup.py", "-q", "build_ext", "--inplace", "--force"]
     subprocess.run(command, env=os.environ | building, check=True)
     for module in Path("streamnb/records").glob("*.so"):

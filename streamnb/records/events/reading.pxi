@@ -33,6 +33,14 @@ cdef int append_text(string& out, const Cell* cell) except -1:
     return 0
 
 
+cdef int ungroup(Cell* cell) except -1:
+    """1,234.50 is a number to history too. It keeps its text, in case it is a category."""
+    if cell.size < 32 and memchr(cell.text, c',', cell.size) != NULL:
+        if plain := ungrouped(text_of(cell.text, cell.size)):
+            cell.kind, cell.number = NUMERAL, float(plain)
+    return 0
+
+
 @cython.final
 cdef class Event:
     """One record, split up. It points into its batch."""
@@ -124,6 +132,8 @@ cdef class Reading:
                 if not self.is_blank(cell):
                     event.cells.push_back(cell[0])
                     event.bare &= not role & SUBSTANCE
+                    if cell.kind == TEXT and cell.text[0] <= c'9':
+                        ungroup(&event.cells.back())
             elif role & LABEL:
                 event.label = self.label_in(cell)
             elif role & ID:
