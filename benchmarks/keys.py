@@ -4,7 +4,6 @@ import json
 import os
 import pickle
 import random
-import resource
 import subprocess
 import sys
 import tempfile
@@ -85,8 +84,12 @@ def speed(folder):
     ]
 
 
+def own(file, name):
+    return int(Path("/proc/self", file).read_text().split(f"{name}:")[1].split()[0])
+
+
 def written():
-    return int(Path("/proc/self/io").read_text().split("wchar: ")[1].split()[0])
+    return own("io", "wchar")
 
 
 def measure(name, keys, state):
@@ -107,7 +110,7 @@ def measure(name, keys, state):
         river(models := defaultdict(GaussianNB), stream)
         before, began = written(), time.perf_counter()
         river(models, records(keys, 100))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    peak = own("status", "VmHWM") / 1000
     if name not in MODELS:
         Path(state).write_bytes(pickle.dumps(models))
     found = {"peak MB": peak, "file MB": os.path.getsize(state) / 1e6}
@@ -130,8 +133,8 @@ def tables():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         yield speed(folder)
-        sizes = [("--per", 10_000), ("--per", 100_000), ("--per", 1_000_000)]
-        sizes += [("--per --isolate", 10_000), ("a dict of River models", 10_000)]
+        sizes = [("--per", 1000), ("--per", 100_000), ("--per", 1_000_000)]
+        sizes += [("--per --isolate", 10_000), ("a dict of River models", 1000)]
         yield [size(folder, *each) for each in sizes]
 
 
