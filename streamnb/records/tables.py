@@ -37,6 +37,8 @@ def _gappy(series: nw.Series[Any]) -> Any:
 def _values(series: nw.Series[Any]) -> list[Any]:
     native = series.to_native()
     if hasattr(native, "to_pylist"):
+        if series.dtype == nw.String:  # several times as quick as by Arrow's scalars
+            return list(native.to_numpy(zero_copy_only=False).tolist())
         return list(map(plain, native.to_pylist(maps_as_pydicts="lossy")))
     return list(map(plain, series.to_list()))
 
