@@ -7,7 +7,7 @@ import sys
 
 NAMES = ["history", "files", "fastest", "events", "frames", "moa"]
 NAMES += ["topics", "serving", "memory", "growth"]
-NAMES += ["parsers", "costs", "models", "rivals", "entities", "keys"]
+NAMES += ["parsers", "costs", "models", "alerts", "rivals", "entities", "keys"]
 
 # Before NumPy loads: every figure is for one thread.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 Value = float | bytes | None  # a number, the start of a text, or anything else
 
 _COMMON_VALUE = 0.3  # a number with this share has a bin to itself
+_FEW_NUMBERS = 50  # show too little of their tail
 _OUTGROWN = 0.15
 
 
@@ -29,7 +30,8 @@ def _edges(numbers: list[float], most: int) -> list[float]:
         numbers = [number for number in numbers if number != mode] or numbers
     low, middle, high = (quantile(numbers, share) for share in (0.02, 0.5, 0.98))
     floor = max(low - 2 * (middle - low), low / 3 if low > 0 else -math.inf)
-    edges |= {math.nextafter(floor, -math.inf), high + 2 * (high - middle)}
+    ceiling = max(high + 2 * (high - middle), 3 * high if len(numbers) < _FEW_NUMBERS else high)
+    edges |= {math.nextafter(floor, -math.inf), ceiling}
     parts = most - 3
     edges |= {quantile(numbers, step / parts) for step in range(1, parts)}
     return sorted(filter(math.isfinite, edges))

@@ -117,7 +117,11 @@ class Watch:
     def fields(self) -> dict[str, Any]:
         """Each field's recent distribution beside its usual one."""
         tracks = list(self._watcher.tracks.items())
-        return {name: _described(track) for name, track in tracks}
+        keys: dict[str, Any] = {
+            str(check.field): {"present": _presence(check), "bins": [], "quantiles": []}
+            for check in self._watcher.keys
+        }
+        return keys | {name: _described(track) for name, track in tracks}
 
     def export(self) -> dict[str, Any]:
         watcher = self._watcher
@@ -140,8 +144,13 @@ def stored_alerts(stored: Mapping[str, Any] | None) -> dict[str, list[Alert]]:
     return {"firing": list(stored["firing"].values()), "latest": stored["latest"]}
 
 
+def _presence(check: Check) -> dict[str, float] | None:
+    ((_, recent, usual),) = check.shares()
+    return {"recent": round(recent, 4), "usual": round(usual, 4)} if check.ready else None
+
+
 def _described(track: Track) -> dict[str, Any]:
-    spread, ((_, recent, usual),) = track.spread, track.presence.shares()
+    spread = track.spread
     shares = spread.shares()
     names = messages.bin_names(spread) if spread.ready else {}
     bins = [
@@ -149,10 +158,9 @@ def _described(track: Track) -> dict[str, Any]:
         for i, name in names.items()
         if max(shares[i][1:]) >= 0.0005
     ]
-    present = {"recent": round(recent, 4), "usual": round(usual, 4)}
     numbers = numbers_in(spread.sample or spread.latest)
     return {
-        "present": present if track.presence.ready else None,
+        "present": _presence(track.presence),
         "bins": bins,
         "quantiles": [quantile(numbers, (i + 0.5) / 32) for i in range(32) if numbers],
     }

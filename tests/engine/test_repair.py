@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from support.commands import read_lines, refusal, run, until, write_lines
+from support.data import full_only
 from support.records import assert_holds, made_up
 
 import streamnb
@@ -189,7 +190,7 @@ def test_a_kill_at_any_step_loses_nothing(monkeypatch, tmp_path):
     assert step >= 6
 
 
-@pytest.mark.parametrize("place", ["state", "file", "topic"])
+@pytest.mark.parametrize("place", ["state", pytest.param("file", marks=full_only), "topic"])
 def test_a_scorer_follows(place, request, start):
     address = {"state": "s.db", "file": "published.db"}.get(place)
     if not address:

@@ -53,7 +53,7 @@ def told(alerts):
 @pytest.mark.parametrize("name", ["adult", "bank", "letter"])
 def test_a_broken_field_is_named_within_1000_records(name):
     records = shuffled(name)
-    found = list(trials(records, len(records) // 2 if FULL else 4000))
+    found = list(trials(records, len(records) // 2) if FULL else trials(records, 4000, step=5))
     missed = [(field, way) for field, way, delay, _ in found if delay is None]
     assert len(missed) <= 0.05 * len(found), missed
     for field, _, _, alerts in found:
@@ -140,6 +140,12 @@ def test_daily_and_weekly_rhythms_are_not_faults():
     alerts = alerts_of([*records[:-1000], *cents(records[-1000:])], time="t")
     assert told(alerts) == [("firing", "shift", "amount")]
     assert number_of(alerts[0]) > len(records) - 1000
+
+
+def test_sampling_misses_no_field_that_comes_in_turns():
+    records = [r | {f"sensor{i % 4}": r["amount"]} for i, r in enumerate([*SOUND, *LATER[:1000]])]
+    records[6000:] = changed(records[6000:], "sensor3", lambda value: 100 * value)
+    assert told(alerts_of(records)) == [("firing", "shift", "sensor3")]
 
 
 def test_a_change_that_lasts_becomes_usual():

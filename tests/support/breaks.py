@@ -3,6 +3,7 @@
 import random
 import shutil
 from collections import Counter
+from itertools import islice
 
 import streamnb
 
@@ -48,11 +49,11 @@ def number_of(alert):
     return int(alert["source"].rpartition(":")[2])
 
 
-def trials(records, start, length=1000):
+def trials(records, start, length=1000, step=1):
     """For each break at `start`: (field, way, the records until it was named, all alerts)."""
     with streamnb.Engine(state="sound.db") as engine:
         engine.process_many(records[:start])
-    for field, way, broken in breaks(records[start : start + length]):
+    for field, way, broken in islice(breaks(records[start : start + length]), 0, None, step):
         alerts = alerts_of(broken, state=shutil.copy("sound.db", "broken.db"))
         delay = next((number_of(a) - start for a in alerts if a["field"] == field), None)
         yield field, way, delay, alerts

@@ -2,7 +2,8 @@
 
 cdef enum:
     WINDOW_SIZE = 200
-    WARM_WINDOWS = 5  # are learned before the first is judged
+    WARM_WINDOWS = 3  # are learned before the first is judged
+    SETTLED_WINDOWS = 10  # are learned before it is thinned
     CALM_WINDOWS = 4  # in a row resolve an alert
     LASTING_RECORDS = 50_000  # a change that lasts for so many, and for a week, is the new usual
     ONSETS = 8
@@ -30,6 +31,7 @@ cdef struct Standing:
     double evidence
     int64_t strikes, calm   # odd windows in a row; while it fires, the others
     bint firing, excused
+    bint thinned            # it is shown only the records that are sampled
     int64_t fired_record
     double onset
 
@@ -81,6 +83,12 @@ cdef class Check:
     cdef double evidence(self, bint young) except -1:
         """A check is young until it has seen a whole week, and so every daily and weekly rhythm."""
         return 0
+
+    cdef bint can_be_thinned(self) noexcept:
+        return self.at.windows >= SETTLED_WINDOWS and not (self.at.strikes or self.at.firing)
+
+    cdef inline bint wants(self, bint sampled) noexcept:
+        return sampled or not self.at.thinned
 
     cdef inline double above(self, Py_ssize_t i, double factor, double margin) noexcept:
         cdef Band* band = self.bands + i
@@ -140,11 +148,12 @@ cdef class Check:
         cdef Band* band
         cdef Py_ssize_t i
         at.weight, at.windows = at.weight * (1 - fading) + size, at.windows + (size > 0)
+        cdef double pull = size / max(at.weight, 1.)
         for i in range(self.width):
             band = self.bands + i
             if size and (band.held or band.mean):
                 share = band.held / size
-                band.mean += (share - band.mean) * size / at.weight
+                band.mean += (share - band.mean) * pull
                 band.low += fading * max(0, band.mean - band.low)
                 band.high -= fading * max(0, band.high - band.mean)
                 if share < band.low:
@@ -158,12 +167,13 @@ cdef class Check:
     cdef int clear(self) except -1:
         """Begin the next window."""
         cdef Py_ssize_t i
-        cdef double pull = 0.5 if self.at.windows else 1, size = self.at.size
+        cdef double size = self.at.size, each = 1 / max(size, 1.)
+        cdef double pull = min(0.5, size / (2 * WINDOW_SIZE)) if self.at.windows else 1
         cdef Band* band
         for i in range(self.width if size else 0):
             band = self.bands + i
             if band.count or band.recent:
-                band.recent += pull * (band.count / size - band.recent)
+                band.recent += pull * (band.count * each - band.recent)
                 band.recent, band.count = band.recent if band.recent > 1e-9 else 0, 0
         self.at.size = 0
         return 0
@@ -187,5 +197,5 @@ cdef class Check:
     def start_afresh(self):
         """Keep only what is usual, for another process's records."""
         self.clear()
-        self.at.firing = self.at.excused = False
+        self.at.firing = self.at.excused = self.at.thinned = False
         self.at.held_size = self.at.evidence = self.at.strikes = self.at.calm = 0

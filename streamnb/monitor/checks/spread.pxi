@@ -135,6 +135,12 @@ cdef class Spread(Check):
             numbers += self.bands[i].mean * (i < TEXTS)
         return moves < (1 - alike) / 4 or (numbers > 0.5 and moves < self.bands[CHANGED].mean / 50)
 
+    cdef bint can_be_thinned(self) noexcept:
+        """Whether it varies so much that a few of its values would show a fault."""
+        if not Check.can_be_thinned(self) or self.run >= 16:
+            return False
+        return self.bands[CHANGED].mean > 0.25 and (self.at.thinned or not self.is_slow())
+
     cdef double stuck(self, bint young) noexcept:
         """1 where the run is long enough to count. It ends with at least half the usual chance of
         a change, the other half being the changes back to the most common value."""
@@ -167,7 +173,7 @@ cdef class Spread(Check):
     cdef int learn(self, double fading) except -1:
         if not self.fitted:
             self.sample += self.latest[:SAMPLE_SIZE - len(self.sample)]
-            return self.fit() if len(self.sample) == SAMPLE_SIZE else 0
+            return self.fit() if len(self.sample) >= 0.9 * WINDOW_SIZE else 0
         if self.at.held_size:
             self.longest = max(self.longest * (1 - fading), self.held_run)
         self.held_run = self.run
@@ -175,7 +181,10 @@ cdef class Spread(Check):
         cdef int64_t windows = self.at.windows
         if self.fixed or not self.latest:
             return 0
-        self.sample[windows % SAMPLE_SIZE] = self.latest[0]
+        if len(self.sample) < SAMPLE_SIZE:
+            self.sample.append(self.latest[0])
+        else:
+            self.sample[windows % SAMPLE_SIZE] = self.latest[0]
         if windows >= 64 and not (windows & (windows - 1) and windows % 2048):
             if not self.is_slow() and bins.are_outgrown(self.sample, self.edges, self.texts):
                 self.fit()

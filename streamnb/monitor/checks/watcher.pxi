@@ -1,4 +1,5 @@
-# Feeds each record to the checks, and ends their windows.
+# Feeds each record to the checks, and ends their windows. A check that is calm is thinned: only one
+# record in four is looked at, until a window seems odd.
 
 cdef enum:
     WATCHED_FIELDS = 256
@@ -7,6 +8,11 @@ cdef enum:
     UNWATCHED = -2
 
 SCORE_EDGES = [0.01, 0.1, 0.5, 0.9]
+
+
+cdef inline bint is_sampled(uint64_t number) noexcept:
+    """One in four. The golden ratio's multiples spread evenly, and follow no period of the data."""
+    return not number * <uint64_t>0x9E3779B97F4A7C15ULL >> 62
 
 
 @cython.final
@@ -22,7 +28,8 @@ cdef class Track:
 
 cdef struct Tallies:
     int64_t records, labels
-    int64_t scored, refused  # in this window
+    int64_t scored, sampled, refused  # in this window
+    bint thinned             # every field is
     double now               # the latest event time, or NaN
     double trouble_from, trouble_until  # when a field was last at fault
     bint tainted             # a record of that time has been learned in this window
@@ -90,17 +97,24 @@ cdef class Watcher(Observer):
             self.places[field.index] = place
         return place
 
-    cdef int scored(self, Event event, Py_ssize_t own, Verdict verdict) except -1:
-        cdef const Cell* cell = event.cells.data()
+    cdef inline int count(self, const Cell* cells, Py_ssize_t size, bint sampled) except -1:
         cdef Py_ssize_t i, place
         cdef size_t index
-        for i in range(own):
-            index = (<Field>cell[i].field).index
+        for i in range(size):
+            index = (<Field>cells[i].field).index
             place = self.places[index] if index < self.places.size() else UNLOOKED
             if place == UNLOOKED:
-                place = self.look_up(<Field>cell[i].field)
-            if place >= 0:
-                (<Track>PyList_GET_ITEM(self.listed, place)).spread.add(cell + i)
+                place = self.look_up(<Field>cells[i].field)
+            if place >= 0 and (<Track>PyList_GET_ITEM(self.listed, place)).spread.wants(sampled):
+                (<Track>PyList_GET_ITEM(self.listed, place)).spread.add(cells + i)
+        return 0
+
+    cdef int scored(self, Event event, Py_ssize_t own, Verdict verdict) except -1:
+        cdef Py_ssize_t i
+        cdef bint sampled = is_sampled(self.at.records)
+        self.at.sampled += sampled
+        if sampled or not self.at.thinned:
+            self.count(event.cells.data(), own, sampled)
         for i in range(len(self.keys)):
             (<Presence>PyList_GET_ITEM(self.keys, i)).bands.count += event.named[i].kind != BLANK
         self.ids.bands.count += not event.id.empty()
@@ -108,7 +122,8 @@ cdef class Watcher(Observer):
         if not isnan(event.t):
             self.times.bands.count += 1
             self.at.now = verdict.time if not verdict.time < self.at.now else self.at.now
-        if verdict.choice >= 0 and (self.at.labels >= SETTLED_LABELS or not self.learning):
+        cdef bint settled = self.at.labels >= SETTLED_LABELS or not self.learning
+        if self.scores.wants(sampled) and settled and verdict.choice >= 0:
             if self.scores.fixed:
                 self.scores.add_number(verdict.score)
             else:
@@ -127,8 +142,10 @@ cdef class Watcher(Observer):
         self.at.labels += 1
         self.silence.end()
         self.at.tainted |= self.at.trouble_from <= outcome.scored_at <= self.at.trouble_until
-        self.mix.add_label(outcome.label)
-        if outcome.prediction is not None and self.at.labels > SETTLED_LABELS:
+        cdef bint sampled = is_sampled(self.at.labels)
+        if self.mix.wants(sampled):
+            self.mix.add_label(outcome.label)
+        if self.loss.wants(sampled) and outcome.prediction is not None and self.at.labels > SETTLED_LABELS:
             self.loss.add(outcome.given)
         return 0
 
@@ -156,17 +173,33 @@ cdef class Watcher(Observer):
         """What another alert explains is not told again, and what is usual is learned anew."""
         if cause and not check.at.firing:
             return check.restart() if cause == 2 else check.clear()
-        return self.close(check, where) if check.at.size >= WINDOW_SIZE // 2 else 2 * check.at.firing
+        return self.close_if_full(check, where)
+
+    cdef int close_if_full(self, Check check, tuple where) except -1:
+        """Labels may be few, so these windows can last for many."""
+        if check.at.size < WINDOW_SIZE // (8 if check.at.thinned else 2):
+            return 2 * check.at.firing
+        cdef int cause = self.close(check, where)
+        check.at.thinned = check.can_be_thinned()
+        return cause
 
     cdef int end_window(self, tuple where) except -1:
         cdef Track track
         cdef Presence presence
         cdef int cause = 0
+        cdef bint thinned, calm
         for track in self.listed:
-            track.presence.bands.count = min(track.spread.at.size, self.at.scored)
-            cause = max(cause, self.close_presence(track.presence, where))
+            presence, thinned = track.presence, track.spread.at.thinned or self.at.thinned
+            presence.at.size = self.at.sampled if thinned else self.at.scored
+            presence.bands.count = min(track.spread.at.size, presence.at.size)
+            cause = max(cause, self.close(presence, where))
+        self.at.thinned = True
         for track in self.listed:
             cause = max(cause, self.close(track.spread, where))
+            calm = not (track.presence.at.strikes or track.presence.at.firing)
+            track.spread.at.thinned = calm and track.spread.can_be_thinned()
+            self.at.thinned &= track.spread.at.thinned
+        self.at.thinned &= len(self.listed) > 0
         for presence in self.keys:
             if presence.field in self.tracks:
                 presence.bands.count = 0
@@ -176,7 +209,7 @@ cdef class Watcher(Observer):
         cause = max(cause, self.close_others(where), 2 * self.at.tainted)
         cause = max(cause, self.close_effect(self.loss, cause, where))
         self.close_effect(self.scores, cause, where)
-        self.at.scored = self.at.refused = self.at.tainted = 0
+        self.at.scored = self.at.sampled = self.at.refused = self.at.tainted = 0
         self.reasons.clear()
         if len(self.listed) == WATCHED_FIELDS and not self.at.records % (16 * WINDOW_SIZE):
             self.drop_rare_fields()
@@ -202,9 +235,7 @@ cdef class Watcher(Observer):
         if self.carried.bands.mean < 0.5 and self.silence.labels:
             self.silence.at.size = self.at.scored
             self.close(self.silence, where)
-        if self.mix.at.size >= WINDOW_SIZE // 2:
-            return self.close(self.mix, where)
-        return 2 * self.mix.at.firing
+        return self.close_if_full(self.mix, where)
 
     cdef int drop_rare_fields(self) except -1:
         """Make room, where words or ids come as the names of fields."""

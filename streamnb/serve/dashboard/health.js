@@ -114,7 +114,8 @@ function fieldPanel(model, name, width) {
     field?.present &&
     `in ${percent(field.present.recent)} of recent records, usually ${percent(field.present.usual)}`;
   const heading = html("h2", {}, name ?? "Recent and usual", html("small", {}, presence));
-  if (!field?.bins.length) return [heading, empty("It takes 1,000 records to see what is usual.")];
+  const lack = field?.present ? "No values are watched here." : "It is too early to tell.";
+  if (!field?.bins.length) return [heading, empty(lack)];
   const key = [
     { label: "Recent", colour: "accent" },
     { label: "Usual", colour: "usual" },

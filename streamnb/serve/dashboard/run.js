@@ -97,7 +97,7 @@ function about(model) {
   const arcs = typeof dependence === "string" ? dependence : "known arcs";
   return present([
     model.model === "blend" ? "Blend" : "Naive Bayes",
-    dependence && ({ tan: "TAN", aode: "AODE" }[arcs] ?? arcs),
+    dependence && ({ tan: "TAN", aode: "AODE", _residual: "with corrections" }[arcs] ?? arcs),
     calibrate && "calibrated",
     halfLife && `half-life ${halfLife}`,
     model.settings.isolate ? "one for each key" : plural(model.feature_count, "feature"),
