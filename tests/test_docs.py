@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from river import datasets
-from support.commands import inspect, learned, run
+from support.commands import inspect, learned, run, until
 from support.data import ROOT, full_only, stream
 from support.manual import Reader, blocks
 
@@ -77,11 +77,9 @@ def test_links_lead_somewhere():
 
 def test_the_readmes_walk_through(kafka, start):
     reader = Reader(start, kafka).follow("README.md")
-    assert "prediction" in json.loads(reader.outputs[-1])
-    assert inspect("sites.db")["events_learned"] == 1250
-    reader.server.until(lambda: learned("live.db") == 1250)
+    assert json.loads(reader.outputs[-1])["prediction"] == "fraud"
+    assert [score["id"] for score in until(lambda: kafka.read(f"{reader.prefix}scores"))] == ["n1"]
     reader.server.stop()
-    assert len(kafka.read(f"{reader.prefix}predictions")) == 1250
 
 
 def test_the_settings_files(monkeypatch):
