@@ -23,7 +23,6 @@ from streamnb.state.storage import sync_folder
 
 from .columns import column, names_for
 from .errors import about
-from .parquet_sink import ParquetSink
 from .source import format_of
 
 logger = logging.getLogger("streamnb")
@@ -172,4 +171,8 @@ class FileSink:
 
 def open_sink(address: str, opening: Opening) -> Sink:
     path = address.removeprefix("file://")
-    return ParquetSink(path, opening) if format_of(path) == "parquet" else FileSink(path, opening)
+    if format_of(path) != "parquet":
+        return FileSink(path, opening)
+    from .parquet_sink import ParquetSink  # its libraries would slow every other start
+
+    return ParquetSink(path, opening)
