@@ -14,20 +14,20 @@ import httpx
 from streamnb.model.loading import revive
 from streamnb.state import storage
 
+from . import forked
+from .data import FULL
+
 COMMAND = [sys.executable, "-m", "streamnb"]
 
 
 def run(*arguments, status=0, stdin="", **options):
     """Run to the end, and check the exit status and that no traceback was shown."""
-    result = subprocess.run(
-        [*COMMAND, *map(str, arguments)],
-        input=stdin,
-        capture_output=True,
-        text=True,
-        timeout=240,
-        check=False,
-        **options,
-    )
+    arguments = list(map(str, arguments))
+    if not (FULL or options) and forked.is_possible():
+        result = forked.run(arguments, stdin, timeout=240)
+    else:
+        options = {"capture_output": True, "text": True, "timeout": 240} | options
+        result = subprocess.run([*COMMAND, *arguments], input=stdin, check=False, **options)
     assert "Traceback" not in result.stderr, result.stderr
     assert result.returncode == status, result.stderr
     return result
