@@ -2,7 +2,7 @@
 site_name: streamnb
 site_dir: build/site
 strict: true
-use_directory_urls: false  # so that the pages work from a disk, with no server
+use_directory_urls: false  # so that the links work from a disk too
 exclude_docs: tools/
 hooks: [docs/tools/hooks.py]
 theme:

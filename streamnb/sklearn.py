@@ -17,6 +17,7 @@ except ImportError as error:
         "streamnb.sklearn needs scikit-learn 1.6 or later: install the extra `sklearn`"
     ) from error
 
+from .errors import shown
 from .model.frames import Array, Frame
 from .model.handle import SCORING, TEXT_KINDS, Handle
 
@@ -116,6 +117,15 @@ class StreamNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 setattr(self.model_, name, value)
         return self.model_
 
+    def _check_columns(self, columns: list[str], reset: bool) -> None:
+        """Older versions of scikit-learn do not see the names in a Polars or PyArrow frame."""
+        if reset:
+            self.n_features_in_, self.feature_names_in_ = len(columns), np.array(columns, object)
+        expected = list(getattr(self, "feature_names_in_", columns))
+        if columns != expected or len(columns) != self.n_features_in_:
+            wanted = shown(expected) if columns != expected else f"{self.n_features_in_} columns"
+            raise ValueError(f"X has the columns {shown(columns)}: expected {wanted}, as in fit")
+
     def _checked(self, X: Any, reset: bool) -> Any:
         """X with the names that the model has for its columns."""
         frame = nw.from_native(X, eager_only=True, pass_through=True)
@@ -125,7 +135,10 @@ class StreamNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not is_frame and isinstance(X, list) and np.asarray(X).dtype.kind == "U":
             X = np.array(X, object)  # or numbers beside text would become text
         rules = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}
-        X = validate_data(self, X, reset=reset, skip_check_array=is_frame, **rules)
+        if is_frame and not frame.implementation.is_pandas_like():
+            self._check_columns(frame.columns, reset)
+        else:
+            X = validate_data(self, X, reset=reset, skip_check_array=is_frame, **rules)
         names = getattr(self, "feature_names_in_", None)
         if reset:
             self._library = frame.implementation.value if is_frame else None

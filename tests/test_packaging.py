@@ -34,6 +34,7 @@ USING_LIBRARIES = [
     "serve/test_safety.py",
     "test_sklearn.py",
 ]
+TEST_TOOLS = ["httpx", "hypothesis", "polars", "pytest", "pytest-xdist", "pyyaml", "testcontainers"]
 
 SCORES = """
 import numpy as np, streamnb
@@ -150,6 +151,6 @@ def test_the_lowest_versions_that_run_it(wheel, clean):
     declared = "-r", ROOT / "pyproject.toml", "--all-extras"
     call(*UV, "--resolution", "lowest-direct", *declared)
     Path("lowest.txt").write_text(call("clean/bin/pip", "freeze"))
-    call(*UV, "--constraints", "lowest.txt", wheel, "--group", f"{ROOT}/pyproject.toml:dev")
+    call(*UV, "--constraints", "lowest.txt", wheel, *TEST_TOOLS)
     tests = [ROOT / "tests" / name for name in USING_LIBRARIES]
     call("clean/bin/pytest", "-q", "--tb=short", *tests, env={"STREAMNB_TEST_FULL": "0"})

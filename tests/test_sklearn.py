@@ -99,6 +99,8 @@ def test_a_mixed_frame_with_gaps_in_a_search_and_a_calibration(frame):
     assert best.feature_names_in_.tolist() == ["shop", "amount", "note"]
     row = best.model_.predict_proba_one({"amount": 2.0, "note": "all fine"})
     assert best.predict_proba(frame)[2].tolist() == pytest.approx([row["bad"], row["ok"]])
+    with pytest.raises(ValueError, match="in fit"):
+        best.predict(frame[["amount", "shop", "note"]])
     calibrated = CalibratedClassifierCV(best, cv=3).fit(frame, LABELS)
     assert calibrated.predict(frame).tolist() == LABELS.tolist()
 
