@@ -75,5 +75,6 @@ def test_the_handbooks_week_of_simulated_cards():
     assert precision(week) >= 0.72
 
 
+@full_only
 def test_flights():
     assert area(scored(raw("flights"), model="auto", **FLIGHTS), "2013-04-01") >= 0.76

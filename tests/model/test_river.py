@@ -6,7 +6,7 @@ import pytest
 from river import base, checks, compat, datasets, drift, ensemble, evaluate, metrics, preprocessing
 from sklearn.datasets import load_iris
 from sklearn.model_selection import cross_val_score
-from support.data import trained
+from support.data import full_only, trained
 
 from streamnb import Blend, NaiveBayes
 
@@ -23,7 +23,7 @@ MODELS = {
 }
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [*list(MODELS)[:-1], pytest.param("trees", marks=full_only)])
 def test_rivers_own_checks(name):
     assert isinstance(MODELS[name], base.MiniBatchClassifier)
     assert MODELS[name]._unit_test_skips() == set()

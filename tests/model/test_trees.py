@@ -40,7 +40,7 @@ def test_trees_learn_a_rule_over_three_features():
 
 @full_only
 def test_level_with_refitted_boosting_on_every_stream():
-    """Boosting's accuracy is from `make bench ONLY=models`."""
+    """Boosting's accuracy is from `make bench ONLY=rivals`."""
     found = {name: quality(forecasts(Blend(trees=True), stream(name))) for name in TABULAR}
     for name, (score, _, calibration_error) in found.items():
         assert score >= BOOSTING[name] - 0.2
