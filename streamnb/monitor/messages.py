@@ -59,7 +59,8 @@ def _moved(spread: Spread, of_scores: bool = False) -> str:
         if median != before and not inside:
             return f"median {median}, was {before}"
     shares = spread.shares()
-    place = max(range(_BINS), key=lambda i: shares[i][0] - shares[i][2])
+    gains = [share - mean for share, _, mean in shares]
+    place = max(range(_BINS), key=lambda i: max(gains[i], -0.9 * gains[i]))  # a rise wins a tie
     name, (share, _, mean) = bin_names(spread)[place], shares[place]
     strangers = Counter(v for v in spread.latest if isinstance(v, bytes) and v not in spread.texts)
     if place >= _OTHERS and strangers:

@@ -18,6 +18,7 @@ def _report(tally: Tally) -> dict[str, Any] | None:
     right: Counter[str] = Counter()
     for label, prediction, weight in tally.confusion():
         if weight > 0:
+            weight = int(weight) if weight.is_integer() else weight  # a count reads as one in JSON
             confusion.setdefault(label, {})[prediction] = weight
             actual[label] += weight
             predicted[prediction] += weight

@@ -3,6 +3,7 @@
 import os
 import select
 import socket
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -144,13 +145,17 @@ def test_a_full_queue_gives_503_until_the_learner_catches_up(rigged):
     Path("hold-learner").touch()
     process.until(Path("hold-learner.reached").exists)
     waiting = [{"id": i, "x": 1} for i in range(MAX_RECORDS)]
-    for _ in range(MAX_QUEUED_RECORDS // MAX_RECORDS):
-        assert process.http.post("/predict", json=waiting).status_code == 200
-    for route in POSTS:
-        response = process.http.post(route, json=RECORD | {"id": "over"})
+    fitting = MAX_QUEUED_RECORDS // MAX_RECORDS
+    with ThreadPoolExecutor(fitting + 1) as pool:
+        sent = [pool.submit(process.http.post, "/learn", json=waiting) for _ in range(fitting + 1)]
+        response = next(as_completed(sent)).result()
         assert (response.status_code, response.headers["retry-after"]) == (503, "1")
-    assert version(process) == 0  # a record without an id needs no queue
-    Path("hold-learner").unlink()
+        assert process.http.post("/learn", json=RECORD).status_code == 503
+        for route in ("/predict", "/explain"):  # these need no queue, even with an id
+            assert process.http.post(route, json=RECORD | {"id": "over"}).status_code == 200
+        assert version(process) == 0
+        Path("hold-learner").unlink()
+    assert sorted(request.result().status_code for request in sent) == [200] * fitting + [503]
     process.until(lambda: ask(process, "/learn").status_code == 200)
     assert version(process) == 1
 
