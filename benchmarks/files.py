@@ -76,8 +76,10 @@ def jobs(folder):
     }
 
 
-def beside_the_release(name, job, count=COUNT, rounds=3):
+def beside_the_release(name, job, count=COUNT):
+    """The release takes over a minute for a job with ids, so it does those only once."""
     commands = {"now": STREAMNB, "0.1": [released.python(), "-m", "streamnb"]}
+    rounds = 9 if count == 1 else 1 if "--id" in job else 2
     found = race({key: run(each, *job, count=count) for key, each in commands.items()}, rounds)
     (cpu, wall), (old_cpu, old_wall) = found.values()
     row = {"work": name, "CPU": cpu, "wall": wall, "0.1's CPU": old_cpu, "0.1's wall": old_wall}
@@ -97,7 +99,7 @@ def variations(folder, plain):
             ),
             "without the watching": run(UNWATCHED, plain),
         },
-        rounds=5,
+        rounds=3,
     )
     found["json and River"] = river(folder)()
     return [
@@ -116,6 +118,6 @@ def tables():
         folder = Path(name)
         work, one = jobs(folder), [records.write(folder / "one.jsonl", records.encoded(1))]
         subprocess.run(["sync"], check=True)
-        rows = [beside_the_release(name, job, rounds=2) for name, job in work.items()]
-        yield [*rows, beside_the_release("one record, in seconds", one, count=1, rounds=9)]
+        rows = [beside_the_release(name, job) for name, job in work.items()]
+        yield [*rows, beside_the_release("one record, in seconds", one, count=1)]
         yield variations(folder, *work["JSON Lines"])

@@ -131,10 +131,21 @@ class Notices:
                 self._warn(f"the labels {twin!a} and {label!a} look alike, but are two classes")
                 break
 
+    def _review_spellings(self, name: str, values: list[str]) -> None:
+        first: dict[str, str] = {}
+        for value in values:
+            twin = first.setdefault(" ".join(normalize("NFKC", value).split()), value)
+            if twin != value:
+                self._warn(
+                    f"{twin!a} and {value!a} in {shown(name)} look alike, but are two values"
+                )
+                break
+
     def _review_categories(self) -> None:
         for name, feature in self._model.describe(set(self._inferred))["features"].items():
             # One that had only doubtful words may have turned out to hold numbers.
             values = [value for value in feature.get("keys", ())[:1000] if value]
+            self._review_spellings(name, values)
             numbers = sum(map(is_dressed_number, values))
             if numbers and numbers >= len(values) / 2:
                 self._inferred.remove(name)

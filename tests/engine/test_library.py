@@ -194,3 +194,10 @@ def test_a_read_only_engine_leaves_the_state_alone():
     assert first["prediction"] == "1"
     assert first["probabilities"] == second["probabilities"]
     assert Path("s.db").read_bytes() == before
+
+
+@pytest.mark.parametrize("twin", ["New\u00a0York", "New  York", "\uff2eew York"])
+def test_categories_that_only_look_alike_get_a_warning(twin, caplog):
+    with streamnb.Engine() as engine:
+        engine.process_many([{"city": city, "label": "a"} for city in ("New York", "York", twin)])
+    assert f"'New York' and {twin!a} in 'city' look alike" in caplog.text
