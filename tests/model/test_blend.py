@@ -26,7 +26,7 @@ def test_beats_the_best_river_model_on_every_stream():
     score, loss, _ = np.mean(list(results.values()), axis=0)
     assert score >= 88
     assert loss <= 0.305
-    assert results["letter"][0] > 91.3  # refitted boosting, from `make bench ONLY=rivals`
+    assert results["letter"][0] > 92.23  # refitted boosting, from `make bench ONLY=rivals`
 
 
 def test_late_labels_are_judged_by_the_predictions_made_at_the_time():

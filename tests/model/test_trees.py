@@ -11,7 +11,7 @@ import streamnb
 from streamnb import Blend, NaiveBayes
 from streamnb.model.handle import Handle
 
-BOOSTING = {"elec2": 73.8, "weather": 79.5, "bank": 89.2, "adult": 86.6, "letter": 91.3}
+BOOSTING = {"elec2": 73.3, "weather": 79.4, "bank": 88.9, "adult": 86.6, "letter": 92.2}
 
 
 def rules(size, seed=0):
