@@ -61,7 +61,7 @@ class Progress(ExitStack):
 
     def _mention_the_build(self) -> None:
         if not IS_OPTIMISED and self._runner.counts["records"] >= _LONG_RUN:
-            logger.info("this build is not optimised: `make install` makes it several times faster")
+            logger.info("this build is not optimised: run `make install` for full speed")
 
     def _shares_the_terminal(self) -> bool:
         settings = self._runner.settings
