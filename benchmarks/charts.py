@@ -23,17 +23,20 @@ def save(figure, axes, name):
 
 
 def speed():
-    (events, text), (frames,), (files,), (topics,) = map(
-        kept, ["events", "frames", "files", "topics"]
+    (events, text), (frames,), (history,), (fastest,), (topics,) = map(
+        kept, ["events", "frames", "history", "fastest", "topics"]
     )
+    relative = "times the first's CPU"
     ratios = {
+        **{f"Cards with history: {row['run']}": row[relative] for row in history[2:4]},
+        "File to file: json and River": kept("files")[1][-1][relative],
+        **{f"File to file: {row['model']}": row["times our CPU"] for row in fastest[1:]},
+        **{f"Topic to topic: {row['peer']}": row["times"] for row in topics},
         "Score and learn: River GaussianNB": events[-1]["times GaussianNB"],
         "Score and learn text: River MultinomialNB": text[0]["times River"],
         "Score and learn elec2: River HoeffdingTree": events[0]["times HoeffdingTree"],
         **{f"Score and learn {row['stream']}: MOA": row["times"] for row in kept("moa")[0]},
         **{f"{row['work']}: scikit-learn": row["times"] for row in frames},
-        "File to file with state: json and River": files[2]["times River"],
-        **{f"Topic to topic: {row['peer']}": row["times"] for row in topics},
     }
     figure, axes = plt.subplots(figsize=(6, 5))
     colours = [OURS if ratio >= 1 else THEIRS for ratio in ratios.values()]

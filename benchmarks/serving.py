@@ -17,7 +17,7 @@ from . import records
 from .load import Client
 from .timing import STREAMNB, peer
 
-RATE, SECONDS, ROUNDS = 200, 5, 5
+RATE, SECONDS, ROUNDS = 200, 5, 3
 FEW, MANY = 1000, 6_000_000  # the long input must outlast a measurement
 
 
