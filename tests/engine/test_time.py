@@ -115,7 +115,7 @@ def test_the_law_holds_on_topics(kafka, way, seed, small_steps):
     client = "kafka-python" if seed == 2 or (FULL and seed == 3) else "confluent"
     wiring = {"labels": urls[1:], "until_end": True, "kafka_client": client, "output": "out.jsonl"}
     wiring["properties"] = [f"max.partition.fetch.bytes={rng.choice([2000, 1 << 20])}"]
-    assert timed.with_restarts(rng, urls[:1], 200, state="s.db", ignore="pad", **settings | wiring)
+    assert timed.with_restarts(rng, urls[:1], state="s.db", ignore="pad", **settings | wiring)
     assert said(read_lines("out.jsonl")) == one_by_one(events, labels, settings)
 
 

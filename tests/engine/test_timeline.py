@@ -71,13 +71,13 @@ def stalled(monkeypatch):
         sources[address].given -= address == "list://labels"
         return sources[address]
 
-    def watching(run):
+    def around(run):
         running.set_result(run)
         return threading.Lock()
 
     monkeypatch.setattr(registry, "open_source", opened)
     settings = {"id": "id", "time": "t", "label_wait": "10s", "default_label": "none"}
-    with streamnb.Engine(_rig=Rig(watching=watching), state="s.db", **settings) as engine:
+    with streamnb.Engine(_rig=Rig(around=around), state="s.db", **settings) as engine:
         wiring = {"labels": "list://labels"}
         thread = threading.Thread(target=engine.run, args=["list://events"], kwargs=wiring)
         thread.start()

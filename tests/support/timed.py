@@ -1,6 +1,7 @@
 """Made-up streams with times and late labels, and walls that stop a run in mid-stream."""
 
 import random
+from contextlib import nullcontext
 
 import streamnb
 from streamnb.api import Rig
@@ -50,13 +51,19 @@ class Hasty(Wall):
 
     def __init__(self, rig, looks, crash):
         self.rig, self.looks, self.crash, self.now = rig, looks, crash, 0
+        self.run, rig.around = None, self.around
+
+    def around(self, run):
+        self.run = run
+        return nullcontext()
 
     def monotonic(self):
         self.now += 0.002
         return self.now
 
     def time(self):
-        self.looks -= 1
+        if self.run and self.run.counts["records"]:  # a broker's first records take a while
+            self.looks -= 1
         if self.looks == 0:
             if self.crash:
                 raise Crash
@@ -64,11 +71,11 @@ class Hasty(Wall):
         return super().time()
 
 
-def with_restarts(rng, sources, looks=30, **settings):
+def with_restarts(rng, sources, **settings):
     """Run to the end, by way of stops and crashes. Gives how many there were."""
     for restarts in range(1000):
         rig = Rig()
-        wall = rig.wall = Hasty(rig, rng.randint(4, looks + 3 * restarts), rng.random() < 0.5)
+        wall = rig.wall = Hasty(rig, rng.randint(4, 30 + 3 * restarts), rng.random() < 0.5)
         try:
             with streamnb.Engine(_rig=rig, **settings) as engine:
                 engine.run(*sources)
