@@ -1,5 +1,6 @@
 import os
 import shutil
+import warnings
 from contextlib import ExitStack, suppress
 
 import pytest
@@ -21,7 +22,8 @@ settings.load_profile("seeded")
 def pytest_sessionstart(session):
     """The workers of a whole run share one broker. If there is none, each test says why."""
     if session.config.getoption("dist") == "loadgroup":
-        from support.cluster import any_broker
+        with warnings.catch_warnings(action="ignore"):  # kafka-python gives hundreds as it loads
+            from support.cluster import any_broker
 
         cleanup = ExitStack()
         session.config.add_cleanup(cleanup.close)

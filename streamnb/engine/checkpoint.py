@@ -55,6 +55,7 @@ class Checkpoints:
         pause = (wall.monotonic() - delivered) / _CHECKPOINT_SHARE
         self._due = max(began + CHECKPOINT_SECONDS, delivered + min(pause, 30))
         core.notices.review(core.own_counts, core.counts.stages(), final)
+        core.notices.review_fields(core.learning, final)
 
     def scrub(self, timeline: Timeline | None) -> bool:
         """Take one, and leave no old byte in the state. False if a reader has prevented that."""

@@ -53,6 +53,7 @@ class Core:
         self._counts_at_start = Counter(self.counts.export())
         self.rejections: deque[dict[str, Any]] = deque(maxlen=20)
         self.letters: list[DeadLetter] = []  # that have come about on other threads
+        self._said: set[str] = set()  # a scorer warns once, and not once for each snapshot
         self.changed = True  # since the last checkpoint
         self._components: dict[str, Component] = {"counts": self.counts}
 
@@ -73,7 +74,7 @@ class Core:
         ignored = [name for name, kind in declared.items() if kind == "ignore"]
         times = self._add("day_first", lambda part: Times(settings.time_format, part))
         reading = Reading(settings, times, named, hidden, ignored, model.classes)
-        self.notices = Notices(model, settings, reading.blanks)
+        self.notices = Notices(model, settings, reading, self._said)
         self.clock = self._add("time", lambda part: _rule.Clock(part, not settings.time))
         self.metrics = self._add("metrics", lambda part: Metrics(settings.positive, part))
         if "watch" not in self._components:  # a scorer goes on watching its own records

@@ -8,6 +8,7 @@ from unicodedata import normalize
 
 from ..errors import shown
 from ..model.handle import Handle
+from ..records._events import Reading
 from ..records.fields import number
 from ..records.spelling import is_dressed_number
 from ..records.times import doubt_about
@@ -21,13 +22,12 @@ _SUSPICIOUS_RECORDS = 1000
 
 
 class Notices:
-    def __init__(self, model: Handle, settings: Settings, blanks: Mapping[str, str]) -> None:
-        self._model, self._settings, self._blanks = model, settings, blanks
+    def __init__(self, model: Handle, settings: Settings, reading: Reading, said: set[str]) -> None:
+        self._model, self._settings, self._reading, self._said = model, settings, reading, said
         self._kinds = model.learned()
         self._folded = {str(name).casefold(): name for name in self._kinds}
         self._features = model.feature_count
         self._inferred: list[str] = []  # the categorical ones still to be checked
-        self._said: set[str] = set()
         self._next_review = 0
 
     def _warn(self, message: str) -> None:
@@ -74,7 +74,7 @@ class Notices:
     def review(self, counts: Counter[str], waiting: Mapping[str, int], final: bool) -> None:
         """The slower checks. `counts` are this run's."""
         settings = self._settings
-        for name, text in list(self._blanks.items()):
+        for name, text in list(self._reading.blanks.items()):
             self._warn(
                 f"{shown(text)} in {shown(name)} is read as no value: --missing sets which are"
             )
@@ -93,6 +93,20 @@ class Notices:
             self._next_review = max(100, 2 * counts["learned"])
             self._review_categories()
             self._review_labels()
+
+    def review_fields(self, learning: bool, final: bool) -> None:
+        """A misspelt field would otherwise make its flag do nothing."""
+        settings, reading = self._settings, self._reading
+        if reading.rows < (1 if final else _SUSPICIOUS_RECORDS):
+            return
+        named = {"entity": settings.entity_fields, "per": [settings.per], "pass": settings.pass_}
+        if learning:
+            declared = [name for name, kind in self._model.declared().items() if kind != "ignore"]
+            named |= {"id": [settings.id], "time": [settings.time], "weight": [settings.weight]}
+            named["feature"] = [name for name in declared if not self._is_history(name)]
+        for flag, names in named.items():
+            if lacking := [n for n in names if isinstance(n, str) and not reading.has_met(n)]:
+                self._warn(f"--{flag} names {shown(lacking[0])}, but no record has had that field")
 
     def _review_time(self, counts: Counter[str], waiting: Mapping[str, int], least: int) -> None:
         settings = self._settings

@@ -46,6 +46,7 @@ cdef class Reading:
     cdef object settings, times, wanted
     cdef readonly list named
     cdef readonly dict blanks
+    cdef readonly int64_t rows  # that it has split
     cdef frozenset missing, missing_labels, ignored
     cdef bint verbatim
     cdef uint8_t blank_starts[256]

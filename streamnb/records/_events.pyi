@@ -54,6 +54,7 @@ class CsvScanner:
 class Reading:
     named: list[str]
     blanks: dict[str, str]
+    rows: int
     def __init__(
         self,
         settings: Any,
@@ -64,3 +65,4 @@ class Reading:
         classes: Collection[str] = (),
     ) -> None: ...
     def label(self, text: str) -> str: ...
+    def has_met(self, name: str) -> bool: ...

@@ -252,3 +252,12 @@ def test_labels_that_look_alike_are_pointed_out(twin):
     write_lines("in.jsonl", [{"x": 1, "label": label} for label in ("café", "tea", twin)])
     assert f"and {twin!a} look alike" in run("run", "in.jsonl", "--state", "s.db").stderr
     assert list(inspect("s.db")["classes"]) == ["café", "tea", twin]
+
+
+@pytest.mark.parametrize("flag", ["id", "time", "weight", "entity", "per", "pass", "feature"])
+def test_a_misspelt_field_is_pointed_out(flag):
+    write_lines("in.jsonl", [{"x": 1, "count": 7, "label": "a"}])
+    kind, timed = "=gaussian" * (flag == "feature"), ["--time", "x"] * (flag == "entity")
+    said = f"--{flag} names 'cuont', but no record has had that field"
+    assert said in run("run", "in.jsonl", f"--{flag}", f"cuont{kind}", *timed).stderr
+    assert "no record" not in run("run", "in.jsonl", f"--{flag}", f"count{kind}", *timed).stderr

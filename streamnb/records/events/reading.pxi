@@ -99,6 +99,11 @@ cdef class Reading:
             self.roles[field.index] = role
         return role
 
+    def has_met(self, str name):
+        """False only if no record so far has had this field."""
+        cdef Py_ssize_t index = field_named(name).index
+        return index < 0 or (<size_t>index < self.roles.size() and self.roles[index] != 0)
+
     cdef bint is_blank(self, const Cell* cell) except -1:
         if cell.kind != TEXT and cell.kind != NUMERAL:
             return cell.kind == BLANK
@@ -116,6 +121,7 @@ cdef class Reading:
         cdef const Cell* cell
         cdef Py_ssize_t i
         cdef int32_t role
+        self.rows += 1
         event.cells.clear()
         event.id.clear()
         event.named.resize(len(self.named))
