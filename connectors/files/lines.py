@@ -17,9 +17,9 @@ CHUNK_BYTES = 1 << 17
 KEPT_BYTES = 16 * MAX_RECORD_BYTES
 
 
-def _summed(data: bytes, checksum: int) -> int:
+def _summed(block: Block, lines: int, checksum: int) -> int:
     """Line ends are left out, as the last line may get its own later."""
-    return zlib.crc32(data.replace(b"\n", b"").replace(b"\r", b""), checksum)
+    return zlib.crc32(block.bare_span(lines), checksum)
 
 
 class Lines:
@@ -87,7 +87,7 @@ class Lines:
         self._ready = Block(block.span(count, len(block)))
         self.count += count
         if self.resumable:
-            self._checksum = _summed(block.span(0, count), self._checksum)
+            self._checksum = _summed(block, count, self._checksum)
 
     @property
     def ended(self) -> bool:
@@ -98,7 +98,7 @@ class Lines:
         if line is None:
             return {"lines": self.count, "checksum": self._checksum}
         block, count, checksum = self._before
-        return {"lines": line - 1, "checksum": _summed(block.span(0, line - 1 - count), checksum)}
+        return {"lines": line - 1, "checksum": _summed(block, line - 1 - count, checksum)}
 
     def seek(self, position: dict[str, int]) -> bool:
         """Pass over what an earlier run used. False if the file no longer starts with that."""

@@ -37,3 +37,5 @@ def main() -> None:
     except Exception:
         logger.exception("stopped by an unexpected fault")
         sys.exit(1)
+    finally:
+        gc.freeze()  # or Python would walk every object on its way out

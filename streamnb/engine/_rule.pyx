@@ -2,10 +2,11 @@
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING
+from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport PyObject
 from libc.math cimport INFINITY, NAN, exp2, fabs, floor, fmod, frexp, isnan, nextafter, rint
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memset, strlen
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
@@ -18,7 +19,7 @@ from streamnb.records._cells cimport (
     text_of, value_of,
 )
 from streamnb.records._events cimport (
-    Event, Events, Reading, append_text, hold_value, write_double, write_integer,
+    Event, Events, Reading, append_text, hold_value, new_cell, write_double, write_integer,
 )
 from streamnb.state._store cimport Entry, Store, key_in, value_in
 

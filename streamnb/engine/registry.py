@@ -1,11 +1,17 @@
 """Finds the connector for an address, by its URL scheme, among the installed entry points."""
 
 import re
-from importlib.metadata import entry_points
+from importlib import import_module
 from typing import Any
 
 from .errors import RunError
 from .protocols import Opening, Sink, Snapshots, Source
+
+# Reading the entry points would take a tenth of a short run.
+_FILES = {
+    "sources": ("streamnb.connectors.files.source", "open_source"),
+    "sinks": ("streamnb.connectors.files.sink", "open_sink"),
+}
 
 
 def scheme(address: str) -> str:
@@ -14,6 +20,11 @@ def scheme(address: str) -> str:
 
 
 def _open(group: str, address: str, opening: Opening) -> Any:
+    if scheme(address) == "file" and group in _FILES:
+        module, function = _FILES[group]
+        return getattr(import_module(module), function)(address, opening)
+    from importlib.metadata import entry_points
+
     connectors = entry_points(group=f"streamnb.{group}")
     if scheme(address) not in connectors.names:
         known = ["a path" if name == "file" else f"{name}://" for name in sorted(connectors.names)]

@@ -3,6 +3,7 @@
 cdef enum:
     RECENT = 1000
     HISTORY_POINTS = 240
+    FEW = 4  # the first labels, and their cells, are found without a look-up
 
 WINDOW = RECENT
 cdef double LEAST_PROBABILITY = 1e-6  # for log loss
@@ -21,6 +22,7 @@ cdef class Tally(Observer):
     cdef dict numbers  # of the labels
     cdef list names
     cdef unordered_map[uint64_t, double] cells
+    cdef double* first_cells[FEW * FEW]
     cdef public double loss
     cdef public int64_t count
     cdef double[:, ::1] weights  # of negatives and of positives, by the positive class's score
@@ -37,17 +39,29 @@ cdef class Tally(Observer):
             self.number(positive)
 
     cdef uint32_t number(self, str label) except? 0:
+        cdef Py_ssize_t i
+        for i in range(min(<Py_ssize_t>FEW, len(self.names))):
+            if self.names[i] is label:
+                return i
         found = self.numbers.get(label)
         if found is None:
             found = self.numbers[label] = len(self.names)
             self.names.append(label)
+        self.names[found] = label  # the same object is likely to come again
         return found
+
+    cdef inline double* cell(self, uint32_t label, uint32_t prediction) noexcept:
+        if label >= FEW or prediction >= FEW:
+            return &self.cells[<uint64_t>label << 32 | prediction]
+        if self.first_cells[label * FEW + prediction] == NULL:
+            self.first_cells[label * FEW + prediction] = &self.cells[<uint64_t>label << 32 | prediction]
+        return self.first_cells[label * FEW + prediction]
 
     cdef Case case(self, str label, str prediction, double given, double score, double w) except *:
         return Case(self.number(label), self.number(prediction), given, score, w)
 
     cdef void sum_up(self, Case case, double sign) noexcept:
-        self.cells[<uint64_t>case.label << 32 | case.prediction] += sign * case.w
+        self.cell(case.label, case.prediction)[0] += sign * case.w
         self.loss -= sign * case.w * log(max(case.given, LEAST_PROBABILITY))
         if self.positive:
             self.weights[<int>(case.label == 0), score_bin(case.score)] += sign * case.w
@@ -113,7 +127,7 @@ cdef class Tally(Observer):
 
     def restore(self, confusion, recent):
         for label, prediction, weight in confusion:
-            self.cells[<uint64_t>self.number(label) << 32 | self.number(prediction)] = weight
+            self.cell(self.number(label), self.number(prediction))[0] = weight
         for label, prediction, given, score, w in recent:
             self.remember(self.case(label, prediction, given, score, w))
 

@@ -52,6 +52,8 @@ cdef class Reading:
     cdef uint8_t blank_starts[256]
     cdef vector[int32_t] roles
     cdef dict labels
+    cdef vector[string] first_texts  # the first few labels, which are found without a look-up
+    cdef list first_labels
     cdef inline int32_t role(self, Field field) except -1
     cdef Py_ssize_t place_of(self, Field field) except -2
     cdef int32_t role_of(self, Field field) except -1
@@ -61,6 +63,12 @@ cdef class Reading:
     cdef str label_in(self, const Cell* cell)
     cdef double time_in(self, const Cell* cell) except? -1
     cpdef str label(self, str text)
+
+
+cdef inline Cell* new_cell(vector[Cell]& cells) except NULL nogil:
+    """To be filled where it lies. Copying a cell that has just been written stalls the processor."""
+    cells.emplace_back()
+    return &cells.back()
 
 
 cdef int append_text(string& out, const Cell* cell) except -1

@@ -1,7 +1,7 @@
 """Batches of records in typed arrays, and what fills and reads them."""
 
 cimport cython
-from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cython.operator cimport dereference
 from libc.math cimport NAN, fabs, isnan

@@ -429,6 +429,8 @@ cdef inline double decay(double seconds, double half_life) noexcept nogil:
 
 cdef inline int add_number(Event event, PyObject* field, double number) except -1:
     """Single precision is plenty for a feature, and halves what a waiting record takes."""
+    cdef Cell* cell
     if field != NULL and not isnan(number):
-        event.cells.push_back(Cell(field, NULL, <float>max(-1e30, min(1e30, number)), 0, REAL))
+        cell = new_cell(event.cells)
+        cell.field, cell.number, cell.kind = field, <float>max(-1e30, min(1e30, number)), REAL
     return 0

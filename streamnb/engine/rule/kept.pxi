@@ -72,10 +72,9 @@ cdef class Codec:
             return out.put_bytes(body, len(body))
         return out.put_bytes(cell.text, cell.size) if cell.kind >= NUMERAL else 0
 
-    cdef inline int get_cell(self, Buffer source, Cell* cell, list kept) except -1:
+    cdef inline int get_cell(self, Buffer source, Cell* cell, Event event) except -1:
         cdef float short
-        cdef Field field = self.names.get(source, kept)
-        cell.field = <PyObject*>field
+        cell.field = self.names.get(source, event)
         cell.kind = source.count()
         if cell.kind >= SHORT:
             memcpy(&short, source.skip(4), 4)
@@ -87,7 +86,7 @@ cdef class Codec:
             cell.size = source.count()
             cell.text = source.skip(cell.size)
         if cell.kind == OBJECT:
-            hold_value(cell, msgspec.json.decode(cell.text[:cell.size]), kept)
+            hold_value(cell, msgspec.json.decode(cell.text[:cell.size]), event.kept)
         return 0
 
 
@@ -127,7 +126,7 @@ cdef class Kept:
         if self.event.kept:
             self.event.kept.clear()
         self.source.at = <char*>self.rest.data
-        self.verdict.lane = self.codec.names.get(self.source, self.event.kept).name
+        self.verdict.lane = (<Field>self.codec.names.get(self.source, self.event)).name
         self.verdict.place = self.source.count() - 1
         return 0
 
@@ -146,7 +145,7 @@ cdef class Kept:
         if len(verdict.labels) != <Py_ssize_t>self.probabilities.size():
             verdict.labels = [None] * <Py_ssize_t>self.probabilities.size()
         for i in range(len(verdict.labels)):
-            verdict.labels[i] = self.codec.names.get(source, event.kept).name
+            verdict.labels[i] = (<Field>self.codec.names.get(source, event)).name
             self.probabilities[i] = source.number()
         verdict.probabilities = self.probabilities.data()
         self.memo.size = source.count()
@@ -154,13 +153,13 @@ cdef class Kept:
         cell.kind = BLANK
         event.named.assign(len(self.codec.reading.named), cell)
         for i in range(<Py_ssize_t>source.count()):
-            self.codec.get_cell(source, &cell, event.kept)
+            self.codec.get_cell(source, &cell, event)
             place = self.codec.reading.place_of(<Field>cell.field)
             if place >= 0:
                 event.named[place] = cell
         event.cells.resize(source.count())
         for i in range(<Py_ssize_t>event.cells.size()):
-            self.codec.get_cell(source, &event.cells[i], event.kept)
+            self.codec.get_cell(source, &event.cells[i], event)
         return 0
 
 

@@ -25,17 +25,18 @@ cdef class Buffer:
         self.at += size
         return 0
 
+    cdef inline int reserve(self, size_t more) except -1:
+        return self.grow(more) if <size_t>(self.end - self.at) < more else 0
+
     cdef inline int put(self, const void* data, size_t size) except -1:
-        if <size_t>(self.end - self.at) < size:
-            self.grow(size)
+        self.reserve(size)
         memcpy(self.at, data, size)
         self.at += size
         return 0
 
     cdef inline int put_count(self, uint64_t number) except -1:
         """Seven bits to a byte, the lowest first."""
-        if self.end - self.at < 10:
-            self.grow(10)
+        self.reserve(10)
         while number >= 0x80:
             self.at[0], self.at, number = <char>(number | 0x80), self.at + 1, number >> 7
         self.at[0], self.at = <char>number, self.at + 1
@@ -119,9 +120,10 @@ cdef class Names:
             self.by_index[field.index] = number
         return 0
 
-    cdef inline Field get(self, Buffer source, list kept):
+    cdef inline PyObject* get(self, Buffer source, Event event) except NULL:
+        """A Field, which lives as long as these names or the event do."""
         cdef uint64_t number = source.count()
         if number:
-            return <Field>self.fields[number - 1]
-        kept.append(field_named(source.text()))
-        return <Field>kept[len(kept) - 1]
+            return PyList_GET_ITEM(self.fields, number - 1)
+        event.kept.append(field_named(source.text()))
+        return PyList_GET_ITEM(event.kept, len(event.kept) - 1)

@@ -8,30 +8,35 @@ cdef struct Made:
     int32_t lane, labels, choice
 
 
-cdef int append_json(string& out, const char* text, size_t size) except -1:
-    """Append text as it stands within a JSON string."""
+cdef inline int spell(Buffer out, const char* text) except -1:
+    return out.put(text, strlen(text))
+
+
+cdef inline int spell_string(Buffer out, const string& text) except -1:
+    return out.put(text.data(), text.size())
+
+
+cdef int spell_json(Buffer out, const char* text, size_t size) except -1:
+    """Text as it stands within a JSON string."""
     cdef size_t i
     for i in range(size):
         if <uint8_t>text[i] < 0x20 or text[i] == c'"' or text[i] == c'\\':
             quoted = msgspec.json.encode(text[:size].decode())
-            out.append(PyBytes_AS_STRING(quoted) + 1, len(quoted) - 2)
-            return 0
-    out.append(text, size)
-    return 0
+            return out.put(PyBytes_AS_STRING(quoted) + 1, len(quoted) - 2)
+    return out.put(text, size)
 
 
-cdef inline int append_number(string& out, double number) except -1:
-    cdef char[32] digits
+cdef inline int spell_number(Buffer out, double number) except -1:
     if isnan(number):
-        out.append(b"null")
-    else:
-        out.append(digits, write_double(digits, number))
+        return spell(out, b"null")
+    out.reserve(32)
+    out.at += write_double(out.at, number)
     return 0
 
 
-cdef inline int append_integer(string& out, int64_t number) except -1:
-    cdef char[32] digits
-    out.append(digits, write_integer(digits, number))
+cdef inline int spell_integer(Buffer out, int64_t number) except -1:
+    out.reserve(32)
+    out.at += write_integer(out.at, number)
     return 0
 
 
@@ -53,24 +58,23 @@ cdef class Predictions:
         return self.made.size()
 
     cdef int add(self, Event event, Verdict verdict, int64_t version, double threshold) except -1:
-        cdef Made made = Made(
-            verdict.place, version, verdict.score, threshold, self.ids.size(), event.id.size(),
-            self.probabilities.size(), 0, len(self.label_lists) - 1, verdict.choice,
-        )
-        if self.made.size() and self.lanes[self.made.back().lane] is verdict.lane:
-            made.lane = self.made.back().lane
-        else:
-            made.lane = self.lane_numbers.setdefault(verdict.lane, len(self.lanes))
-            if made.lane == len(self.lanes):
+        cdef int32_t lane = self.made.back().lane if self.made.size() else -1
+        cdef Py_ssize_t c, lists = len(self.label_lists)
+        if lane < 0 or self.lanes[lane] is not verdict.lane:
+            lane = self.lane_numbers.setdefault(verdict.lane, len(self.lanes))
+            if lane == len(self.lanes):
                 self.lanes.append(verdict.lane)
-        if made.labels < 0 or self.label_lists[made.labels] is not verdict.labels:
+        if not lists or self.label_lists[lists - 1] is not verdict.labels:
             self.label_lists.append(verdict.labels)
-            made.labels += 1
-        self.ids.append(event.id)
-        self.probabilities.insert(
-            self.probabilities.end(), verdict.probabilities, verdict.probabilities + len(verdict.labels)
-        )
-        self.made.push_back(made)
+        self.made.emplace_back()
+        cdef Made* made = &self.made.back()
+        made.place, made.version, made.score, made.threshold = verdict.place, version, verdict.score, threshold
+        made.id_start, made.id_size, made.first = self.ids.size(), event.id.size(), self.probabilities.size()
+        made.lane, made.labels, made.choice = lane, len(self.label_lists) - 1, verdict.choice
+        if made.id_size:
+            self.ids.append(event.id)
+        for c in range(len(verdict.labels)):
+            self.probabilities.push_back(verdict.probabilities[c])
         return 0
 
     def places(self):
@@ -106,46 +110,51 @@ cdef class Predictions:
 
     def lines(self):
         """As JSON Lines."""
-        cdef string out
+        cdef Buffer out = Buffer()
         cdef vector[string] lanes = [msgspec.json.encode(lane).removesuffix(b'"') for lane in self.lanes], labels
         cdef Py_ssize_t i, known = -1
         cdef size_t c
         cdef Made* made
-        out.reserve(200 * self.made.size())
+        out.grow(64 * self.made.size() + 16 * self.probabilities.size())
         for i in range(len(self)):
             made = &self.made[i]
             if made.labels != known:
                 known = made.labels
                 labels = list(map(msgspec.json.encode, self.label_lists[known]))
             if made.id_size:
-                out.append(b'{"id":"')
-                append_json(out, self.ids.data() + made.id_start, made.id_size)
-                out.append(b'","prediction":')
+                spell(out, b'{"id":"')
+                spell_json(out, self.ids.data() + made.id_start, made.id_size)
+                spell(out, b'","prediction":')
             else:
-                out.append(b'{"id":null,"prediction":')
+                spell(out, b'{"id":null,"prediction":')
             if labels.size():
-                out.append(labels[made.choice])
-            out.append(b',"probabilities":{' if labels.size() else b'null,"probabilities":{')
+                spell_string(out, labels[made.choice])
+            else:
+                spell(out, b"null")
+            spell(out, b',"probabilities":{')
             for c in range(labels.size()):
                 if c:
-                    out.push_back(c',')
-                out.append(labels[c]).push_back(c':')
-                append_number(out, self.probabilities[made.first + c])
-            append_integer(out.append(b'},"model_version":'), made.version)
-            out.append(b',"source":').append(lanes[made.lane])
+                    spell(out, b",")
+                spell_string(out, labels[c])
+                spell(out, b":")
+                spell_number(out, self.probabilities[made.first + c])
+            spell(out, b'},"model_version":')
+            spell_integer(out, made.version)
+            spell(out, b',"source":')
+            spell_string(out, lanes[made.lane])
             if made.place >= 0:
-                out.push_back(c':')
-                append_integer(out, made.place)
-            out.push_back(c'"')
+                spell(out, b":")
+                spell_integer(out, made.place)
+            spell(out, b'"')
             if self.explanations and i in self.explanations:
-                out.append(b',"explanation":').append(<string>msgspec.json.encode(self.explanations[i]))
+                spell_string(out, b',"explanation":' + msgspec.json.encode(self.explanations[i]))
             if not isnan(made.score):
-                append_number(out.append(b',"score":'), made.score)
+                spell(out, b',"score":')
+                spell_number(out, made.score)
             if not isnan(made.threshold):
-                append_number(out.append(b',"threshold":'), made.threshold)
+                spell(out, b',"threshold":')
+                spell_number(out, made.threshold)
             if self.passed:
-                out.push_back(c',')
-                fields = msgspec.json.encode(self.passed[i], enc_hook=str)
-                out.append(PyBytes_AS_STRING(fields) + 1, len(fields) - 2)
-            out.append(b"}\n")
-        return out
+                spell_string(out, b"," + msgspec.json.encode(self.passed[i], enc_hook=str)[1:-1])
+            spell(out, b"}\n")
+        return out.bytes.data()[:out.size()]

@@ -112,13 +112,12 @@ cdef class Scorer:
 
     cdef int publish(self, Event event, Py_ssize_t own) except -1:
         """Count the record that was scored last as one of the stream."""
-        cdef Observer observer
         self.counts.of[SCORED] += 1
         if self.positive_place >= 0:
             self.counts.of[FLAGGED] += self.verdict.choice == self.positive_place
             self.threshold.see(self.verdict.score)
         for observer in self.observers:
-            observer.scored(event, own, self.verdict)
+            (<Observer>observer).scored(event, own, self.verdict)
         return 0
 
     cdef Outcome outcome_of(self, Event event, Verdict verdict, str label, double now):
@@ -143,9 +142,8 @@ cdef class Scorer:
         return self.report(self.outcome_of(event, verdict, label, now))
 
     cdef int report(self, Outcome outcome) except -1:
-        cdef Observer observer
         for observer in self.observers:
-            observer.labelled(outcome)
+            (<Observer>observer).labelled(outcome)
         return 0
 
     cdef int teach(self, Kept kept, str label, double now) except -1:

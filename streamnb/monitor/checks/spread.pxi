@@ -92,10 +92,9 @@ cdef class Spread(Check):
 
     cdef inline int add_number(self, double number) except -1:
         cdef uint64_t mark
-        cdef Py_ssize_t bin = 8 * <int>(number > self.limits[7])
-        bin += 4 * <int>(number > self.limits[bin + 3])
-        bin += 2 * <int>(number > self.limits[bin + 1])
-        bin += <int>(number > self.limits[bin])
+        cdef const double* edges = self.limits
+        cdef Py_ssize_t bin = 4 * (<int>(number > edges[3]) + <int>(number > edges[7]) + <int>(number > edges[11]))
+        bin += <int>(number > edges[bin]) + <int>(number > edges[bin + 1]) + <int>(number > edges[bin + 2])
         memcpy(&mark, &number, 8)
         self.count(bin, mark)
         return self.keep(number) if self.keeping else 0

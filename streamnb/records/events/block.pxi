@@ -41,6 +41,16 @@ cdef class Block:
         """These lines, joined."""
         return self.data[self.starts.at(first):self.starts.at(stop)]
 
+    def bare_span(self, Py_ssize_t stop):
+        """The lines before this one, joined without their line ends."""
+        cdef bytes room = PyBytes_FromStringAndSize(NULL, self.starts.at(stop))
+        cdef Py_ssize_t line, size, filled = 0
+        for line in range(stop):
+            size = self.end_of(line) - (self.start + self.starts[line])
+            memcpy(PyBytes_AS_STRING(room) + filled, self.start + self.starts[line], size)
+            filled += size
+        return memoryview(room)[:filled]
+
     def bare_lines(self):
         """Without their line ends. This is several times as quick as `splitlines`."""
         cdef Py_ssize_t line

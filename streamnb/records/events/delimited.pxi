@@ -149,16 +149,17 @@ cdef class CsvScanner:
         cdef const char* stop
         cdef const char* after
         cdef const char* whole
-        cdef Cell cell
+        cdef Cell* cell
         cdef bint filled = False
         for column in range(self.columns.size()):
             if at > end:
                 return False
+            cell = new_cell(events.cells)
             stop = past_short_number(at, end, &cell.number, &whole)
             if stop != NULL and (stop == end or stop[0] == self.separator):
                 cell.kind, cell.text, cell.size, after = NUMERAL, at, stop - at, stop + 1
             else:
-                after = self.past_cell(at, end, &cell, events)
+                after = self.past_cell(at, end, cell, events)
                 if after == NULL:
                     return False
             filled |= cell.size > 0
@@ -166,11 +167,12 @@ cdef class CsvScanner:
                 cell.field = self.columns[column]
                 if self.numeric[column] and cell.size and cell.text[0] <= c'9':
                     if cell.kind == TEXT or self.unsure & (POINT | THOUSANDTHS):
-                        if not self.take_number(&cell):
+                        if not self.take_number(cell):
                             return False
-                if self.spelled[column] and cell.size and not self.respell(&cell):
+                if self.spelled[column] and cell.size and not self.respell(cell):
                     return False
-                events.cells.push_back(cell)
+            else:
+                events.cells.pop_back()
             at = after
         return filled and at > end
 

@@ -191,7 +191,7 @@ cdef class JsonScanner:
         cdef Key* outer[LEVELS]
         cdef const char* quote
         cdef Py_ssize_t size, depth = 0
-        cdef Cell cell
+        cdef Cell* cell
         cdef char opener = c'{'
         self.records += 1
         while True:
@@ -229,14 +229,14 @@ cdef class JsonScanner:
                 outer[depth] = parent
                 depth, parent, opener = depth + 1, key, c'{'
                 continue
+            cell = new_cell(events.cells)
+            cell.field = key.field
             if at[0] == c'"':
-                at = self.past_string(at, end, &cell, events, utf8)
+                at = self.past_string(at, end, cell, events, utf8)
             else:
-                at = past_scalar(at, end, &cell)
+                at = past_scalar(at, end, cell)
             if at == NULL:
                 return False
-            cell.field = key.field
-            events.cells.push_back(cell)
 
     cdef Events begin(self, source):
         cdef Events events = Events()

@@ -15,6 +15,7 @@ cdef enum:  # the bits of a field's role
 
 cdef enum:
     REMEMBERED_LABELS = 4096
+    FIRST_LABELS = 4
 
 cdef Py_ssize_t NAME_BYTES = limits.LONGEST_NAME
 cdef double WEIGHT_LIMIT = limits.LARGEST_WEIGHT
@@ -68,7 +69,7 @@ cdef class Reading:
         self.missing_labels = frozenset(fields.missing_labels(settings.missing)) - set(classes)
         # A model that has told 1.0 from 1, or True from true, goes on doing so.
         self.verbatim = any([untyped(label) != label for label in classes])
-        self.blanks, self.labels = {}, {}
+        self.blanks, self.labels, self.first_labels = {}, {}, []
         memset(self.blank_starts, 0, sizeof(self.blank_starts))
         for text in filter(None, self.missing):
             self.blank_starts[<uint8_t>text.encode()[0]] = True
@@ -174,8 +175,13 @@ cdef class Reading:
 
     cdef str label_in(self, const Cell* cell):
         cdef char[32] digits
+        cdef size_t i
         if cell.kind == INTEGER:
             return text_of(digits, write_integer(digits, <int64_t>cell.number))
+        for i in range(self.first_texts.size() if cell.kind == TEXT else 0):
+            if self.first_texts[i].size() == cell.size:
+                if not memcmp(self.first_texts[i].data(), cell.text, cell.size):
+                    return <str>self.first_labels[i]
         value = value_of(cell)
         if type(value) is not str:
             return fields.text_field((<Field>cell.field).name, value)
@@ -187,6 +193,9 @@ cdef class Reading:
             if len(self.labels) >= REMEMBERED_LABELS:
                 self.labels.clear()
             label = self.labels[value] = self.label(label)
+            if cell.kind == TEXT and self.first_texts.size() < FIRST_LABELS:
+                self.first_texts.push_back(string(cell.text, cell.size))
+                self.first_labels.append(label)
         return <str>label
 
     cpdef str label(self, str text):

@@ -23,6 +23,10 @@ cdef class Classes:
     cdef inline Py_ssize_t find(self, label) except -2:
         """The label's index, or -1 if it is new."""
         cdef PyObject* found
+        cdef Py_ssize_t c
+        for c in range(min(4, len(self.labels))):
+            if self.labels[c] is label:
+                return c
         try:
             found = PyDict_GetItemWithError(self.index, label)
         except TypeError:

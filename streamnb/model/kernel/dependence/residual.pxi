@@ -119,39 +119,50 @@ cdef class Residual(Coded):
     cdef void prepare(self) noexcept:
         cdef Py_ssize_t i, classes = self.context.classes
         cdef double* naive = &self.naive[0]
-        self.encode()
         for i in range(self.size):
+            prefetch(<const double*>&self.singles[self.held[i], self.codes[self.held[i]], 0])
             if not (<Counted>self.members[self.held[i]]).likelihoods(naive + i * classes):
                 fill(naive + i * classes, classes, 1)
         for i in range(self.size * classes):
             naive[i] = max(naive[i], LEAST_LIKELIHOOD)
         take_logs(naive, self.size * classes)
 
-    cdef inline void add_own(self, double* sums, Py_ssize_t i) noexcept:
-        """What the i-th member gathered says by itself."""
-        cdef Py_ssize_t member = self.held[i], classes = self.context.classes
-        add_scaled(sums, &self.naive[i * classes], classes, self.gains[member, 0])
-        add_corrections(sums, &self.singles[member, self.codes[member], 0], classes, self.single_trust.value)
-
     cdef int score(self, Scores scores) except -1:
-        cdef Py_ssize_t i, j
-        self.prepare()
-        for i in range(self.size):
-            self.add_own(&scores.logs[0], i)
+        """The cells are fetched from memory while the logarithms are taken."""
+        cdef const float* pairs[SEATS * SEATS]
+        cdef Py_ssize_t i, j, c, member, count = 0, classes = self.context.classes
+        cdef double total
+        self.encode()
         for j in range(self.seated() if self.size else 0):
             for i in range(j):
-                add_corrections(&scores.logs[0], self.pair(j, i), self.context.classes, self.pair_trust.value)
+                pairs[count], count = self.pair(j, i), count + 1
+                prefetch(<const double*>pairs[count - 1])
+        self.prepare()
+        for c in range(classes):
+            total = scores.logs[c]
+            for i in range(self.size):
+                member = self.held[i]
+                total += self.gains[member, 0] * self.naive[i * classes + c]
+                total += self.single_trust.value * self.singles[member, self.codes[member], 2 * c]
+            for i in range(count):
+                total += self.pair_trust.value * pairs[i][2 * c]
+            scores.logs[c] = total
         return 0
 
     cdef int itemise(self, Terms terms) except -1:
         """Each of a pair takes half of its correction."""
-        cdef Py_ssize_t i, j, classes = self.context.classes
+        cdef Py_ssize_t i, j, member, classes = self.context.classes
+        cdef const float* own
         cdef double* parts = &self.parts[0]
         cdef double half = self.pair_trust.value / 2
+        self.encode()
         self.prepare()
         fill(parts, (len(self.members) + 1) * classes, 0)
         for i in range(self.size):
-            self.add_own(parts + self.held[i] * classes, i)
+            member = self.held[i]
+            add_scaled(parts + member * classes, &self.naive[i * classes], classes, self.gains[member, 0])
+            own = &self.singles[member, self.codes[member], 0]
+            add_corrections(parts + member * classes, own, classes, self.single_trust.value)
         for j in range(self.seated()):
             for i in range(j):
                 add_corrections(parts + self.seats[i] * classes, self.pair(j, i), classes, half)

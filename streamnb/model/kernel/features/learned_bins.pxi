@@ -56,9 +56,18 @@ cdef class LearnedBins(Balanced):
     cdef bint hold(self, double number) noexcept:
         prefetch_object(<void*>self.seen, 2)
         prefetch_object(<void*>self.counts, 2)
-        self.x, self.position = number, bin_of(number, &self.cuts[0], self.values - 1)
+        self.x, self.position = number, self.position_of(number)
         self.cell = self.order[self.position] if self.values else -1
         return not isnan(number)
+
+    cdef inline Py_ssize_t position_of(self, double x) noexcept:
+        """What `bin_of` gives, in two steps whose comparisons do not wait for one another."""
+        cdef Py_ssize_t i, size = self.values - 1, low = 0, more = 0
+        for i in range(5, MORE_BINS - 1, 6):
+            low += 6 * (<int>(i < size) & <int>(self.cuts[i] <= x))
+        for i in range(5):
+            more += <int>(low + i < size) & <int>(self.cuts[low + i] <= x)
+        return low + more
 
     cdef bint likelihoods(self, double* out) noexcept:
         return self.values > 1 and Counted.likelihoods(self, out)
@@ -328,7 +337,7 @@ cdef class LearnedBins(Balanced):
         cdef Py_ssize_t i, room = len(state["order"])
         cdef const double[:] cuts = state["cuts"]
         cdef const int64_t[:] order = state["order"], sampled = state["sampled"]
-        if not room == len(cuts) == len(sampled) <= MORE_BINS:
+        if room > MORE_BINS or not room == len(cuts) == len(sampled):
             raise ValueError(f"feature {shown(self.name)} has {room} bins")
         self.values, self.discrete, self.seed = state["bins"], state["discrete"], state["seed"]
         for i in range(MORE_BINS):
