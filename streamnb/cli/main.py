@@ -14,6 +14,7 @@ def main() -> None:
     # Nothing here multiplies matrices, and NumPy's idle threads would spin for a while.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # above what the libraries or one batch hold, so neither is walked
+    bytes(1 << 23)  # once it has freed so large a block, glibc keeps a batch's memory for the next
 
     import logging
 

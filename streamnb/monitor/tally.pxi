@@ -38,7 +38,7 @@ cdef class Tally(Observer):
         if positive:
             self.number(positive)
 
-    cdef uint32_t number(self, str label) except? 0:
+    cdef Py_ssize_t number(self, str label) except -1:
         cdef Py_ssize_t i
         for i in range(min(<Py_ssize_t>FEW, len(self.names))):
             if self.names[i] is label:
@@ -57,22 +57,19 @@ cdef class Tally(Observer):
             self.first_cells[label * FEW + prediction] = &self.cells[<uint64_t>label << 32 | prediction]
         return self.first_cells[label * FEW + prediction]
 
-    cdef Case case(self, str label, str prediction, double given, double score, double w) except *:
-        return Case(self.number(label), self.number(prediction), given, score, w)
-
-    cdef void sum_up(self, Case case, double sign) noexcept:
+    cdef inline void sum_up(self, Case case, double sign) noexcept:
         self.cell(case.label, case.prediction)[0] += sign * case.w
         self.loss -= sign * case.w * log(max(case.given, LEAST_PROBABILITY))
         if self.positive:
             self.weights[<int>(case.label == 0), score_bin(case.score)] += sign * case.w
 
-    cdef void remember(self, Case case) noexcept:
+    cdef inline void remember(self, Case case) noexcept:
         if self.ring.size() < RECENT:
             self.ring.push_back(case)
         else:
             self.ring[self.oldest], self.oldest = case, (self.oldest + 1) % RECENT
 
-    cdef int take(self, Case case) except -1:
+    cdef inline int take(self, Case case) except -1:
         self.sum_up(case, 1)
         if self.corrected > -2:
             if self.corrected >= 0:
@@ -86,12 +83,12 @@ cdef class Tally(Observer):
     cdef int labelled(self, Outcome o) except -1:
         if o.prediction is None or not o.w:
             return 0
-        return self.take(self.case(o.label, o.prediction, o.given, o.score, o.w))
+        return self.take(Case(self.number(o.label), self.number(o.prediction), o.given, o.score, o.w))
 
     cdef int retracted(self, Outcome o) except -1:
         if o.prediction is None or not o.w:
             return 0
-        cdef Case case = self.case(o.label, o.prediction, o.given, o.score, o.w), other
+        cdef Case case = Case(self.number(o.label), self.number(o.prediction), o.given, o.score, o.w), other
         cdef size_t i
         self.sum_up(case, -1)
         self.corrected = -1
@@ -123,13 +120,13 @@ cdef class Tally(Observer):
 
     def add(self, outcomes):
         for label, prediction, given, score, w in outcomes:
-            self.take(self.case(label, prediction, given, score, w))
+            self.take(Case(self.number(label), self.number(prediction), given, score, w))
 
     def restore(self, confusion, recent):
         for label, prediction, weight in confusion:
             self.cell(self.number(label), self.number(prediction))[0] = weight
         for label, prediction, given, score, w in recent:
-            self.remember(self.case(label, prediction, given, score, w))
+            self.remember(Case(self.number(label), self.number(prediction), given, score, w))
 
     @property
     def scores(self):

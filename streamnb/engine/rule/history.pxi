@@ -49,6 +49,7 @@ cdef class History:
     cdef double all_labels
     cdef set passed_over
     cdef list kept
+    cdef string expected
     cdef PyObject* hour
     cdef PyObject* weekday
 
@@ -127,25 +128,24 @@ cdef class History:
 
     cdef bint spell(self, string& key, Py_ssize_t number, Event event) except -1:
         """An entity's key in the store. False, and empty, if the record lacks the entity."""
-        cdef Py_ssize_t place
-        cdef size_t before
+        cdef const vector[Py_ssize_t]* places = &(<Entity>self.entities[number]).places
+        cdef size_t i, before
         key.assign(1, <char>number)
-        for place in (<Entity>self.entities[number]).places:
+        for i in range(places.size()):
             if key.size() > 1:
                 key.push_back(0)
             before = key.size()
-            append_text(key, &event.named[place])
+            append_text(key, &event.named[places[0][i]])
             if key.size() == before:
                 key.clear()
                 return False
         return True
 
     cdef int expect(self, Event event) except -1:
-        cdef string key
         cdef Py_ssize_t number
         for number in range(len(self.entities)):
-            self.spell(key, number, event)
-            self.store.expect(key.data(), key.size())
+            self.spell(self.expected, number, event)
+            self.store.expect(self.expected.data(), self.expected.size())
         return 0
 
     cdef bint fetch(self, Entity entity, Py_ssize_t number, Event event, double now) except -1:

@@ -155,6 +155,8 @@ cdef class Predictions:
                 spell(out, b',"threshold":')
                 spell_number(out, made.threshold)
             if self.passed:
-                spell_string(out, b"," + msgspec.json.encode(self.passed[i], enc_hook=str)[1:-1])
+                fields = msgspec.json.encode(self.passed[i], enc_hook=str)
+                spell(out, b",")
+                out.put(PyBytes_AS_STRING(fields) + 1, len(fields) - 2)
             spell(out, b"}\n")
         return out.bytes.data()[:out.size()]

@@ -25,8 +25,8 @@ cdef class Scores:
     cdef inline void times_each(self, const double* factors) noexcept:
         fold_row(&self.factors[0], factors, &self.logs[0], 1, self.context.classes)
 
-    cdef inline void times_roots(self, const double* squares) noexcept:
-        fold_row(&self.squares[0], squares, &self.logs[0], 0.5, self.context.classes)
+    cdef inline void times_roots(self, const double* squares, Py_ssize_t classes) noexcept:
+        fold_row(&self.squares[0], squares, &self.logs[0], 0.5, classes)
 
     cdef inline void times_power(self, Py_ssize_t c, double factor, double power) noexcept:
         if power == 1:

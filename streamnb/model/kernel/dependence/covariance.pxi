@@ -142,7 +142,7 @@ cdef class Covariance(Dependence):
             scores.logs[c] += self.constant + self.heights[c]
         for j in range(self.size):
             self.precisions(j, &scores.row[0])
-            scores.times_roots(&scores.row[0])
+            scores.times_roots(&scores.row[0], self.context.classes)
         return 0
 
     cdef int itemise(self, Terms terms) except -1:

@@ -111,7 +111,11 @@ cdef class Gaussian(Feature):
         """Derive each class's curve. False if the feature has always been constant."""
         if self.fitted == self.context.changes:
             return self.varies
-        cdef Py_ssize_t c, classes = self.context.classes
+        # Given as a constant, the commonest number of classes lets the compiler drop the loops.
+        return self.fit_for(2) if self.context.classes == 2 else self.fit_for(self.context.classes)
+
+    cdef inline bint fit_for(self, Py_ssize_t classes) noexcept:
+        cdef Py_ssize_t c
         cdef double n = total_of(&self.moments[N, 0], classes)
         cdef double m2 = total_of(&self.moments[M2, 0], classes)
         cdef double origin = 0, mean = 0, variance = 0, worth = 1, prior = self.context.var_prior
@@ -146,14 +150,20 @@ cdef class Gaussian(Feature):
     cdef bint score(self, Scores scores) except -1:
         if not self.fit():
             return False
-        cdef Py_ssize_t classes = self.context.classes, width = self.context.width
+        if self.context.classes == 2:
+            self.score_for(scores, 2)
+        else:
+            self.score_for(scores, self.context.classes)
+        return True
+
+    cdef inline void score_for(self, Scores scores, Py_ssize_t classes) noexcept:
+        cdef Py_ssize_t width = self.context.width
         cdef const double* curves = &self.curves[0, 0]
         if classes < SHORT_ROW:
             add_exponents(&scores.logs[0], &scores.row[0], curves, width, classes, self.x)
         else:
             add_many_exponents(&scores.logs[0], &scores.row[0], curves, width, classes, self.x)
-        scores.times_roots(&scores.row[0])
-        return True
+        scores.times_roots(&scores.row[0], classes)
 
     cdef bint can_unlearn(self, Py_ssize_t c, double w) except -1:
         return covers(self.moments[N, c] * self.context.clock.conversion(self.epoch), w)
