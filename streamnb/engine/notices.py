@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from unicodedata import normalize
 
 from ..errors import shown
@@ -99,7 +99,8 @@ class Notices:
         settings, reading = self._settings, self._reading
         if reading.rows < (1 if final else _SUSPICIOUS_RECORDS):
             return
-        named = {"entity": settings.entity_fields, "per": [settings.per], "pass": settings.pass_}
+        named: dict[str, Sequence[object]] = {"entity": settings.entity_fields}
+        named |= {"per": [settings.per], "pass": settings.pass_}
         if learning:
             declared = [name for name, kind in self._model.declared().items() if kind != "ignore"]
             named |= {"id": [settings.id], "time": [settings.time], "weight": [settings.weight]}
