@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..records.fields import selection
+from ..records.limits import LONGEST_NAME
 from .parsing import spelled
 from .settings import Settings
 
@@ -35,14 +36,14 @@ class Wording:
         self._meanings: dict[str, tuple[Any, ...]] = {}
 
     def name(self, entity: str | None, what: str, subject: str | None, memory: int | None) -> Any:
-        """A feature's name, or None if --ignore leaves it out."""
+        """A feature's name, or None if --ignore leaves it out or a model would refuse it."""
         if memory is not None and memory < 0:
             return None
         words = [what, subject] if what == "share" else [subject, what]
         words.append(None if memory is None else spelled(self._spans[memory]))
         name = f"{entity or self._time}.{'_'.join(filter(None, words))}"
         self._meanings[name] = entity, what, subject, memory
-        return name if self._wanted(name) else None
+        return name if self._wanted(name) and len(name) <= LONGEST_NAME else None
 
     def reasons(self, names: Iterable[str], values: dict[str, Any], label: Any) -> dict[str, str]:
         """A sentence for each of these features that history made. `label` is the tracked class."""
@@ -89,7 +90,7 @@ class Wording:
             case "run_age":
                 return f"{this}'s run of like labels began {_length(value)} ago"
             case "last_label":
-                return f"{this}'s last label was {value}"
+                return f"{this}'s last label {value}"
             case "hour":
                 return f"it is {int(value):02}:{int(value % 1 * 60):02} UTC"
         return f"it is a {_WEEKDAYS[int(value)]}"

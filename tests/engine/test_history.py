@@ -54,6 +54,22 @@ def test_an_entity_that_has_decayed_to_nothing_is_dropped():
         assert recalled(engine, "0") is None
 
 
+@pytest.mark.parametrize(
+    "labels", [["1", "2", "3", "other"], ["$5", "none", "x"], ["a", "b" * 300, "c" * 1000, "d"]]
+)
+def test_any_label_can_be_the_last_one(labels):
+    records = [
+        {"id": i, "t": START + 100 * i, "who": i % 2, "label": labels[i // 20 % len(labels)]}
+        | {f"x{i // 30}": i}  # a new number changes the features while a record is in hand
+        for i in range(200)
+    ]
+    with streamnb.Engine(**SETTINGS, explain=100) as engine:
+        reasons = engine.process_many(records)[-1]["explanation"]["reasons"]
+    assert reasons["who.last_label"] == f"this who's last label was {records[-1]['label']}"
+    rows = [row for row in engine.model.describe() if row["feature"] == "who.last_label"]
+    assert {row["kind"] for row in rows} == {"categorical"}
+
+
 def test_a_repeated_id_is_counted_once():
     with streamnb.Engine(id="id", time="t", entity="who", memory="1d") as engine:
         engine.process_many([{"id": 1, "t": START, "who": "a", "x": 1}] * 3)

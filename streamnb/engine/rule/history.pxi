@@ -48,7 +48,8 @@ cdef class History:
     cdef vector[double] class_counts, values
     cdef double all_labels
     cdef set passed_over
-    cdef list kept
+    cdef dict fields  # never dropped, as the record in hand may point to those of an earlier layout
+    cdef list outcomes  # each class as a value of `last_label`, worded so that it is never a number
     cdef string expected
     cdef PyObject* hour
     cdef PyObject* weekday
@@ -58,7 +59,7 @@ cdef class History:
         cdef Entity entity
         self.store, self.naming, self.is_number = store, naming, is_number
         self.spans, self.H, self.decays = spans, len(spans), spans
-        self.entities, self.kept, self.passed_over = [], [], set()
+        self.entities, self.fields, self.passed_over = [], {}, set()
         for name, places in entities:
             entity = Entity()
             entity.name, entity.places = name, places
@@ -73,6 +74,7 @@ cdef class History:
         self.classes = [label for label, _, _ in stored["classes"]]
         self.class_blocks = [block for _, block, _ in stored["classes"]]
         self.class_counts = [count for _, _, count in stored["classes"]]
+        self.outcomes = []
         self.lay_out()
 
     def export(self):
@@ -83,11 +85,11 @@ cdef class History:
             "labels": self.all_labels,
         }
 
-    cdef PyObject* field(self, name):
+    cdef PyObject* field(self, name) except? NULL:
         if name is None:
             return NULL
-        self.kept.append(field_named(name))
-        return <PyObject*>self.kept[len(self.kept) - 1]
+        field = self.fields.setdefault(name, field_named(name))
+        return <PyObject*>field
 
     cdef inline Py_ssize_t memory(self, Py_ssize_t h) noexcept:
         return max(0, min(h, self.H - 1))
@@ -109,7 +111,7 @@ cdef class History:
             features += [("share", label if c else None, h) for h in range(H)]
         features += [("share", None, None)] * bool(self.classes)
         features += [("run", None, None), ("run_age", None, None), ("last_label", None, None)]
-        self.kept = []
+        self.outcomes += [f"was {label}" for label in self.classes[len(self.outcomes):]]
         for entity in self.entities:
             entity.slots.clear()
             for what, subject, h in features:
@@ -252,8 +254,7 @@ cdef class History:
             add_number(event, slot[1], row[AT] - row[RUN_BEGAN])
             if self.shows_classes() and slot[2] != NULL:
                 cell.field = slot[2]
-                hold_value(&cell, self.classes[<Py_ssize_t>row[RUN_CLASS]], [])
-                cell.kind = TEXT
+                hold_value(&cell, self.outcomes[<Py_ssize_t>row[RUN_CLASS]], [])
                 event.cells.push_back(cell)
         return 0
 
