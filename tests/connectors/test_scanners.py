@@ -109,6 +109,12 @@ def test_csv(separator, decimal):
         assert read(block, True) == read(block, False), seed
 
 
+def test_a_long_label_stays_text_when_it_loses_its_point():
+    table = Table("in.csv", Header(0, ",", ["x", "label"]), Opening(Settings(decimal="point")))
+    events, _, _ = table.read(Block(b"1,%d.0\n" % 10**20), 1, complete=True)
+    assert list(events) == [{"x": "1", "label": str(10**20)}]
+
+
 def test_iso_times():
     chance, expected = random.Random(0), {}
     for _ in range(10 * ROUNDS):

@@ -108,7 +108,7 @@ cdef class CsvScanner:
             while at < end and at[0] == c'0':
                 at += 1
             if at == end and (digits[0] != c'0' or point == digits + 1):
-                cell.size = point - cell.text
+                hold_text(cell, cell.text, point - cell.text)
         elif cell.size == 4 and not (memcmp(cell.text, b"True", 4) and memcmp(cell.text, b"TRUE", 4)):
             cell.text = b"true"
         elif cell.size == 5 and not (memcmp(cell.text, b"False", 5) and memcmp(cell.text, b"FALSE", 5)):
