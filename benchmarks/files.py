@@ -77,9 +77,9 @@ def jobs(folder):
 
 
 def beside_the_release(name, job, count=COUNT):
-    """The release takes over a minute for a job with ids, so it does those only once."""
+    """The release takes up to a minute for a job with ids, so it does those only once."""
     commands = {"now": STREAMNB, "0.1": [released.python(), "-m", "streamnb"]}
-    rounds = 9 if count == 1 else 1 if "--id" in job else 2
+    rounds = 9 if count == 1 else 1 if "--id" in job else 4
     found = race({key: run(each, *job, count=count) for key, each in commands.items()}, rounds)
     (cpu, wall), (old_cpu, old_wall) = found.values()
     row = {"work": name, "CPU": cpu, "wall": wall, "0.1's CPU": old_cpu, "0.1's wall": old_wall}
@@ -99,7 +99,7 @@ def variations(folder, plain):
             ),
             "without the watching": run(UNWATCHED, plain),
         },
-        rounds=3,
+        rounds=7,
     )
     found["json and River"] = river(folder)()
     return [

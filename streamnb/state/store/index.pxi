@@ -9,6 +9,26 @@ cdef extern from *:
     void __builtin_prefetch(const void* address) nogil
 
 cdef uint64_t PLACE_MASK = (1ULL << PLACE_BITS) - 1
+cdef size_t MAPPED_SLOTS = 1 << 13
+
+
+cdef uint64_t* new_slots(size_t capacity) except NULL:
+    """Large shards are mapped, as on the heap their outgrown places would stay in memory."""
+    cdef void* slots
+    if capacity < MAPPED_SLOTS:
+        slots = calloc(capacity, sizeof(uint64_t))
+    else:
+        slots = mmap(NULL, capacity * sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0)
+    if slots == NULL or slots == MAP_FAILED:
+        raise MemoryError
+    return <uint64_t*>slots
+
+
+cdef void free_slots(Shard shard) noexcept:
+    if shard.capacity < MAPPED_SLOTS:
+        free(shard.slots)
+    else:
+        munmap(shard.slots, shard.capacity * sizeof(uint64_t))
 
 
 cdef inline uint64_t mark_of(uint64_t code) noexcept nogil:
@@ -44,7 +64,7 @@ cdef class Index:
     def __dealloc__(self):
         cdef Py_ssize_t i
         for i in range(256):
-            free(self.shards[i].slots)
+            free_slots(self.shards[i])
 
     cdef uint64_t* first(self, uint64_t code) noexcept:
         """The first slot that may be this hash's, or NULL."""
@@ -82,13 +102,11 @@ cdef class Index:
 
     cdef int resize(self, Shard* shard, uint32_t capacity) except -1:
         cdef Shard old = shard[0]
-        cdef uint64_t* slots = <uint64_t*>calloc(capacity, sizeof(uint64_t))
         cdef uint32_t i
-        if slots == NULL:
-            raise MemoryError
-        shard.slots, shard.capacity = slots, capacity
+        shard.slots = new_slots(capacity)
+        shard.capacity = capacity
         for i in range(old.capacity):
             if old.slots[i]:
                 settle(shard, old.slots[i])
-        free(old.slots)
+        free_slots(old)
         return 0
