@@ -48,6 +48,8 @@ def patches(events):
     *votes, seconds = map(
         json.loads, subprocess.check_output(command, input=arff, text=True).splitlines()
     )
+    # Where a tree's votes underflow, MOA scales them to Infinity, and its zeros to NaN.
+    votes = [np.nan_to_num(row, posinf=1e300) for row in votes]
     made = [
         (y, {label: vote / sum(row) for label, vote in zip(labels, row, strict=False)})
         for (_, y), row in zip(events, votes, strict=True)
