@@ -1,4 +1,4 @@
-"""`--model auto`: the best model that takes a run's other flags, at about 10 µs a record."""
+"""`--model auto`: the best model that takes a run's other flags, short of the cost of trees."""
 
 from typing import Any
 
