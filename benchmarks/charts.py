@@ -57,7 +57,7 @@ def accuracy_against_cost():
         name = score["model"]
         point, theirs = (costs[name], score["mean"]), name.startswith(("River", "MOA", "Refitted"))
         axes.plot(*point, "o", color=THEIRS if theirs else OURS)
-        drop = 9 if name == "covariance" else 3  # clear of TAN, which is almost on the same spot
+        drop = {"covariance": 9, "calibrated TAN": -6}.get(name, 3)  # clear of their neighbours
         axes.annotate(name, point, xytext=(6, -drop), textcoords="offset points")
     axes.set_xlabel("µs of CPU to score and learn an event (geometric mean)")
     axes.set_ylabel("mean accuracy on five streams, %")
