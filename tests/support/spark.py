@@ -32,16 +32,16 @@ _LEAN_JVM = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1"
 def kafka_jars():
     """The jars that `--packages` would fetch. Maven copies them into a cache the first time."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamnb"
-    folder = (
-        cache / f"spark-{pyspark.__version__}-{hashlib.sha256(POM.read_bytes()).hexdigest():.8}"
-    )
+    # Not every Maven mirror has all of 4.1.0's jars, and the next patch's fit it.
+    version = {"4.1.0": "4.1.1"}.get(pyspark.__version__, pyspark.__version__)
+    folder = cache / f"spark-{version}-{hashlib.sha256(POM.read_bytes()).hexdigest():.8}"
     for tool in ["java"] if folder.is_dir() else ["java", "mvn"]:
         if not shutil.which(tool):
             unavailable(f"{tool} is not installed: Spark's tests need Java 17 and Maven")
     if not folder.is_dir():
         cache.mkdir(parents=True, exist_ok=True)
         draft = tempfile.mkdtemp(dir=cache)
-        command = ["mvn", "-q", "-B", "-f", POM, f"-Dspark.version={pyspark.__version__}"]
+        command = ["mvn", "-q", "-B", "-f", POM, f"-Dspark.version={version}"]
         command += ["dependency:copy-dependencies", "-DincludeScope=runtime"]
         result = subprocess.run(
             [*command, f"-DoutputDirectory={draft}"], capture_output=True, text=True, check=False
