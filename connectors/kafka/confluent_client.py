@@ -61,6 +61,7 @@ class ConfluentClient:
     def __init__(self, servers: list[str], properties: Mapping[str, Any]) -> None:
         self._properties, self._complaint = properties, ""
         self._groups: dict[str, GroupOffsets] = {}
+        self._outdated = False
         self._common: dict[str, Any] = {
             "bootstrap.servers": ",".join(servers),
             "client.id": "streamnb",
@@ -109,13 +110,26 @@ class ConfluentClient:
             cause = error.str() if answered else self._complaint or error.str()
             raise Unreachable(one_line(cause)) from None
 
+    @contextmanager
+    def _asking(self, topic: str) -> Iterator[None]:
+        """Left alone, the admin client asks a controller or leader that has left for minutes."""
+        try:
+            with self._translated():
+                if self._outdated:
+                    self._outdated = False
+                    self._admin.list_topics(topic, REQUEST_SECONDS)  # which any broker answers
+                yield
+        except Unreachable:
+            self._outdated = True
+            raise
+
     def cluster_id(self) -> str:
         with self._translated():
             return str(self._admin.list_topics("__consumer_offsets", REQUEST_SECONDS).cluster_id)
 
     def describe(self, topic: str) -> Topic | None:
         asked = ck.TopicCollection([topic])
-        with self._translated():
+        with self._asking(topic):
             try:
                 found = self._admin.describe_topics(asked, request_timeout=REQUEST_SECONDS)
                 description = found[topic].result()
@@ -131,7 +145,7 @@ class ConfluentClient:
 
     def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
         new = admin.NewTopic(topic, partitions, config=dict(config))  # type: ignore[attr-defined]
-        with self._translated():
+        with self._asking(topic):
             try:
                 self._admin.create_topics([new], request_timeout=REQUEST_SECONDS)[topic].result()
             except KafkaException as error:
@@ -140,19 +154,23 @@ class ConfluentClient:
 
     def config(self, topic: str) -> dict[str, str]:
         resource = admin.ConfigResource("topic", topic)  # type: ignore[attr-defined]
-        with self._translated():
+        with self._asking(topic):
             found = self._admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
             return {name: entry.value for name, entry in found[resource].result().items()}
 
     def offsets(self, topic: str, partitions: Sequence[int], end: bool) -> dict[int, int]:
         spec = admin.OffsetSpec.latest() if end else admin.OffsetSpec.earliest()  # type: ignore[attr-defined,no-untyped-call]
-        with self._translated():
+        with self._asking(topic):
             found = self._admin.list_offsets(
                 {TopicPartition(topic, partition): spec for partition in partitions},
                 isolation_level=ck.IsolationLevel.READ_COMMITTED,
                 request_timeout=REQUEST_SECONDS,
             )
-            return {where.partition: answer.result().offset for where, answer in found.items()}
+            offsets = {where.partition: answer.result().offset for where, answer in found.items()}
+            # A leader that does not answer gives no error, only a negative offset.
+            if silent := [partition for partition, offset in offsets.items() if offset < 0]:
+                raise Unreachable(f"the leader of partition {min(silent)} did not answer")
+        return offsets
 
     def _group(self, name: str) -> GroupOffsets:
         if name not in self._groups:

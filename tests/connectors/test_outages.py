@@ -2,12 +2,18 @@
 
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 from support.cluster import Cluster, local_broker
 from support.commands import learned, read_lines, refusal, run, until
 from support.data import sized
 from support.records import assert_holds, made_up
+
+from streamnb.connectors.kafka.client import Unreachable
+from streamnb.connectors.kafka.confluent_client import ConfluentClient
+from streamnb.connectors.kafka.python_client import PythonClient
 
 CLIENTS = ("kafka-python", "confluent")
 RECORDS = made_up(600)
@@ -119,6 +125,47 @@ def test_one_broker_of_two_restarts(broker, own, start):
         assert again.wait() == 0, again.log
         assert_holds("kafka-python.out", RECORDS)
     until(lambda: len(own.admin.list_topics(timeout=30).brokers) == 1)
+
+
+def test_clients_turn_from_a_broker_that_has_left(broker, own):
+    """Each client is told of a controller at random, so there are several of each kind."""
+    own.committed("any", own.topic())
+
+    def answer(request):
+        """The second try must get through, or the watcher would call it an outage."""
+        with suppress(Unreachable):
+            return request()
+        return request()
+
+    def describes(client):
+        assert answer(lambda: client.describe(near)).partitions == [0]
+
+    def finds_the_ends(client):
+        with pytest.raises(Unreachable):  # and not an offset of -1001
+            client.offsets(spread, [0, 1], end=True)
+        assert answer(lambda: client.offsets(moved, [0], end=True)) == {0: 600}
+        with pytest.raises(Unreachable):
+            client.offsets(spread, [0, 1], end=True)
+        assert answer(lambda: client.describe("absent")) is None
+
+    with local_broker(joins=broker) as second, ExitStack() as stack:
+        until(lambda: len(own.admin.list_topics(timeout=30).brokers) == 2)
+        spread, near = own.topic(2, nodes=[1, 2]), own.topic(nodes=[1])
+        moved = own.topic(nodes=[[2, 1]])
+        own.produce(moved, RECORDS)
+        asked = []
+        for kind in (ConfluentClient, PythonClient):
+            for check in [describes] * 8 + [finds_the_ends]:
+                client = stack.enter_context(closing(kind([own.address], {})))
+                assert client.offsets(spread, [0, 1], end=True) == {0: 0, 1: 0}
+                until(lambda: client.offsets(moved, [0], end=True) == {0: 600})  # noqa: B023
+                asked.append((check, client))
+        second.stop()
+        until(lambda: len(own.admin.list_topics(timeout=30).brokers) == 1)
+        with ThreadPoolExecutor(len(asked)) as pool:
+            for checked in [pool.submit(*pair) for pair in asked]:
+                checked.result()
+        assert "absent" not in own.topics()  # looking for the brokers again creates nothing
 
 
 def test_the_broker_hangs_and_then_dies(broker, own, start):

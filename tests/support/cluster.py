@@ -72,9 +72,10 @@ class Cluster:
         return f"test-{uuid.uuid4().hex[:12]}"
 
     def topic(self, partitions=1, config=None, name=None, nodes=()):
-        """`nodes` names the broker of each partition."""
+        """`nodes` names the broker of each partition, or its replicas with the leader first."""
         name = name or self.name()
-        placed = {"replica_assignment": [[node] for node in nodes]} if nodes else {}
+        replicas = [node if isinstance(node, list) else [node] for node in nodes]
+        placed = {"replica_assignment": replicas} if nodes else {}
         new = admin.NewTopic(name, partitions, config=config or {}, **placed)
         self.admin.create_topics([new], request_timeout=60)[name].result()
         until(lambda: len(self.ends(name)) == partitions)
@@ -114,7 +115,8 @@ class Cluster:
             partitions = self.admin.list_topics(topic, timeout=30).topics[topic].partitions
             asked = {ck.TopicPartition(topic, p): admin.OffsetSpec.latest() for p in partitions}
             found = self.admin.list_offsets(asked, request_timeout=5) if asked else {}
-            return {where.partition: answer.result().offset for where, answer in found.items()}
+            ends = {where.partition: answer.result().offset for where, answer in found.items()}
+            return ends if all(end >= 0 for end in ends.values()) else {}  # else it timed out
         return {}
 
     def committed(self, group, topic):

@@ -114,7 +114,10 @@ class Process:
         return self
 
     def wait(self):
-        status = self.popen.wait(120)
+        try:
+            status = self.popen.wait(120)
+        except subprocess.TimeoutExpired as error:
+            raise AssertionError(f"{error}\n{self.log}") from None
         assert "Traceback" not in self.log, self.log
         return status
 
