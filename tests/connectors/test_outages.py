@@ -165,6 +165,8 @@ def test_clients_turn_from_a_broker_that_has_left(broker, own):
         with ThreadPoolExecutor(len(asked)) as pool:
             for checked in [pool.submit(*pair) for pair in asked]:
                 checked.result()
+        # Topics are made in turn, so wait for a later one. `own` may still ask the second broker.
+        Cluster(own.address).topic()
         assert "absent" not in own.topics()  # looking for the brokers again creates nothing
 
 
