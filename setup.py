@@ -58,6 +58,11 @@ class BuildSideBySide(build_ext):
 
     translating = threading.Lock()
 
+    def build_extensions(self) -> None:
+        # Set here, as an editable install drops the options that `setup()` gives this command.
+        self.parallel = self.parallel or (os.cpu_count() or 1) + 1
+        super().build_extensions()
+
     def build_extension(self, ext: Extension) -> None:
         folder = "build/checked/c" if CHECKED else "build/c"
         with self.translating:
@@ -72,5 +77,4 @@ setup(
     # The largest start first, so that the cores finish together.
     ext_modules=list(map(extension, sorted(sources, key=size, reverse=True))),
     cmdclass={"build_ext": BuildSideBySide},
-    options={"build_ext": {"parallel": (os.cpu_count() or 1) + 1}},
 )

@@ -43,6 +43,14 @@ for model in streamnb.NaiveBayes(), streamnb.Blend():
     model.learn_many(X, np.arange(400) % 26)
     print(model.predict_proba_many(X).tolist(), model.predict_proba_one(dict(enumerate(X[0]))))
 """
+# Starts a build, and says how many modules it would compile at once.
+WORKERS = """
+import os, sys
+from setuptools import build_meta
+from setuptools.command.build_ext import build_ext
+build_ext.build_extensions = lambda self: (print(self.parallel, flush=True), os._exit(0))
+getattr(build_meta, sys.argv[1])(sys.argv[2])
+"""
 
 
 def call(*command, env=None, **options):
@@ -104,6 +112,12 @@ def test_the_sdist_holds_every_source_file(source):
     needed = set(call("git", "ls-files", "streamnb", "connectors", cwd=source).splitlines())
     assert needed & held
     assert needed - held == set()
+
+
+@pytest.mark.parametrize("hook", ["build_editable", "build_wheel"])
+def test_every_install_compiles_on_all_cores(source, tmp_path, hook):
+    workers = call(sys.executable, "-c", WORKERS, hook, tmp_path, cwd=source).splitlines()[-1]
+    assert workers == str(os.cpu_count() + 1)
 
 
 @full_only
