@@ -148,7 +148,8 @@ def test_the_wheel_picks_its_vector_instructions_at_run_time(wheel, clean):
     assert {re.search(r"\.avx(2|512f)|$", name)[1] for name in users} == {"2", "512f"}, users
     call(*UV, wheel)
     python = [f"{clean}/python", "-c", SCORES]
-    without_avx = call(tool("qemu-x86_64"), "-cpu", "Nehalem", *python)
+    # Where that variable is set, NumPy's BLAS takes it for the processor, and does not look.
+    without_avx = call(tool("qemu-x86_64"), "-cpu", "Nehalem", "-U", "OPENBLAS_CORETYPE", *python)
     assert without_avx == call(*python)
 
 
