@@ -74,14 +74,13 @@ def test_twenty_kills_with_held_labels_and_history(start):
     assert facts["waiting"]["held"] == size - due.total()
 
 
-@pytest.mark.parametrize("name", ["kafka-python", pytest.param("confluent", marks=full_only)])
-def test_twenty_kills_on_a_topic(start, kafka, name):
-    size, client = sized(SIZE), ["--kafka-client", name]
-    records, topic, out = made_up(size), kafka.topic(3), kafka.topic(2)
+@full_only
+def test_twenty_kills_on_a_topic(start, kafka, client):
+    records, topic, out = made_up(SIZE), kafka.topic(3), kafka.topic(2)
     slices = in_slices(records)
     kafka.produce(topic, slices.pop(0))
     arguments = ["run", kafka.url(topic), "--state", "s.db", "--output", kafka.url(out), *client]
-    for _ in kill_twenty_times(start, [*arguments, "--until-end"], size):
+    for _ in kill_twenty_times(start, [*arguments, "--until-end"]):
         kafka.produce(topic, slices.pop(0) if slices else [])
     assert_holds("s.db", records)
     places = {f"{topic}:{p}:{at}" for p, end in kafka.ends(topic).items() for at in range(end)}

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
-from support.data import TABULAR, accuracy, stream, trained
+from support.data import TABULAR, accuracy, full_only, stream, trained
 from support.streams import KINDS, assert_same_scores, queries, streams
 
 from streamnb import NaiveBayes
@@ -35,6 +35,7 @@ VARIANTS = [
     ],
     ids=str,
 )
+@full_only
 def test_accuracy_on_the_tabular_streams(parameters, goal):
     assert np.mean([accuracy(NaiveBayes(**parameters), stream(name)) for name in TABULAR]) >= goal
 
