@@ -38,11 +38,11 @@ tools:
 	.ci/tools
 
 test: .venv/installed-dev
-	$(MAKE) --no-print-directory -j 2 lint test-suite test-checked
+	$(MAKE) --no-print-directory -j 2 lint test-suite $(MORE_TESTS)
 	@.ci/tools --check
 
 test-full:
-	STREAMNB_TEST_FULL=1 $(MAKE) test
+	STREAMNB_TEST_FULL=1 $(MAKE) test MORE_TESTS=test-checked
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -54,18 +54,11 @@ lint: .venv/installed-dev
 test-suite: .venv/installed-dev
 	$(PYTEST) -n 3 --dist loadgroup
 
-# The model's tests again, on a kernel that checks every index: the short ones, or in
-# `make test-full` all but the long streams.
-ifeq ($(STREAMNB_TEST_FULL),1)
-CHECKED := tests/model -k 'not (tabular_streams or every_stream)'
-else
-CHECKED := $(patsubst %,tests/model/test_%.py,contract events frames histograms mixture reading text trees)
-endif
-
+# The model's tests, but for the long streams, on a kernel that checks every index.
 test-checked: .venv/installed-dev
 	STREAMNB_BUILD=checked $(BIN)/python setup.py -q build --build-lib build/checked/lib --build-temp build/checked/temp
 	tar -cf - $$(find streamnb -name '*.so' ! -path '*/model/*') | tar -xf - -C build/checked/lib
-	STREAMNB_BUILD=checked PYTHONPATH=build/checked/lib $(PYTEST) -q $(CHECKED)
+	STREAMNB_BUILD=checked PYTHONPATH=build/checked/lib $(PYTEST) -q tests/model -k 'not (tabular_streams or every_stream)'
 
 kafka:
 	@exec $(PYTHON) deploy/broker/broker.py

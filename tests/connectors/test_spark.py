@@ -351,6 +351,7 @@ def test_other_types_and_empty_columns_read_as_in_python(spark):
     assert_same(learn(table.limit(0), model), expected)
 
 
+@full_only
 def test_the_examples_in_the_docs_run(spark, kafka, tmp_path):
     records = [{"price": r["x"], "country": r["colour"], "label": r["label"]} for r in made_up(50)]
     orders = frame(spark, [record | {"order_id": n} for n, record in enumerate(records)])

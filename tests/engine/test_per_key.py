@@ -22,7 +22,8 @@ def predictions(records, **settings):
         return engine.process_many(records)
 
 
-@pytest.mark.parametrize("name", ["adult", pytest.param("letter", marks=full_only)])
+@full_only
+@pytest.mark.parametrize("name", ["adult", "letter"])
 def test_keys_lose_nothing_where_they_agree_and_win_where_they_do_not(name):
     alike, mixed = split(stream(name)), split(stream(name), permuted=1 / 3)
     assert accuracy(alike, per="tenant") > accuracy(alike, ignore="tenant") - 0.5
