@@ -7,18 +7,18 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from .engine.errors import SettingError
-from .engine.options import gather
+from .config.options import gather
 from .engine.protocols import Source
-from .engine.runner import Runner
-from .engine.session import ScoringSession, Session
 from .engine.wall import Wall
+from .errors import SettingError
 from .monitor._observers import Observer
 from .records._events import Events
+from .runtime.runner import Runner
+from .runtime.session import ScoringSession, Session
 
 
 @dataclass
-class Rig:
+class Hooks:
     """What the command line and the tests put around an engine. It is not public."""
 
     given: dict[str, Any] = field(default_factory=dict)  # settings that are parsed already
@@ -52,15 +52,17 @@ class Engine:
     __module__ = "streamnb"
 
     def __init__(self, *, read_only: bool = False, **settings: Any) -> None:
-        self._rig: Rig = settings.pop("_rig", None) or Rig()
-        rig, given = self._rig, self._rig.given | gather(settings)
+        self._hooks: Hooks = settings.pop("_hooks", None) or Hooks()
+        hooks, given = self._hooks, self._hooks.given | gather(settings)
         if read_only and not given.get("state"):
             raise SettingError("read_only needs state: a model or state file, or a model topic")
         with ExitStack() as cleanup:
             # The server comes first, so that its probes answer while a large state loads.
             self._service = cleanup.enter_context(self._serving(given))
             opening = ScoringSession if read_only else Session
-            self._session = opening(given, rig.stopping, rig.wall, rig.observers, rig.watching)
+            self._session = opening(
+                given, hooks.stopping, hooks.wall, hooks.observers, hooks.watching
+            )
             cleanup.callback(self._session.close)
             self._cleanup = cleanup.pop_all()
 
@@ -74,7 +76,7 @@ class Engine:
         from .serve.service import Service
 
         service = Service(decoder_for)
-        predictor = Predictor(given["listen"], service, given.get("no_auth"), self._rig.stopping)
+        predictor = Predictor(given["listen"], service, given.get("no_auth"), self._hooks.stopping)
         try:
             yield service
         finally:
@@ -98,19 +100,19 @@ class Engine:
 
         Gives a list, or a frame of the same library, with a place for each.
         """
-        from .engine import tables
+        from .runtime import frames
 
         if isinstance(records, Mapping | str | bytes):
             raise TypeError("expected a list of records or a frame: `process` takes one record")
-        table = tables.table_in(records)
+        table = frames.table_in(records)
         events = (
-            self._events(records) if table is None else tables.events(table, self._session.core)
+            self._events(records) if table is None else frames.events(table, self._session.pipeline)
         )
         made, rows = self._session.take(events, whole=True)
         results: list[Any] = [None] * len(events)
         for row, prediction in zip(rows, made.objects(), strict=True):
             results[row] = prediction.as_dict()
-        return results if table is None else tables.frame_like(table, results)
+        return results if table is None else frames.frame_like(table, results)
 
     def predict(self, record: Mapping[str, Any]) -> dict[str, Any] | None:
         """Score a record and change nothing. Gives None only if the transform drops it."""
@@ -125,7 +127,7 @@ class Engine:
         return self._session.erase(field, value)
 
     def _events(self, records: Iterable[Any]) -> Events:
-        intake = self._session.core.intake
+        intake = self._session.pipeline.intake
         return intake.events(map(intake.flat, records))
 
     def run(self, *sources: Any, **settings: Any) -> dict[str, Any]:
@@ -134,23 +136,23 @@ class Engine:
         The keywords are those about sources, sinks and serving, and hold for this run.
         Gives its `counts`, what is still `waiting`, and the `metrics` so far.
         """
-        wiring, rig = gather({"sources": sources} | settings), self._rig
+        wiring, hooks = gather({"sources": sources} | settings), self._hooks
         with ExitStack() as stack:
-            stack.callback(rig.stopping.clear)
-            stack.enter_context(_deferring_interrupts(rig.stopping))
+            stack.callback(hooks.stopping.clear)
+            stack.enter_context(_deferring_interrupts(hooks.stopping))
             served = {"no_auth": self._session.settings.no_auth} | wiring
             service = stack.enter_context(self._serving(served)) or self._service
 
             def around(runner: Runner) -> AbstractContextManager[Any]:
                 if service:
                     service.runner = runner
-                return rig.around(runner)
+                return hooks.around(runner)
 
-            return self._session.run(wiring, around, rig.sources).summary()
+            return self._session.run(wiring, around, hooks.sources).summary()
 
     def stop(self) -> None:
         """End the run that is going on, from another thread."""
-        self._rig.stopping.set()
+        self._hooks.stopping.set()
 
     def close(self) -> None:
         """Checkpoint, and let go of the state. Without a state, held labels are learned now."""

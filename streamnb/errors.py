@@ -20,6 +20,14 @@ class StateError(Exception):
     __module__ = "streamnb"
 
 
+class RunError(Exception):
+    """Ends a run. It is shown to the user as one line: the place, the cause and the fix."""
+
+
+class SettingError(RunError, ValueError):
+    """A setting that is wrong, or does not fit the others or the state."""
+
+
 def shown(value: object) -> str:
     """Quote a user's value for a message: on one line, and short."""
     if isinstance(value, int) and value.bit_length() > 256:

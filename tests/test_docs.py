@@ -13,7 +13,7 @@ from support.commands import inspect, learned, run, until
 from support.data import ROOT, full_only, stream
 from support.manual import Reader, blocks
 
-from streamnb.engine.options import gather
+from streamnb.config.options import gather
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 SPAM = ROOT / "docs/tutorials/spam.md"

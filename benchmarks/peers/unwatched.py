@@ -5,5 +5,5 @@ from functools import partial
 from streamnb.cli import running
 from streamnb.cli.main import main
 
-running.Rig = partial(running.Rig, watching=False)
+running.Hooks = partial(running.Hooks, watching=False)
 main()

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
-from streamnb.engine.protocols import Prediction
-from streamnb.engine.settings import Settings
+from streamnb.engine.protocols import Prediction, Settings
 
 _FIRST = ["id", "prediction", "probabilities", "model_version", "source", "explanation"]
 

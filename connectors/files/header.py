@@ -6,8 +6,7 @@ import statistics
 from dataclasses import dataclass
 
 from streamnb.engine.errors import RunError
-from streamnb.engine.protocols import Opening
-from streamnb.engine.settings import KEY
+from streamnb.engine.protocols import KEY, Opening
 from streamnb.errors import shown
 from streamnb.records._events import Block
 from streamnb.records.spelling import is_dressed_number

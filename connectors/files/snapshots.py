@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from streamnb.engine.protocols import Opening, Snapshots
-from streamnb.engine.publishing import published
+from streamnb.runtime.publisher import published
 from streamnb.state import storage, stores
 
 _LOOK_SECONDS = 1.0

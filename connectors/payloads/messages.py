@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 from streamnb.engine.errors import RunError
-from streamnb.engine.protocols import Opening, Record, Unreadable
-from streamnb.engine.settings import KEY
+from streamnb.engine.protocols import KEY, Opening, Record, Unreadable
 from streamnb.records._events import Events
 from streamnb.records.decoding import TOO_LARGE, parse
 from streamnb.records.limits import MAX_RECORD_BYTES

@@ -11,12 +11,12 @@ import pandas as pd
 from pyspark.sql import DataFrame, functions, types
 from pyspark.sql.streaming.state import GroupState, GroupStateTimeout
 
-from streamnb.engine.options import gather
-from streamnb.engine.session import Session
+from streamnb.config.options import gather
 from streamnb.engine.wall import Wall
 from streamnb.errors import EventError, StateError, shown
 from streamnb.model.classifier import Classifier
 from streamnb.model.handle import Handle
+from streamnb.runtime.session import Session
 from streamnb.state.packing import pack, unpack
 from streamnb.state.storage import FORMAT_VERSION
 
@@ -72,7 +72,7 @@ class Operator:
 
 
 def _processed(session: Session, row: str) -> dict[str, Any]:
-    intake = session.core.intake
+    intake = session.pipeline.intake
     try:
         made, _ = session.take(intake.events([intake.flat(msgspec.json.decode(row))]), whole=False)
         return made.objects()[0].as_dict()

@@ -10,14 +10,14 @@ from typing import Any, Self
 
 from pyspark.sql import DataFrame
 
-from streamnb.engine import registry, resuming
+from streamnb.config.settings import Settings
 from streamnb.engine.protocols import Opening
-from streamnb.engine.publishing import Publisher
-from streamnb.engine.settings import Settings
 from streamnb.engine.wall import Wall
 from streamnb.errors import StateError, shown
 from streamnb.model.handle import SCORING, Handle
 from streamnb.model.naive_bayes import NaiveBayes
+from streamnb.runtime import registry, resume
+from streamnb.runtime.publisher import Publisher
 from streamnb.state.file import State
 
 from .batches import Position, misfit, position_of
@@ -105,7 +105,7 @@ class ModelSink:
             )
         new = Handle(model).export()
         given, ours = (
-            resuming.model_for({}, Settings(), {"model": state}, place).model
+            resume.model_for({}, Settings(), {"model": state}, place).model
             for state in (new, parts.get("model") or new)
         )
         check(ours, label, weight, time, stored.get("entity"))

@@ -9,7 +9,7 @@ from typing import Any
 
 import streamnb
 from streamnb.cli.commands import app
-from streamnb.engine.settings import FLAGS, flag_of
+from streamnb.config.settings import FLAGS, flag_of
 from streamnb.sklearn import StreamNBClassifier
 
 FOLDER = Path(__file__).resolve().parents[1] / "reference"

@@ -11,11 +11,9 @@ from typing import Any
 
 import msgspec
 
-from ..api import Engine, Rig
-from ..engine import places
-from ..engine.errors import RunError, SettingError
-from ..engine.runner import Runner
-from ..engine.settings import Settings
+from ..api import Engine, Hooks
+from ..config.settings import Settings
+from ..errors import RunError, SettingError
 from ..model.handle import Handle
 from ..monitor.backtest import measures
 from ..monitor.backtest._recorder import Recorder
@@ -24,6 +22,8 @@ from ..monitor.backtest.findings import findings
 from ..monitor.backtest.replay import Replay
 from ..monitor.backtest.report import report
 from ..records.times import written
+from ..runtime import paths
+from ..runtime.runner import Runner
 from . import backtest_summary
 from .backtest_settings import Scope, changes, described, for_replay, rival
 from .progress import Progress
@@ -39,8 +39,8 @@ class _Trial:
     ) -> None:
         self._labels = labels
         self.recorder = Recorder(scope.since, scope.until, labels, lanes)
-        rig = Rig(given, observers=[self.recorder], around=self._around, watching=False)
-        self.engine = Engine(_rig=rig)
+        hooks = Hooks(given, observers=[self.recorder], around=self._around, watching=False)
+        self.engine = Engine(_hooks=hooks)
 
     def _around(self, runner: Runner) -> Progress:
         self.runner = runner
@@ -127,7 +127,7 @@ def backtest(
 
 def check_report(path: str, given: dict[str, Any], inputs: Sequence[str]) -> None:
     """Before a long replay, rather than after it."""
-    places.refuse_clashes(Settings(**given), inputs, [path])
+    paths.refuse_clashes(Settings(**given), inputs, [path])
     if path == "-" or Path(path).is_dir() or not os.access(Path(path).parent, os.W_OK):
         raise SettingError(f"--report {path}: expected a file in a folder that can be written to")
 
@@ -163,7 +163,7 @@ def command(
         raise SettingError("--json uses standard output: send the records to a file")
     rivals = [(name, rival(given, name)) for name in against]
     inputs = [*against, *filter(None, [live.get("state")])]
-    places.refuse_clashes(Settings(**given), inputs)
+    paths.refuse_clashes(Settings(**given), inputs)
     if path:
         check_report(path, given, inputs)
     if signal.getsignal(signal.SIGINT) is signal.SIG_DFL:

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from ..engine import parsing
-from ..engine.errors import SettingError
-from ..engine.options import gather
-from ..engine.registry import scheme
-from ..engine.settings import FLAGS, flag_of
+from ..config import parsing
+from ..config.options import gather
+from ..config.settings import FLAGS, flag_of
+from ..errors import SettingError
 from ..records.times import written
+from ..runtime.registry import scheme
 
 logger = logging.getLogger("streamnb")
 

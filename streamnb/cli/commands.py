@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from .. import __version__
-from ..engine.options import gather
+from ..config.options import gather
 from . import logs
 from .flags import Commands, argument, option
 

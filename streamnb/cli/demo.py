@@ -5,9 +5,8 @@ from typing import Any
 
 from river.datasets import ImageSegments
 
-from ..engine.errors import SettingError
-from ..engine.runner import Runner
-from ..errors import shown
+from ..errors import SettingError, shown
+from ..runtime.runner import Runner
 from . import demo_fraud
 from .demo_source import Paced
 from .running import run_engine
@@ -43,7 +42,7 @@ def _surfaces(given: dict[str, Any]) -> int:
     earlier = [0.0, 0.0]
 
     def milestone(records: int) -> None:
-        report = runners[0].core.metrics.overall()
+        report = runners[0].pipeline.metrics.overall()
         assert report
         right, scored = report["accuracy"] * report["weight"], report["weight"]
         share = (right - earlier[0]) / (scored - earlier[1])

@@ -10,8 +10,8 @@ from typing import Any
 
 import msgspec
 
-from ..engine.errors import RunError, SettingError
-from ..engine.options import gather
+from ..config.options import gather
+from ..errors import RunError, SettingError
 from . import backtest
 from .backtest_settings import Scope
 from .demo_payments import payments

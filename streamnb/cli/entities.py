@@ -7,10 +7,9 @@ from typing import Any
 import msgspec
 from rich.console import Console
 
-from ..engine.entities import stored_histories
-from ..engine.errors import SettingError
-from ..errors import shown
+from ..errors import SettingError, shown
 from ..monitor.messages import figure
+from ..runtime.entities import stored_histories
 from .logs import printable
 from .tables import table_of
 

@@ -5,8 +5,7 @@ import sys
 import msgspec
 
 from ..api import Engine
-from ..engine.errors import SettingError
-from ..errors import StateError, shown
+from ..errors import SettingError, StateError, shown
 from ..state import storage
 from .logs import printable
 

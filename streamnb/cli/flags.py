@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from ..engine.settings import FLAGS, flag_of
+from ..config.settings import FLAGS, flag_of
 
 _ALSO_ACCEPTS = {"backtest": "run"}  # so that only the first word of a command need change
 

@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 from rich.console import Console
 
-from ..engine import per_key
 from ..model.handle import Handle
 from ..monitor.ids import with_ids_marked
 from ..monitor.metrics import WINDOW, Metrics
 from ..monitor.watch import stored_alerts
+from ..runtime import per_key
 from ..state import storage
 from . import keys
 from .logs import printable

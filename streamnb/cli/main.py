@@ -18,8 +18,7 @@ def main() -> None:
 
     import logging
 
-    from ..engine.errors import RunError
-    from ..errors import StateError
+    from ..errors import RunError, StateError
     from . import logs
     from .commands import app
 

@@ -7,9 +7,9 @@ from collections import deque
 from contextlib import ExitStack
 from typing import Any, Self
 
-from ..engine.runner import Runner
 from ..model._protocol import IS_OPTIMISED
 from ..monitor.metrics import WINDOW
+from ..runtime.runner import Runner
 from . import logs
 
 logger = logging.getLogger("streamnb")
@@ -76,11 +76,11 @@ class Progress(ExitStack):
             f"{records:,} records",
             f"{(records - first) / max(now - began, 0.05):,.0f} events/s",
         ]
-        if overall := runner.core.metrics.overall():
+        if overall := runner.pipeline.metrics.overall():
             parts.append(f"accuracy {overall['accuracy']:.1%}")
         if lag := runner.timeline.lag():
             parts.append(f"lag {sum(lag.values()):,}")
-        stages = runner.core.counts.stages()
+        stages = runner.pipeline.counts.stages()
         if waiting := stages["features"] + stages.get("held", 0):
             parts.append(f"{waiting:,} waiting")
         if rejected := runner.counts["rejected"]:
@@ -116,11 +116,11 @@ def summarise(runner: Runner) -> None:
         )
     if waiting.get("held"):
         logger.info("%s labels are held until their time comes", f"{waiting['held']:,}")
-    if overall and (recent := runner.core.metrics.recent()):
+    if overall and (recent := runner.pipeline.metrics.recent()):
         logger.info("overall: %s", quality(overall))
         if overall["weight"] > recent["weight"] * 1.001:
             logger.info("last %s: %s", f"{WINDOW:,}", quality(recent))
-    for name, count in runner.core.model.overflows().items():
+    for name, count in runner.pipeline.model.overflows().items():
         logger.warning("feature %r is past its cap: %s values share one count", name, f"{count:,}")
     if counts["rejected"]:
         fate = (

@@ -4,8 +4,8 @@ import logging
 
 from rich.console import Console
 
-from ..engine.errors import RunError, SettingError
-from ..engine.parsing import moment
+from ..config.parsing import moment
+from ..errors import RunError, SettingError
 from ..monitor.watch import stamp
 from ..state.rollback import Copy, copies_of, roll_back
 from .tables import table_of

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from ..api import Engine, Rig
-from ..engine.following import Stopped
-from ..engine.runner import Runner
+from ..api import Engine, Hooks
+from ..runtime.follower import Stopped
+from ..runtime.runner import Runner
 from .progress import Progress, summarise
 
 
@@ -41,9 +41,12 @@ def run_engine(
         gc.freeze()  # a full collection of the libraries' objects would stall requests
         return Progress(runner)
 
-    rig = Rig(given, around=around, **rigging)
+    hooks = Hooks(given, around=around, **rigging)
     try:
-        with _stopped_by_signals(rig.stopping), Engine(read_only=read_only, _rig=rig) as engine:
+        with (
+            _stopped_by_signals(hooks.stopping),
+            Engine(read_only=read_only, _hooks=hooks) as engine,
+        ):
             engine.run()
     except Stopped:
         return 0

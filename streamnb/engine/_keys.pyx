@@ -11,7 +11,8 @@ from libcpp.vector cimport vector
 from streamnb.model._protocol cimport (
     OF_BIN, OF_NUMBER, OF_TEXT, OF_VALUE, OF_WORD, Clue, Learner, Memo, Shared,
 )
-from streamnb.monitor._observers cimport Observer, Outcome
+from streamnb.model.slots._verdict cimport Outcome
+from streamnb.monitor._observers cimport Observer
 from streamnb.records._cells cimport BLANK, Cell, Row, text_of
 from streamnb.records._events cimport append_text
 from streamnb.state._store cimport Entry, Store, value_in

@@ -2,13 +2,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from ..config.settings import Settings
 from ..errors import EventError
 from ..model._protocol import Learner
 from ..monitor._observers import Observer
 from ..records._events import Events, Reading
 from ..state._store import Store
 from .protocols import DeadLetter, Prediction
-from .settings import Settings
 
 STAGES: tuple[str, ...]
 

@@ -11,9 +11,8 @@ from libcpp.string cimport string
 from libcpp.vector cimport vector
 
 from streamnb.model._protocol cimport Learner, Memo
-from streamnb.monitor._observers cimport (
-    SCORE_BINS, Observer, Outcome, Verdict, bin_floor, score_bin,
-)
+from streamnb.model.slots._verdict cimport SCORE_BINS, Outcome, Verdict, bin_floor, score_bin
+from streamnb.monitor._observers cimport Observer
 from streamnb.records._cells cimport (
     BLANK, BOOLEAN, INTEGER, NUMERAL, OBJECT, REAL, TEXT, Cell, Field, Row, field_named, has_number,
     text_of, value_of,
@@ -30,7 +29,7 @@ import msgspec
 
 from ..errors import EventError, shown
 from ..records.times import AmbiguousTime
-from .errors import RunError
+from ..errors import RunError
 from .protocols import DeadLetter, Prediction
 
 include "rule/counts.pxi"

@@ -1,9 +1,5 @@
-"""The error that ends a run."""
+"""The errors that a connector raises to end a run."""
 
+from ..errors import RunError, SettingError
 
-class RunError(Exception):
-    """Shown to the user as one line: the place, the cause and the fix."""
-
-
-class SettingError(RunError, ValueError):
-    """A setting that is wrong, or does not fit the others or the state."""
+__all__ = ["RunError", "SettingError"]

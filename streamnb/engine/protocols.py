@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import msgspec
 
+from ..config.settings import KEY as KEY
+from ..config.settings import Settings as Settings
 from ..records.decoding import Record as Record
 from ..records.decoding import Unreadable as Unreadable
-from .settings import Settings
 
 _WHOLE_VALUE_KINDS = ("multinomial", "bernoulli", "complement", "ignore")
 

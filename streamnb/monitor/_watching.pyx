@@ -8,7 +8,8 @@ from libc.stdint cimport int16_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 from libcpp.vector cimport vector
 
-from streamnb.monitor._observers cimport Observer, Outcome, Verdict
+from streamnb.model.slots._verdict cimport Outcome, Verdict
+from streamnb.monitor._observers cimport Observer
 from streamnb.records._cells cimport BLANK, BOOLEAN, TEXT, Cell, Field, has_number, hash_of
 from streamnb.records._events cimport Event
 

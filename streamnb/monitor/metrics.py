@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._observers import WINDOW as WINDOW
-from ._observers import Tally
+from ._tally import WINDOW as WINDOW
+from ._tally import Tally
 
 
 def _report(tally: Tally) -> dict[str, Any] | None:

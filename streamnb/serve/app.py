@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from ..engine import entities
+from ..runtime import entities
 from .guard import Guard
 from .keys import KeyRoutes
 from .monitoring import Monitor
@@ -47,9 +47,9 @@ def build_app(service: Service, token: str | None, local_name: str | None) -> AS
         return answer(service.overview() if key is None else keys.describe(key))
 
     def history(request: Request) -> Response:
-        core = service.running().core
+        pipeline = service.running().pipeline
         try:
-            return answer(entities.histories(core, dict(request.query_params)))
+            return answer(entities.histories(pipeline, dict(request.query_params)))
         except ValueError as error:
             raise Refusal(422, str(error), "query") from None
 

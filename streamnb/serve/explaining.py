@@ -2,22 +2,22 @@
 
 from typing import Any
 
-from ..engine.core import Core
 from ..records.fields import selection
+from ..runtime.pipeline import Pipeline
 
 
-def _unknown(record: dict[str, Any], used: dict[str, Any], core: Core) -> list[str]:
+def _unknown(record: dict[str, Any], used: dict[str, Any], pipeline: Pipeline) -> list[str]:
     """The fields that neither the model nor the settings know, such as a misspelt one."""
-    settings = core.settings
+    settings = pipeline.settings
     named = [*settings.special_fields, *settings.key_fields, *settings.pass_]
     is_feature = selection(settings.select, settings.ignore, named)
     strays = [name for name in record if name not in used and is_feature(name)]
-    kinds = core.model.kinds() if strays else {}
+    kinds = pipeline.model.kinds() if strays else {}
     return [name for name in strays if name not in kinds]
 
 
-def explained(prediction: dict[str, Any], record: Any, core: Core) -> dict[str, Any]:
+def explained(prediction: dict[str, Any], record: Any, pipeline: Pipeline) -> dict[str, Any]:
     """The evidence is for the most probable class. `decision` is the one that /predict gives."""
     why = prediction.pop("explanation")
-    unknown = _unknown(record, why["features"], core)
+    unknown = _unknown(record, why["features"], pipeline)
     return {**prediction, **why, "decision": prediction["prediction"], "unknown": unknown}

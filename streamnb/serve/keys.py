@@ -7,12 +7,11 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ..engine import erasing, per_key
-from ..engine.errors import SettingError
-from ..engine.inbox import InboxFull, Lesson
-from ..errors import shown
+from ..errors import SettingError, shown
 from ..records._events import Events
 from ..records.decoding import parse
+from ..runtime import erasure, per_key
+from ..runtime.inbox import InboxFull, LearnRequest
 from .bodies import Bodies
 from .refusal import Refusal, answer
 from .service import Service
@@ -25,18 +24,18 @@ class KeyRoutes:
         self._service, self._bodies = service, bodies
 
     def describe(self, name: str) -> dict[str, Any]:
-        core = self._service.running().core
-        with core.lock:
-            if core.keys is None:
+        pipeline = self._service.running().pipeline
+        with pipeline.lock:
+            if pipeline.keys is None:
                 raise Refusal(404, "there are no keys: the model is learned without --per", "key")
-            facts = per_key.describe(core.keys, core.model, name, _DESCRIBED_FEATURES)
+            facts = per_key.describe(pipeline.keys, pipeline.model, name, _DESCRIBED_FEATURES)
         if facts is None:
             raise Refusal(404, f"nothing has been learned for the key {shown(name)}", "key")
         return facts
 
     async def erase(self, request: Request) -> Response:
         body, runner = await self._bodies.read(request), self._service.running()
-        if not runner.core.learning:
+        if not runner.pipeline.learning:
             raise Refusal(403, "this is a read-only scorer: send /erase to the learner")
         try:
             asked = parse(body)
@@ -45,12 +44,14 @@ class KeyRoutes:
         if not isinstance(asked, dict) or asked.keys() != {"field", "value"}:
             raise Refusal(422, 'expected {"field": FIELD, "value": VALUE}', "body")
         try:
-            value = erasing.subject(runner.core.settings, asked["field"], asked["value"])
+            value = erasure.subject(runner.pipeline.settings, asked["field"], asked["value"])
         except SettingError as error:
             raise Refusal(422, str(error), "body") from None
 
-        parts = runner.checkpoints, runner.core, runner.timeline
-        lesson = Lesson(Events([]), errand=partial(erasing.erase, *parts, asked["field"], value))
+        parts = runner.checkpoints, runner.pipeline, runner.timeline
+        lesson = LearnRequest(
+            Events([]), errand=partial(erasure.erase, *parts, asked["field"], value)
+        )
         try:
             runner.inbox.put(lesson, len(body))
             return answer(await asyncio.wrap_future(lesson.done))

@@ -7,8 +7,8 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from ..engine.core import Core
 from ..monitor.watch import KINDS
+from ..runtime.pipeline import Pipeline
 from .service import Service
 
 _OUTCOMES = [
@@ -65,8 +65,8 @@ class Monitor(Collector):
         runner = self._service.runner
         if runner is None:
             return
-        core, counters = runner.core, runner.checkpoints.counters.safe()
-        counts, stages = counters["events"], core.counts.stages()
+        pipeline, counters = runner.pipeline, runner.checkpoints.counters.safe()
+        counts, stages = counters["events"], pipeline.counts.stages()
         outcomes = {outcome: counts[outcome] for outcome in _OUTCOMES}
         yield _family("events_total", "Records, by what became of them.", "outcome", outcomes)
         lag = GaugeMetricFamily(
@@ -75,7 +75,7 @@ class Monitor(Collector):
         for lane, records in runner.timeline.lag().items():
             lag.add_metric(lane.rpartition(":")[::2], records)
         yield lag
-        age = core.wall.time() - runner.checkpoints.taken_at
+        age = pipeline.wall.time() - runner.checkpoints.taken_at
         yield GaugeMetricFamily("streamnb_checkpoint_age_seconds", "Since the last one.", age)
         yield GaugeMetricFamily(
             "streamnb_source_down", "1 if one is unreachable.", bool(runner.outages)
@@ -84,46 +84,46 @@ class Monitor(Collector):
         yield _family("waiting", "Ids held for the join.", "stage", waiting)
         expired = {stage: counts[f"expired_{stage}"] for stage in _STAGES}
         yield _family("expired_total", "Ids whose wait ended.", "stage", expired)
-        yield GaugeMetricFamily("streamnb_model_version", "Events learned.", core.version)
-        if core.keys:
-            yield GaugeMetricFamily("streamnb_keys", "Values of --per.", core.keys.count)
+        yield GaugeMetricFamily("streamnb_model_version", "Events learned.", pipeline.version)
+        if pipeline.keys:
+            yield GaugeMetricFamily("streamnb_keys", "Values of --per.", pipeline.keys.count)
         overflows = counters["overflows"]
         yield _family(
             "overflows_total", "Values learned past a feature's cap.", "feature", overflows
         )
-        yield from _quality(core)
-        yield from _watching(core, counters["alerts"])
+        yield from _quality(pipeline)
+        yield from _watching(pipeline, counters["alerts"])
 
 
-def _quality(core: Core) -> Iterator[Metric]:
-    reports = {"overall": core.metrics.overall(), "recent": core.metrics.recent()}
+def _quality(pipeline: Pipeline) -> Iterator[Metric]:
+    reports = {"overall": pipeline.metrics.overall(), "recent": pipeline.metrics.recent()}
     known = {window: report for window, report in reports.items() if report}
     for name, text in _FIGURES.items():
         values = {w: report[name] for w, report in known.items() if report.get(name) is not None}
         yield _family(name, text, "window", values)
     # Isolated keys may each have classes of their own, without limit.
-    few = len(core.model.classes) <= _MOST_CLASSES and not core.settings.isolate
+    few = len(pipeline.model.classes) <= _MOST_CLASSES and not pipeline.settings.isolate
     for name, text in _CLASS_FIGURES.items():
         family = GaugeMetricFamily(f"streamnb_{name}", text, labels=["window", "class"])
         for window, report in known.items():
             for label, share in report[name].items():
-                if share is not None and (few or label == core.settings.positive):
+                if share is not None and (few or label == pipeline.settings.positive):
                     family.add_metric([window, label], share)
         yield family
 
 
-def _watching(core: Core, fired: Mapping[str, int]) -> Iterator[Metric]:
-    trend, threshold = core.watch.trend, core.threshold.value
-    if core.settings.positive:
+def _watching(pipeline: Pipeline, fired: Mapping[str, int]) -> Iterator[Metric]:
+    trend, threshold = pipeline.watch.trend, pipeline.threshold.value
+    if pipeline.settings.positive:
         text = "Share of recent records that were predicted --positive."
         yield GaugeMetricFamily("streamnb_flagged_share", text, trend.flagged_share)
     if not math.isnan(threshold):
         yield GaugeMetricFamily("streamnb_threshold", "The least score that is flagged.", threshold)
-    if core.learning:
+    if pipeline.learning:
         text = "Mean event time from a record's scoring to its label."
         yield GaugeMetricFamily("streamnb_label_delay_seconds", text, trend.label_delay)
     yield _family("alerts_total", "Alerts raised.", "kind", {k: fired.get(k, 0) for k in KINDS})
     firing = GaugeMetricFamily("streamnb_alert", "1 while it fires.", labels=["kind", "field"])
-    for labels in {(a["kind"], a["field"] or "") for a in core.watch.alerts()["firing"]}:
+    for labels in {(a["kind"], a["field"] or "") for a in pipeline.watch.alerts()["firing"]}:
         firing.add_metric(labels, 1)
     yield firing

@@ -9,7 +9,7 @@ import threading
 
 import uvicorn
 
-from ..engine.errors import RunError
+from ..errors import RunError
 from .app import build_app
 from .guard import TOKEN_VARIABLE, is_loopback
 from .service import Service

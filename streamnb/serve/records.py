@@ -8,11 +8,11 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ..engine.core import Core
-from ..engine.inbox import InboxFull, Lesson, RefusedLesson
 from ..errors import field_of
 from ..records.decoding import TOO_LARGE, Decoder, parse
 from ..records.limits import MAX_RECORD_BYTES
+from ..runtime.inbox import InboxFull, LearnRequest, RefusedRequest
+from ..runtime.pipeline import Pipeline
 from .bodies import Bodies
 from .explaining import explained
 from .refusal import Refusal, answer
@@ -24,7 +24,7 @@ MAX_RECORDS = 10_000
 class Posted:
     """The records in a request."""
 
-    def __init__(self, body: bytes, core: Core, decoder: Decoder) -> None:
+    def __init__(self, body: bytes, pipeline: Pipeline, decoder: Decoder) -> None:
         try:
             value = parse(body)
         except ValueError as error:
@@ -41,7 +41,7 @@ class Posted:
                 records.append(decoder.record(item))
             except ValueError as error:
                 raise self.refusal(index, error) from None
-        self.events = core.intake.events(records)
+        self.events = pipeline.intake.events(records)
 
     def refusal(self, index: int, error: Exception) -> Refusal:
         field = field_of(error)
@@ -53,10 +53,10 @@ class RecordRoutes:
     def __init__(self, service: Service) -> None:
         self._service, self.bodies = service, Bodies()
 
-    async def _read(self, request: Request) -> tuple[Posted, Core]:
+    async def _read(self, request: Request) -> tuple[Posted, Pipeline]:
         body = await self.bodies.read(request)
-        core = self._service.running().core
-        return Posted(body, core, self._service.decoder(core)), core
+        pipeline = self._service.running().pipeline
+        return Posted(body, pipeline, self._service.decoder(pipeline)), pipeline
 
     async def predict(self, request: Request) -> Response:
         return await self._score(request, explaining=False)
@@ -65,15 +65,15 @@ class RecordRoutes:
         return await self._score(request, explaining=True)
 
     async def _score(self, request: Request, explaining: bool) -> Response:
-        posted, core = await self._read(request)
+        posted, pipeline = await self._read(request)
         route, reasons = ("/explain", sys.maxsize) if explaining else ("/predict", None)
-        made, rows, fault = core.take(posted.events, route, "await", reasons=reasons)
+        made, rows, fault = pipeline.take(posted.events, route, "await", reasons=reasons)
         if fault:
             raise posted.refusal(*fault)
         results: list[Any] = [None] * len(posted.items)
         for row, prediction in zip(rows, made.objects(), strict=True):
             fields = prediction.as_dict()
-            results[row] = explained(fields, posted.events[row], core) if explaining else fields
+            results[row] = explained(fields, posted.events[row], pipeline) if explaining else fields
         self._service.answered += len(rows)
         return answer(results if posted.many else results[0])
 
@@ -84,23 +84,23 @@ class RecordRoutes:
             if refusal.status not in (403, 503) and self._service.runner:  # the body was at fault
                 source = "/learn" if refusal.index is None else f"/learn[{refusal.index}]"
                 self._service.refused += 1
-                self._service.runner.core.rejections.append(
+                self._service.runner.pipeline.rejections.append(
                     {"source": source, "reason": str(refusal)}
                 )
             raise
 
     async def _learn(self, request: Request) -> Response:
-        posted, core = await self._read(request)
-        if not core.learning:
+        posted, pipeline = await self._read(request)
+        if not pipeline.learning:
             raise Refusal(403, "this is a read-only scorer: send /learn to the learner")
-        lesson = Lesson(posted.events)
+        lesson = LearnRequest(posted.events)
         try:
             self._service.running().inbox.put(lesson, posted.size)
         except InboxFull:
             raise Refusal(503, "the learner is behind or stopping: try again") from None
         try:
             return answer(await asyncio.wrap_future(lesson.done))
-        except RefusedLesson as refused:
+        except RefusedRequest as refused:
             raise posted.refusal(refused.index, refused.error) from None
         except InboxFull:
             raise Refusal(503, "the learner stopped before it stored these: try again") from None

@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..engine import per_key
-from ..engine.core import Core
 from ..engine.protocols import Opening
-from ..engine.runner import Runner
 from ..monitor.ids import with_ids_marked
 from ..records.decoding import Decoder
+from ..runtime import per_key
+from ..runtime.pipeline import Pipeline
+from ..runtime.runner import Runner
 from .refusal import Refusal
 
 _DESCRIBED_FEATURES = 500
@@ -35,52 +35,52 @@ class Service:
             raise Refusal(503, "the state is still loading, or no model has been published yet")
         return self.runner
 
-    def decoder(self, core: Core) -> Decoder:
+    def decoder(self, pipeline: Pipeline) -> Decoder:
         """A scorer needs a new one for each snapshot."""
-        if self._decoder is None or self._decoder[0] is not core.rule:
-            role = "records" if core.learning else "score"
-            opening = Opening(self.running().settings, role, features=core.model.declared())
-            self._decoder = core.rule, self._decoder_for(opening)
+        if self._decoder is None or self._decoder[0] is not pipeline.rule:
+            role = "records" if pipeline.learning else "score"
+            opening = Opening(self.running().settings, role, features=pipeline.model.declared())
+            self._decoder = pipeline.rule, self._decoder_for(opening)
         return self._decoder[1]
 
     def overview(self) -> dict[str, Any]:
         """The body of /model. It holds nothing about connections, and so no secret."""
         runner = self.running()
-        core = runner.core
+        pipeline = runner.pipeline
         with self._summarising:
             began, busy = time.monotonic(), time.thread_time()
             if began >= self._summary_due:
-                classes = len(core.model.classes)
+                classes = len(pipeline.model.classes)
                 most = min(_DESCRIBED_FEATURES, _DESCRIBED_DISTRIBUTIONS // max(1, classes))
-                self._summary = with_ids_marked(core.model.summary(most))
+                self._summary = with_ids_marked(pipeline.model.summary(most))
                 self._summary["features_omitted"] = max(0, self._summary["feature_count"] - most)
                 cost = time.thread_time() - busy
                 self._summary_due = began + (cost / _DESCRIBING_SHARE if cost > 0.02 else 0)
-        metrics = core.metrics
+        metrics = pipeline.metrics
         return {
             **self._summary,
-            **core.watch.overview(),
-            **_keys(core),
-            "model_version": core.version
-            if core.settings.isolate
+            **pipeline.watch.overview(),
+            **_keys(pipeline),
+            "model_version": pipeline.version
+            if pipeline.settings.isolate
             else self._summary["events_learned"],
-            "read_only": not core.learning,
-            "settings": core.settings.remembered(),
-            "counts": dict(core.totals),
+            "read_only": not pipeline.learning,
+            "settings": pipeline.settings.remembered(),
+            "counts": dict(pipeline.totals),
             "answered": self.answered,
             "refused": self.refused,
-            "threshold": core.threshold.value,
-            "waiting": core.counts.stages(),
+            "threshold": pipeline.threshold.value,
+            "waiting": pipeline.counts.stages(),
             "lag": runner.timeline.lag(),
             "source_down": bool(runner.outages),
             "metrics": {"overall": metrics.overall(), "recent": metrics.recent()},
             "history": metrics.history.copy(),
-            "rejections": list(core.rejections),
+            "rejections": list(pipeline.rejections),
         }
 
 
-def _keys(core: Core) -> dict[str, Any]:
-    if core.keys is None:
+def _keys(pipeline: Pipeline) -> dict[str, Any]:
+    if pipeline.keys is None:
         return {}
-    with core.lock:
-        return {"keys": per_key.listing(core.settings.remembered(), core.keys.rankings())}
+    with pipeline.lock:
+        return {"keys": per_key.listing(pipeline.settings.remembered(), pipeline.keys.rankings())}

@@ -9,9 +9,9 @@ import pytest
 from support.commands import learned, write_lines
 from support.files import written
 
+from streamnb.config.settings import Settings
 from streamnb.connectors.files.source import open_source
 from streamnb.engine.protocols import Opening
-from streamnb.engine.settings import Settings
 
 COUNT = 9000
 CSV = "n,t,label\r\n" + "".join(f'{n},"two\nlines{"." * 20}",a\r\n\r\n' for n in range(COUNT))

@@ -148,7 +148,7 @@ def test_a_time_with_one_reading_is_read(text, form):
     for state in learn_each_way([{"t": text, "x": 1, "label": "a"}], **settings):
         with streamnb.Engine(state=state) as engine:
             assert (
-                engine._session.core.clock.now
+                engine._session.pipeline.clock.now
                 == datetime(2024, 3, 31, 14, 5, tzinfo=UTC).timestamp()
             )
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from streamnb.config.settings import Settings
 from streamnb.connectors.kafka.address import Address
 from streamnb.connectors.kafka.properties import PROPERTIES, checked
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Opening
-from streamnb.engine.settings import Settings
 
 LOGIN = {"sasl.mechanism": "PLAIN", "sasl.username": "ada", "sasl.password": "s3cret"}
 TLS = {"security.protocol": "SSL"}

@@ -14,13 +14,13 @@ from support.data import ROOT, full_only
 from support.messy import NUMBERS, ODD, TEXTS, as_csv, as_json, damaged, messy
 
 from streamnb import Engine, EventError
+from streamnb.config.settings import Settings
 from streamnb.connectors.files.header import Header
 from streamnb.connectors.files.table import Table
 from streamnb.connectors.payloads import JsonDecoder
 from streamnb.connectors.payloads.dialects import PLACEHOLDERS
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Opening
-from streamnb.engine.settings import Settings
 from streamnb.records._events import Block, Events
 from streamnb.records.times import Times
 
@@ -134,7 +134,7 @@ def test_iso_times():
                     engine.process({"t": text})
             elif seconds < 1.7e9:
                 engine.process({"t": text})
-                assert engine._session.core.clock.now == seconds, text
+                assert engine._session.pipeline.clock.now == seconds, text
 
 
 @full_only

@@ -80,7 +80,9 @@ def test_the_shared_model_is_as_if_the_key_had_never_come(half_life):
         for ours, theirs in zip(statistics(engine.model), statistics(expected.model), strict=True):
             ours = {key: value for key, value in ours.items() if key[-1] is not None}
             assert ours == pytest.approx(theirs, rel=1e-9)
-        assert engine._session.core.counts.stages() == expected._session.core.counts.stages()
+        assert (
+            engine._session.pipeline.counts.stages() == expected._session.pipeline.counts.stages()
+        )
     learned = sum(bool(r["label"]) for r in records if r["tenant"] == "zebra-inc")
     waiting = len(records) - len(others) - learned
     assert removed == {
@@ -115,7 +117,7 @@ def test_an_entity_goes_from_history_its_pairs_and_the_model(settings):
     with Engine(state="s.db", entity=["user", "colour+user"], **settings) as engine:
         engine.process_many(records)
         ann = records[-1] | {"id": "next"}
-        rows = engine._session.core.history.store.size
+        rows = engine._session.pipeline.history.store.size
         assert engine.erase("user", "zebra")["removed"]["entities"] == rows // 3
         assert holders() == []
         engine.process(ann | {"user": "cy"})  # which takes the row that the value had
@@ -141,15 +143,19 @@ def test_an_id_goes_at_every_stage_and_is_unlearned_if_it_was_stored():
         assert engine.erase("id", "zebra-learned")["removed"]["events"] == 1
         assert holders() == []
         assert {k: n for k, n in statistics(engine.model)[0].items() if k[-1]} == before
-        assert engine._session.core.counts.stages() == {"features": 0, "labels": 0, "learned": 20}
+        assert engine._session.pipeline.counts.stages() == {
+            "features": 0,
+            "labels": 0,
+            "learned": 20,
+        }
 
 
 def test_a_number_that_is_also_a_label_stays_a_label():
     with Engine(state="s.db", id="id") as engine:
         engine.process_many([{"id": n, "x": n % 2, "label": n % 2} for n in range(9)])
-        before = engine._session.core.metrics.overall()
+        before = engine._session.pipeline.metrics.overall()
         assert engine.erase("id", 1)["removed"]["ids"] == 1
-        assert engine._session.core.metrics.overall() == before
+        assert engine._session.pipeline.metrics.overall() == before
 
 
 def test_trees_lose_their_rows():

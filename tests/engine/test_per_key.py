@@ -12,7 +12,7 @@ from support.tenants import accuracy, assert_keys_hold, mail, own, split
 
 from streamnb import Blend, Engine, EventError, NaiveBayes
 from streamnb.connectors.files.snapshots import FileSnapshots
-from streamnb.engine import per_key
+from streamnb.runtime import per_key
 
 WORDS = {"features": {"text": "multinomial"}}
 
@@ -137,7 +137,7 @@ def test_restarts_and_a_small_cache_change_nothing(monkeypatch, isolate, setting
     for start in range(0, len(records), 100):
         with Engine(state="s.db", **settings) as engine:
             made += engine.process_many(records[start : start + 100])
-            assert engine._session.core.keys.bytes <= per_key.CACHE_BYTES
+            assert engine._session.pipeline.keys.bytes <= per_key.CACHE_BYTES
     assert made == expected
 
 

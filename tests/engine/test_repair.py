@@ -15,7 +15,7 @@ from support.data import full_only
 from support.records import assert_holds, made_up
 
 import streamnb
-from streamnb.api import Rig
+from streamnb.api import Hooks
 from streamnb.engine.wall import Wall
 from streamnb.state import copies, storage
 from streamnb.state.rollback import copies_of, roll_back
@@ -56,8 +56,8 @@ def learn_day_by_day(records, first=0, **settings):
     for start in range(first * A_DAY, len(records), A_DAY):
         wall.now = START + (start // A_DAY + 1) * DAY
         write_lines("in.jsonl", records[start : start + A_DAY], "a")
-        rig = Rig(wall=wall)
-        with streamnb.Engine(state="s.db", keep=10, time="t", _rig=rig, **settings) as engine:
+        hooks = Hooks(wall=wall)
+        with streamnb.Engine(state="s.db", keep=10, time="t", _hooks=hooks, **settings) as engine:
             engine.run("in.jsonl")
 
 
@@ -217,7 +217,7 @@ def test_a_scorer_follows(place, request, start):
 def test_a_slow_copy_holds_no_learner_up_and_has_the_commit_that_it_began_at(monkeypatch):
     records, go_on, copied = made_up(200), threading.Event(), copies.copied
     monkeypatch.setattr(copies, "copied", lambda *given: go_on.wait(90) and copied(*given))
-    with streamnb.Engine(state="s.db", keep=1, _rig=Rig(wall=Calendar())) as engine:
+    with streamnb.Engine(state="s.db", keep=1, _hooks=Hooks(wall=Calendar())) as engine:
         engine.process_many(records[:100])
         engine.run(write_lines("in.jsonl", records[100:]))
         assert_holds("s.db", records)

@@ -12,7 +12,7 @@ from support.data import FULL, sized, stream
 from support.timed import START, WAYS, said
 
 import streamnb
-from streamnb.engine import checkpoint, runner
+from streamnb.runtime import checkpoint, runner
 
 SEEDS = range(12 if FULL else 2)
 

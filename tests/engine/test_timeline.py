@@ -10,11 +10,11 @@ from support.commands import read_lines, until
 from support.timed import START, WAYS, said
 
 import streamnb
-from streamnb.api import Rig
-from streamnb.engine import checkpoint, registry, runner
-from streamnb.engine.inbox import Lesson
+from streamnb.api import Hooks
 from streamnb.engine.protocols import Batch, Status
 from streamnb.records._events import Events
+from streamnb.runtime import checkpoint, registry, runner
+from streamnb.runtime.inbox import LearnRequest
 
 
 class Listed:
@@ -77,7 +77,7 @@ def stalled(monkeypatch):
 
     monkeypatch.setattr(registry, "open_source", opened)
     settings = {"id": "id", "time": "t", "label_wait": "10s", "default_label": "none"}
-    with streamnb.Engine(_rig=Rig(around=around), state="s.db", **settings) as engine:
+    with streamnb.Engine(_hooks=Hooks(around=around), state="s.db", **settings) as engine:
         wiring = {"labels": "list://labels"}
         thread = threading.Thread(target=engine.run, args=["list://events"], kwargs=wiring)
         thread.start()
@@ -96,7 +96,7 @@ def stalled(monkeypatch):
 
 def test_a_call_during_a_catch_up_is_scored_and_expires_nothing(stalled):
     run, _ = stalled
-    lesson = Lesson(Events([{"id": 7, "t": START + 400, "x": 3}]))
+    lesson = LearnRequest(Events([{"id": 7, "t": START + 400, "x": 3}]))
     run.inbox.put(lesson, 0)
     assert len(lesson.done.result(60)["predictions"]) == 1
     assert (run.counts["scored"], run.counts["defaulted"]) == (2, 0)
@@ -106,4 +106,4 @@ def test_an_outage_holds_back_timers_and_never_scoring(stalled):
     run, labels = stalled
     labels.opening.outages.add(labels.name)
     until(lambda: run.counts["scored"] == 2)
-    assert (run.counts["defaulted"], run.core.counts.stages()["features"]) == (0, 2)
+    assert (run.counts["defaulted"], run.pipeline.counts.stages()["features"]) == (0, 2)

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from streamnb.cli.main import main
-from streamnb.engine.runner import Runner
+from streamnb.runtime.runner import Runner
 from streamnb.state.file import State
 
 

@@ -12,8 +12,8 @@ import pytest
 from support.commands import refusal
 from support.records import made_up
 
-from streamnb.engine.inbox import MAX_QUEUED_RECORDS
 from streamnb.records.limits import MAX_RECORD_BYTES
+from streamnb.runtime.inbox import MAX_QUEUED_RECORDS
 from streamnb.serve.bodies import MAX_ARRIVING_BYTES, MAX_BODY_BYTES
 from streamnb.serve.records import MAX_RECORDS
 

@@ -11,8 +11,8 @@ from confluent_kafka import admin
 from kafka import KafkaAdminClient
 from kafka.protocol.admin import AlterClientQuotasRequest
 
+from streamnb.config.settings import Settings
 from streamnb.engine.protocols import Opening
-from streamnb.engine.settings import Settings
 
 from .commands import until
 from .data import unavailable

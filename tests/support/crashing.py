@@ -10,8 +10,8 @@ import sys
 from streamnb.cli.main import main
 from streamnb.connectors.files.sink import FileSink
 from streamnb.connectors.kafka.sink import KafkaSink, Writer
-from streamnb.engine import checkpoint
-from streamnb.engine.checkpoint import Checkpoints
+from streamnb.runtime import checkpoint
+from streamnb.runtime.checkpoint import Checkpoints
 from streamnb.state import storage
 
 STEPS = {

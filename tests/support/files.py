@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import streamnb
+from streamnb.config.settings import named
 from streamnb.engine.errors import RunError
-from streamnb.engine.settings import named
 
 from .commands import read_lines
 

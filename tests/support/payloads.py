@@ -13,9 +13,9 @@ from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import SerializationContext
 
+from streamnb.config.settings import Settings
 from streamnb.connectors.payloads.messages import MessageDecoder
 from streamnb.engine.protocols import Opening
-from streamnb.engine.settings import Settings
 
 
 class Message(NamedTuple):

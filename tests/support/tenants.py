@@ -7,7 +7,7 @@ from statistics import fmean
 import pytest
 
 from streamnb import Engine
-from streamnb.engine import per_key
+from streamnb.runtime import per_key
 
 
 def split(events, tenants=1000, permuted=0.0, seed=1):
@@ -52,8 +52,8 @@ def mail(count, tenants=4, seed=0):
 
 
 def own(engine, key):
-    core = engine._session.core
-    return per_key.describe(core.keys, core.model, key)
+    pipeline = engine._session.pipeline
+    return per_key.describe(pipeline.keys, pipeline.model, key)
 
 
 def assert_keys_hold(state, records):
@@ -62,7 +62,7 @@ def assert_keys_hold(state, records):
     for record in records:
         by_key[record["tenant"]].append(record)
     with Engine(state=state, read_only=True) as engine:
-        assert engine._session.core.keys.count == len(by_key)
+        assert engine._session.pipeline.keys.count == len(by_key)
         for key, ours in by_key.items():
             facts = own(engine, key)
             assert facts["events_learned"] == len(ours)

@@ -4,7 +4,7 @@ import random
 from contextlib import nullcontext
 
 import streamnb
-from streamnb.api import Rig
+from streamnb.api import Hooks
 from streamnb.engine.wall import Wall
 
 START = 1_700_000_000
@@ -49,9 +49,9 @@ class Crash(Exception):
 class Hasty(Wall):
     """Checkpoints come often, and after so many looks at it the run is stopped, or crashes."""
 
-    def __init__(self, rig, looks, crash):
-        self.rig, self.looks, self.crash, self.now = rig, looks, crash, 0
-        self.run, rig.around = None, self.around
+    def __init__(self, hooks, looks, crash):
+        self.hooks, self.looks, self.crash, self.now = hooks, looks, crash, 0
+        self.run, hooks.around = None, self.around
 
     def around(self, run):
         self.run = run
@@ -67,17 +67,17 @@ class Hasty(Wall):
         if self.looks == 0:
             if self.crash:
                 raise Crash
-            self.rig.stopping.set()
+            self.hooks.stopping.set()
         return super().time()
 
 
 def with_restarts(rng, sources, **settings):
     """Run to the end, by way of stops and crashes. Gives how many there were."""
     for restarts in range(1000):
-        rig = Rig()
-        wall = rig.wall = Hasty(rig, rng.randint(4, 30 + 3 * restarts), rng.random() < 0.5)
+        hooks = Hooks()
+        wall = hooks.wall = Hasty(hooks, rng.randint(4, 30 + 3 * restarts), rng.random() < 0.5)
         try:
-            with streamnb.Engine(_rig=rig, **settings) as engine:
+            with streamnb.Engine(_hooks=hooks, **settings) as engine:
                 engine.run(*sources)
         except Crash:
             continue

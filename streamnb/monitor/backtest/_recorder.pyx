@@ -5,7 +5,8 @@ from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libcpp.vector cimport vector
 
-from streamnb.monitor._observers cimport Observer, Outcome, Verdict
+from streamnb.model.slots._verdict cimport Outcome, Verdict
+from streamnb.monitor._observers cimport Observer
 from streamnb.records._cells cimport mixed
 from streamnb.records._events cimport Event
 

@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from unicodedata import normalize
 
+from ..config.parsing import spelled
+from ..config.settings import Settings
 from ..errors import shown
 from ..model.handle import Handle
 from ..records._events import Reading
 from ..records.fields import number
 from ..records.spelling import is_dressed_number
 from ..records.times import doubt_about
-from .parsing import spelled
-from .settings import Settings
 
 logger = logging.getLogger("streamnb")
 

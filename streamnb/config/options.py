@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
+from ..errors import SettingError
 from . import parsing
-from .errors import SettingError
 from .settings import FLAGS, flag_of
 
 _SPELLINGS = {"feature": "features", "source": "sources", "pass": "pass_"}

@@ -1,4 +1,4 @@
-"""An engine from its opening to its close: the state, the core, the sinks, and the runs between."""
+"""An engine from its opening to its close: its state, pipeline and sinks, and the runs between."""
 
 import logging
 import threading
@@ -10,25 +10,24 @@ from typing import Any
 
 import msgspec
 
-from ..errors import EventError
+from ..config.settings import FLAGS, Settings
+from ..engine._rule import Predictions
+from ..engine.protocols import Opening, Source
+from ..engine.wall import Wall
+from ..errors import EventError, RunError, SettingError
 from ..monitor._observers import Observer
 from ..records._events import Events
 from ..state import migrations, storage
 from ..state.file import State
 from ..state.stores import Stores
-from . import erasing, places, registry, resuming
-from ._rule import Predictions
+from . import erasure, paths, registry, resume
 from .checkpoint import Checkpoints
-from .core import Core
-from .errors import RunError, SettingError
-from .following import Follower
-from .outlets import Outlets
-from .protocols import Opening, Source
-from .publishing import Publisher
+from .follower import Follower
+from .pipeline import Pipeline
+from .publisher import Publisher
 from .runner import Runner, release
-from .settings import FLAGS, Settings
+from .sinks import Sinks
 from .timeline import Feed, Timeline
-from .wall import Wall
 
 logger = logging.getLogger("streamnb")
 
@@ -50,38 +49,38 @@ class Session:
         watching: bool = True,
     ) -> None:
         self.stopping, self._wall = stopping, wall
-        self._new_core = partial(Core, wall=wall, observers=observers, watching=watching)
+        self._new_pipeline = partial(Pipeline, wall=wall, observers=observers, watching=watching)
         self._outages: set[str] = set()
-        self._outlets = Outlets()
-        self._core: Core | None = None
+        self._sinks = Sinks()
+        self._pipeline: Pipeline | None = None
         self._checkpoints: Checkpoints | None = None
         self._busy = threading.RLock()  # held by a run, and by each call that writes
         self._fault: str | None = None  # why nothing more may be done or stored
         self._running = self._unsaved = False
-        self._pointed = False  # the outlets are those of the session's own settings
+        self._pointed = False  # the sinks are those of the session's own settings
         self._models: list[str] = []  # state files that are read
         self._run: dict[str, Any] = {}
         with ExitStack() as cleanup:
             self._load(given, cleanup)
-            cleanup.callback(self._outlets.close)
+            cleanup.callback(self._sinks.close)
             self._cleanup = cleanup.pop_all()
 
     def _load(self, given: dict[str, Any], cleanup: ExitStack) -> None:
-        places.refuse_clashes(Settings(**given), ())
+        paths.refuse_clashes(Settings(**given), ())
         state = self._state = State(given.get("state"), given.get("keep", 0), self._wall.time)
         cleanup.callback(state.close)
         parts, self._place, self._publisher = state.parts, state.name, None
         if address := given.get("publish"):
-            opening = self._opening(resuming.settings_for(given, parts, self._place), "publish")
+            opening = self._opening(resume.settings_for(given, parts, self._place), "publish")
             snapshots = registry.open_snapshots(address, opening)
             cleanup.callback(snapshots.close)
             self._publisher = Publisher(snapshots, address, self._wall)
             self._place = self._place if parts else address
             parts = self._publisher.starting_point(parts)
-        settings = resuming.settings_for(given, parts, self._place)
-        self._model = resuming.model_for(given, settings, parts, self._place)
-        self.settings = resuming.with_known_labels(settings, self._model)
-        resuming.check_learning(self._model, self.settings)
+        settings = resume.settings_for(given, parts, self._place)
+        self._model = resume.model_for(given, settings, parts, self._place)
+        self.settings = resume.with_known_labels(settings, self._model)
+        resume.check_learning(self._model, self.settings)
         if self._publisher and settings.key_fields:
             self._publisher.check_rows()
         self._model.read_as_text(settings.missing)
@@ -89,16 +88,16 @@ class Session:
 
     @property
     def model(self) -> Any:
-        return self._core.model if self._core else self._model
+        return self._pipeline.model if self._pipeline else self._model
 
     @property
-    def core(self) -> Core:
-        if self._core is None:
+    def pipeline(self) -> Pipeline:
+        if self._pipeline is None:
             with self._writing():
-                self._core = self._core or self._begin()
-        return self._core
+                self._pipeline = self._pipeline or self._begin()
+        return self._pipeline
 
-    def _begin(self) -> Core:
+    def _begin(self) -> Pipeline:
         state, publisher, run = self._state, self._publisher, self._run
         database = state.open(self._model.export)
         stores = Stores(database, run.get("stores"))
@@ -106,12 +105,12 @@ class Session:
             publisher.restore(stores)
         old_rows = migrations.has_waiting_rows(database)
         counted = "waiting" in stores.saved["logs"]
-        core = self._new_core(True, stored=run if counted else run | {"waiting": {}})
-        core.assemble(self._model, self.settings, run, stores)
+        pipeline = self._new_pipeline(True, stored=run if counted else run | {"waiting": {}})
+        pipeline.assemble(self._model, self.settings, run, stores)
         if old_rows:
-            core.adopt_waiting_rows(migrations.waiting_rows(database))
-        self._checkpoints = Checkpoints(core, self._outlets, state, publisher, run)
-        return core
+            pipeline.adopt_waiting_rows(migrations.waiting_rows(database))
+        self._checkpoints = Checkpoints(pipeline, self._sinks, state, publisher, run)
+        return pipeline
 
     def _refuse_if_spent(self) -> None:
         if self._fault:
@@ -153,15 +152,15 @@ class Session:
             raise RunError("this engine is in a run: only `predict` and `stop` may be called")
         with self._writing():
             if not self._pointed:
-                self._outlets.point(self.settings, self._wiring(self.settings, []))
+                self._sinks.point(self.settings, self._wiring(self.settings, []))
             self._pointed = self._unsaved = True
-            core, keeps = self.core, "dead-letter" in self._outlets.current
+            pipeline, keeps = self.pipeline, "dead-letter" in self._sinks.current
             manner = "learn" if self.learning else "score"
-            made, rows, fault = core.take(
+            made, rows, fault = pipeline.take(
                 events, "process", manner, original=original if keeps else None, whole=whole
             )
-            self._outlets.send(made, core)
-            core.notices.after_batch()
+            self._sinks.send(made, pipeline)
+            pipeline.notices.after_batch()
             if self._checkpoints and self._checkpoints.is_due:
                 self._checkpoints.take()
         if fault:
@@ -173,17 +172,17 @@ class Session:
             raise SettingError("this engine is read-only: erase at the learner")
         if self._running:
             raise RunError("this engine is in a run: stop it first, or post to its /erase")
-        text = erasing.subject(self.settings, field, value)
+        text = erasure.subject(self.settings, field, value)
         with self._writing():
-            core = self.core
+            pipeline = self.pipeline
             assert self._checkpoints
-            return erasing.erase(self._checkpoints, core, None, field, text)
+            return erasure.erase(self._checkpoints, pipeline, None, field, text)
 
     def ask(self, events: Events) -> Predictions:
         """Score, and change nothing. Any thread may, even during a run."""
         self._refuse_if_spent()
         with storage.explained(self._place):
-            made, _, fault = self.core.take(events, "predict", "ask")
+            made, _, fault = self.pipeline.take(events, "predict", "ask")
         if fault:
             raise fault[1]
         return made
@@ -200,7 +199,7 @@ class Session:
                 raise SettingError(f"{name} holds for every run: give it when the engine is made")
         settings = replace(self.settings, **wiring)
         self._check(settings, bool(sources))
-        places.refuse_repeats([*settings.sources, *settings.labels])
+        paths.refuse_repeats([*settings.sources, *settings.labels])
         with self._busy, ExitStack() as stack:
             taken: list[str] = []
             opening = self._wiring(settings, taken)
@@ -216,8 +215,8 @@ class Session:
                 taken.append(source.name)
                 feeds.append(Feed(source, address, "labels" if labels else manner))
             self._pointed = False
-            self._outlets.point(settings, opening)
-            if self.learning and self.model.events and not self._core:
+            self._sinks.point(settings, opening)
+            if self.learning and self.model.events and not self._pipeline:
                 events = f"{self.model.events:,}"
                 logger.info("resuming from %s, with %s events learned", self._place, events)
             with self._writing():
@@ -228,8 +227,8 @@ class Session:
             raise SettingError(
                 "nothing to learn from: give a SOURCE, or --listen to take /learn requests"
             )
-        resuming.check_learning(self.model, settings)
-        places.refuse_clashes(settings, self._models)
+        resume.check_learning(self.model, settings)
+        paths.refuse_clashes(settings, self._models)
 
     def _loop(
         self,
@@ -237,20 +236,20 @@ class Session:
         feeds: list[Feed],
         around: Callable[[Runner], AbstractContextManager[Any]],
     ) -> Runner:
-        core, checkpoints = self.core, self._checkpoints
+        pipeline, checkpoints = self.pipeline, self._checkpoints
         assert checkpoints
-        timeline = Timeline(core, feeds, self._outages, checkpoints.timeline)
+        timeline = Timeline(pipeline, feeds, self._outages, checkpoints.timeline)
         runner = Runner(
-            settings, core, timeline, self._outlets, checkpoints, self._outages, self.stopping
+            settings, pipeline, timeline, self._sinks, checkpoints, self._outages, self.stopping
         )
         runner.has_sources, self._running = bool(feeds), True
         try:
             with around(runner):
                 runner.run(bool(settings.listen), self._still_well)
-            self._outlets.finish()
+            self._sinks.finish()
             self._unsaved = False
         finally:
-            self._running = core.clock.behind = core.clock.cut_off = False
+            self._running = pipeline.clock.behind = pipeline.clock.cut_off = False
         return runner
 
     def _still_well(self) -> None:
@@ -261,10 +260,10 @@ class Session:
             self.stopping.set()
         with self._busy, self._cleanup:
             try:
-                if self._core and self._checkpoints and not self._fault and self._unsaved:
+                if self._pipeline and self._checkpoints and not self._fault and self._unsaved:
                     with self._writing():
                         if self.learning and not self.settings.state:
-                            release(self._core, self._outlets)
+                            release(self._pipeline, self._sinks)
                         self._checkpoints.take(final=True)
             finally:
                 self._fault = "is closed"
@@ -284,16 +283,16 @@ class ScoringSession(Session):
             for name, value in given.items()
             if name in FLAGS and ("predict" in FLAGS[name].commands or name in _ALSO_FOR_SCORERS)
         }
-        places.refuse_clashes(Settings(**given), self._models)
+        paths.refuse_clashes(Settings(**given), self._models)
         opening = self._opening(Settings(**given), "score")
         snapshots = registry.open_snapshots(self._place, opening)
         cleanup.callback(snapshots.close)
-        core = self._core = self._new_core(False, stored={})
-        self._follower = Follower(snapshots, self._place, given, core)
+        pipeline = self._pipeline = self._new_pipeline(False, stored={})
+        self._follower = Follower(snapshots, self._place, given, pipeline)
         cleanup.callback(self._follower.close)
         self._follower.first(self.stopping)
-        self.settings = core.settings
-        self._checkpoints = Checkpoints(core, self._outlets, None, None, {})
+        self.settings = pipeline.settings
+        self._checkpoints = Checkpoints(pipeline, self._sinks, None, None, {})
 
     def _check(self, settings: Settings, has_sources: bool) -> None:
         if not (settings.sources or settings.listen):
@@ -304,7 +303,7 @@ class ScoringSession(Session):
             raise SettingError("--labels is for a learner: this engine is read-only")
         if settings.sources and not settings.output:
             logger.warning("predictions go nowhere without --output; use --output - to print them")
-        places.refuse_clashes(settings, self._models)
+        paths.refuse_clashes(settings, self._models)
         # Files are scored by one model throughout.
         if settings.listen or any(
             registry.scheme(s) != "file" or s == "-" for s in settings.sources

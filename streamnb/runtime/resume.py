@@ -3,16 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
-from ..errors import shown
+from ..config.parsing import spelled
+from ..config.settings import Settings, flag_of, named
+from ..errors import SettingError, shown
 from ..model import auto
 from ..model.classifier import Classifier
 from ..model.handle import SCORING, Handle, checked
 from ..records.spelling import as_text, untyped
 from . import per_key
-from .errors import SettingError
-from .parsing import spelled
 from .registry import scheme
-from .settings import Settings, flag_of, named
 
 _PREDICTION_FIELDS = ("id", "prediction", "probabilities", "model_version", "source")
 _PREDICTION_FIELDS += ("explanation", "score", "threshold")  # type: ignore[assignment]

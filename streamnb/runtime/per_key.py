@@ -5,14 +5,13 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-from ..errors import StateError, shown
+from ..config.settings import Settings
+from ..engine._keys import Isolated, Keys, Shrunk
+from ..errors import SettingError, StateError, shown
 from ..model import keyed
 from ..model.handle import Handle
 from ..state import storage, stores
 from ..state.stores import Stores
-from ._keys import Isolated, Keys, Shrunk
-from .errors import SettingError
-from .settings import Settings
 
 CACHE_BYTES = 256 << 20
 LISTED = 10

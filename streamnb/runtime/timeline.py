@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ..engine._rule import Lane, Merge, Predictions
+from ..engine.protocols import Batch, Source, Status, SteeredSource, Unreadable
 from ..records._events import Events
-from ._rule import Lane, Merge, Predictions
-from .core import Core
-from .protocols import Batch, Source, Status, SteeredSource, Unreadable
+from .pipeline import Pipeline
 
 _BUFFER_BYTES = 48 << 20  # for all the lanes of a source; one that has over its share is paused
 _LANE_BYTES = 1 << 20  # but its share is at least this
@@ -48,16 +48,20 @@ def _in_number_order(name: str) -> list[Any]:
 
 class Timeline:
     def __init__(
-        self, core: Core, feeds: list[Feed], outages: Collection[str], stored: Mapping[str, Any]
+        self,
+        pipeline: Pipeline,
+        feeds: list[Feed],
+        outages: Collection[str],
+        stored: Mapping[str, Any],
     ) -> None:
-        self._core, self._feeds, self._outages = core, feeds, outages
-        self._rule, self._merge = core.rule, Merge(core.rule)
+        self._pipeline, self._feeds, self._outages = pipeline, feeds, outages
+        self._rule, self._merge = pipeline.rule, Merge(pipeline.rule)
         self._merge.label_next = stored.get("label_next", False)
         self._buffers = dict(stored.get("buffers", {}))
         for feed in feeds:
             for name, unused in self._buffers.pop(feed.source.name, {}).items():
                 self._restore(self._lane(feed, name), unused)
-        core.clock.behind = bool(feeds)
+        pipeline.clock.behind = bool(feeds)
 
     def _lane(self, feed: Feed, name: str) -> Lane:
         if name not in feed.lanes:
@@ -70,13 +74,13 @@ class Timeline:
         return feed.lanes[name]
 
     def _add(self, feed: Feed, batch: Batch) -> None:
-        core, places = self._core, batch.places
-        events = core.intake.events(batch.records)
-        if core.settings.time and len(events) and not core.clock.timed:
-            core.notices.first_record(events[0])
-        if events.kinds and core.learning:
-            core.model.suggest(events.kinds)
-        wanted = feed.manner == "labels" or not core.settings.time
+        pipeline, places = self._pipeline, batch.places
+        events = pipeline.intake.events(batch.records)
+        if pipeline.settings.time and len(events) and not pipeline.clock.timed:
+            pipeline.notices.first_record(events[0])
+        if events.kinds and pipeline.learning:
+            pipeline.model.suggest(events.kinds)
+        wanted = feed.manner == "labels" or not pipeline.settings.time
         stamps = np.array(batch.times(), float) if batch.times and wanted else None
         if isinstance(places, range):
             places = np.arange(places.start, places.stop, places.step)  # type: ignore[assignment]
@@ -109,7 +113,7 @@ class Timeline:
 
     def _mark(self, feed: Feed) -> bool:
         """Say which of its lanes hold the others back. True if it holds back only the clock."""
-        silent = self._core.wall.monotonic() - feed.silent_since > _PATIENCE_SECONDS
+        silent = self._pipeline.wall.monotonic() - feed.silent_since > _PATIENCE_SECONDS
         cut_off = silent or feed.address in self._outages
         behind = set(feed.status.behind) if feed.manner != "score" and not cut_off else set()
         pollable = bool(feed.steered) or feed.is_empty
@@ -121,24 +125,24 @@ class Timeline:
 
     def turn(self, budget: int, polling: bool = True) -> tuple[bool, Predictions]:
         """Take some records in their order. Gives whether there was anything to do."""
-        core, made = self._core, Predictions()
+        pipeline, made = self._pipeline, Predictions()
         busy = False
         for feed in self._feeds if polling else ():
             busy |= self._fill(feed)
         cut_off = sum(map(self._mark, self._feeds)) > 0
-        with core.lock:
-            if core.rule is not self._rule:
-                self._rule = core.rule
-                self._merge.use(core.rule)
-            core.clock.wall, core.clock.cut_off = core.wall.time(), cut_off
+        with pipeline.lock:
+            if pipeline.rule is not self._rule:
+                self._rule = pipeline.rule
+                self._merge.use(pipeline.rule)
+            pipeline.clock.wall, pipeline.clock.cut_off = pipeline.wall.time(), cut_off
             took = self._merge.run(budget, made)
-            core.clock.behind = any(lane.size or lane.awaited for lane in self._merge.lanes)
-            took = took or core.rule.catch_up(budget, made)
-            core.changed |= took
+            pipeline.clock.behind = any(lane.size or lane.awaited for lane in self._merge.lanes)
+            took = took or pipeline.rule.catch_up(budget, made)
+            pipeline.changed |= took
         if not took and not self.is_empty:
             for feed in self._feeds:
                 if feed.is_awaited:
-                    feed.silent_since = min(feed.silent_since, core.wall.monotonic())
+                    feed.silent_since = min(feed.silent_since, pipeline.wall.monotonic())
         return busy or took, made
 
     @property

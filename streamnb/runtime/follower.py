@@ -4,12 +4,12 @@ import logging
 import threading
 from typing import Any
 
+from ..engine.protocols import Snapshots
 from ..state import storage, stores
 from ..state.stores import Stores
-from . import per_key, resuming
-from .core import Core
-from .protocols import Snapshots
-from .publishing import published, with_rows
+from . import per_key, resume
+from .pipeline import Pipeline
+from .publisher import published, with_rows
 
 logger = logging.getLogger("streamnb")
 
@@ -22,9 +22,14 @@ class Stopped(Exception):
 
 class Follower:
     def __init__(
-        self, snapshots: Snapshots, address: str, given: dict[str, Any], core: Core
+        self, snapshots: Snapshots, address: str, given: dict[str, Any], pipeline: Pipeline
     ) -> None:
-        self._snapshots, self._address, self._given, self._core = snapshots, address, given, core
+        self._snapshots, self._address, self._given, self._pipeline = (
+            snapshots,
+            address,
+            given,
+            pipeline,
+        )
         self._stores = Stores(stores.temporary())
         self._pending: dict[str, Any] | None = None  # a snapshot whose rows have not all come
         self._failure: Exception | None = None
@@ -44,10 +49,10 @@ class Follower:
         parts = self._pending = self._snapshots.latest() or self._pending
         if not parts:
             return False
-        settings = resuming.settings_for(self._given, parts, self._address)
+        settings = resume.settings_for(self._given, parts, self._address)
         per_key.check_scoring(settings, parts, self._address)
-        model = resuming.model_for({}, settings, {"model": parts["model"]}, self._address)
-        settings = resuming.with_known_labels(settings, model)
+        model = resume.model_for({}, settings, {"model": parts["model"]}, self._address)
+        settings = resume.with_known_labels(settings, model)
         saved, old = published(parts), self._stores
         onward = not saved or old.leads_to(saved)
         new = old if onward else Stores(stores.temporary(), saved)
@@ -58,10 +63,10 @@ class Follower:
                     return False
                 for name in saved["logs"]:
                     new.open(name)
-            with self._core.lock:
+            with self._pipeline.lock:
                 if saved and onward:
                     new.follow(saved)
-                self._core.assemble(model, settings, parts.get("run", {}), new)
+                self._pipeline.assemble(model, settings, parts.get("run", {}), new)
         self._stores, self._pending = new, None
         if new is not old:
             old.close()

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ..config.parsing import spelled
+from ..config.settings import Settings
 from ..records.fields import selection
 from ..records.limits import LONGEST_NAME
-from .parsing import spelled
-from .settings import Settings
 
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")

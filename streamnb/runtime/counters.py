@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from .core import Core
+from .pipeline import Pipeline
 
 Groups = Mapping[str, Mapping[str, int]]
 
@@ -14,15 +14,19 @@ class Counters:
     They are stored apart from what they count, so that a rollback can carry them over.
     """
 
-    def __init__(self, core: Core, stored: Groups | None) -> None:
-        self._core = core
+    def __init__(self, pipeline: Pipeline, stored: Groups | None) -> None:
+        self._pipeline = pipeline
         self._at_start = self._live()
         self._before = self._committed = stored or self._at_start
 
     def _live(self) -> dict[str, Counter[str]]:
-        core = self._core
-        overflows = Counter({str(name): n for name, n in core.model.overflows().items()})
-        return {"events": core.totals, "overflows": overflows, "alerts": core.watch.fired.copy()}
+        pipeline = self._pipeline
+        overflows = Counter({str(name): n for name, n in pipeline.model.overflows().items()})
+        return {
+            "events": pipeline.totals,
+            "overflows": overflows,
+            "alerts": pipeline.watch.fired.copy(),
+        }
 
     def export(self) -> Groups:
         return {
@@ -34,7 +38,7 @@ class Counters:
         self._committed = exported
 
     def safe(self) -> dict[str, Counter[str]]:
-        settings = self._core.settings
-        stored = self._core.learning and (settings.state or settings.publish)
+        settings = self._pipeline.settings
+        stored = self._pipeline.learning and (settings.state or settings.publish)
         groups = self._committed if stored else self.export()
         return {group: Counter(counts) for group, counts in groups.items()}

@@ -5,11 +5,11 @@ import uuid
 from itertools import chain
 from typing import Any
 
+from ..engine.protocols import RowSnapshots, Snapshots
+from ..engine.wall import Wall
+from ..errors import RunError
 from ..state import stores
 from ..state.stores import Stores
-from .errors import RunError
-from .protocols import RowSnapshots, Snapshots
-from .wall import Wall
 
 logger = logging.getLogger("streamnb")
 

@@ -5,9 +5,9 @@ import re
 import stat
 from collections.abc import Hashable, Iterable
 
-from .errors import SettingError
+from ..config.settings import Settings
+from ..errors import SettingError
 from .registry import scheme
-from .settings import Settings
 
 _BESIDE_A_STATE = re.compile(r"(.*?)(-wal|-shm|-journal|\.lock|\.copying|\.\d{4}-\d\d-\d\dT\d\d)")
 

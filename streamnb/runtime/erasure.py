@@ -6,18 +6,18 @@ from collections import Counter
 from functools import partial
 from typing import Any
 
-from ..errors import EventError, shown
+from ..config.settings import Settings
+from ..engine import _rule
+from ..engine._keys import Isolated, Shrunk
+from ..errors import EventError, SettingError, shown
 from ..model import keyed
 from ..model.handle import Handle
 from ..records.fields import text_field
 from ..state.packing import pack, unpack
-from . import _rule, per_key, traces
-from ._keys import Isolated, Shrunk
+from . import per_key, traces
 from .checkpoint import Checkpoints
-from .core import Core
-from .errors import SettingError
+from .pipeline import Pipeline
 from .registry import scheme
-from .settings import Settings
 from .timeline import Timeline
 
 REMOVED = ("keys", "events", "entities", "waiting", "ids")
@@ -39,58 +39,64 @@ def subject(settings: Settings, field: str, value: Any) -> str:
 
 
 class Erasure:
-    """Hold the core's lock. It drops the stores' old pages, and leaves the file to be scrubbed."""
+    """Hold the pipeline's lock. The file is left to be scrubbed."""
 
-    def __init__(self, core: Core, field: str, value: str) -> None:
-        self._core, self._field, self._value = core, field, value
-        self._is_key = field == core.settings.per
+    def __init__(self, pipeline: Pipeline, field: str, value: str) -> None:
+        self._pipeline, self._field, self._value = pipeline, field, value
+        self._is_key = field == pipeline.settings.per
         self.removed: Counter[str] = Counter(dict.fromkeys(REMOVED, 0))
         self.remains: list[str] = []  # sentences
 
     def carry_out(self) -> None:
-        core = self._core
-        known, classes = keyed.vocabulary(core.model), self._own_classes()
+        pipeline = self._pipeline
+        known, classes = keyed.vocabulary(pipeline.model), self._own_classes()
         sieve = self._drop_records()
         if self._is_key:
             known |= self._drop_key()
         self._drop_history()
         self._drop_from_models()
-        held, settings = keyed.vocabulary(core.model), core.settings
+        held, settings = keyed.vocabulary(pipeline.model), pipeline.settings
         held |= {*settings.key_fields, *settings.special_fields, settings.positive or ""}
-        gone = self._rewrite_keys(traces.among(core.export(), known | {self._value}) - held)
-        if self._is_key and core.history and len(labels := core.history.export()["classes"]) > 2:
+        gone = self._rewrite_keys(traces.among(pipeline.export(), known | {self._value}) - held)
+        if (
+            self._is_key
+            and pipeline.history
+            and len(labels := pipeline.history.export()["classes"]) > 2
+        ):
             self.remains += [
                 f"History's features that are named after the class {shown(label)} keep that name."
                 for label, *_ in labels[1:]
-                if label in classes and label not in core.model.classes
+                if label in classes and label not in pipeline.model.classes
             ]
         needed = held | sieve.kept_names | (sieve.kept_classes - gone)
         unused = (gone | sieve.dropped_names) - needed
-        core.counts.others["erased"] += self.removed["events"]
-        core.reassemble(traces.without(core.export(), gone, unused, held))
-        core.rejections.clear()  # their reasons quote values
+        pipeline.counts.others["erased"] += self.removed["events"]
+        pipeline.reassemble(traces.without(pipeline.export(), gone, unused, held))
+        pipeline.rejections.clear()  # their reasons quote values
 
     def _own_classes(self) -> list[str]:
-        keys = self._core.keys
-        facts = self._is_key and keys and per_key.describe(keys, self._core.model, self._value, 0)
+        keys = self._pipeline.keys
+        facts = (
+            self._is_key and keys and per_key.describe(keys, self._pipeline.model, self._value, 0)
+        )
         return facts["labels"] if facts else []
 
     def _drop_records(self) -> _rule.Sieve:
-        core, field = self._core, self._field
-        fields = core.settings.key_fields
-        assert core.join
+        pipeline, field = self._pipeline, self._field
+        fields = pipeline.settings.key_fields
+        assert pipeline.join
         sieve = _rule.Sieve(
-            core.join,
+            pipeline.join,
             self._value.encode(),
             fields.index(field) if field in fields else -1,
-            field == core.settings.id,
-            core.model.can_unlearn and not self._is_key,  # a key's counts go all at once
+            field == pipeline.settings.id,
+            pipeline.model.can_unlearn and not self._is_key,  # a key's counts go all at once
         )
         sieve.run()
         found = sieve.found
         self.removed.update(events=found["unlearned"], ids=found["learned"])
         self.removed["waiting"] = found["features"] + found["labels"] + found["held"]
-        if not self._is_key and (field != core.settings.id or not found.total()):
+        if not self._is_key and (field != pipeline.settings.id or not found.total()):
             self.remains.append(
                 "The model keeps what it learned from any records that are no longer stored."
             )
@@ -98,13 +104,17 @@ class Erasure:
             self.remains.append(
                 "The model keeps what it learned from the record: only --relabel stores that."
             )
-        if not self._is_key and core.settings.id not in (None, field) and not core.settings.relabel:
+        if (
+            not self._is_key
+            and pipeline.settings.id not in (None, field)
+            and not pipeline.settings.relabel
+        ):
             self.remains.append("The ids of its learned records stay until their wait ends.")
         return sieve
 
     def _drop_key(self) -> set[str]:
         """Gives the texts that an isolated key held."""
-        keys, model, name = self._core.keys, self._core.model, self._value
+        keys, model, name = self._pipeline.keys, self._pipeline.model, self._value
         report = keys and keys.report(name)
         if not (keys and report):
             return set()
@@ -121,7 +131,11 @@ class Erasure:
         return texts or set()
 
     def _drop_history(self) -> None:
-        history, settings, value = self._core.history, self._core.settings, self._value.encode()
+        history, settings, value = (
+            self._pipeline.history,
+            self._pipeline.settings,
+            self._value.encode(),
+        )
         if history is None:
             return
         entities = [settings.fields_of(entity) for entity in settings.entity]
@@ -140,11 +154,13 @@ class Erasure:
 
     def _drop_from_models(self) -> None:
         """The field may have been declared a feature, and trees keep whole rows."""
-        core = self._core
-        row = self._drop_from(core.model)
-        if row is not None and isinstance(core.keys, Shrunk):
-            core.keys.rewrite(partial(core.keys.without_value, keyed.code(self._field), row))
-        if keyed.keeps_rows(core.model) and not (self._is_key and core.settings.isolate):
+        pipeline = self._pipeline
+        row = self._drop_from(pipeline.model)
+        if row is not None and isinstance(pipeline.keys, Shrunk):
+            pipeline.keys.rewrite(
+                partial(pipeline.keys.without_value, keyed.code(self._field), row)
+            )
+        if keyed.keeps_rows(pipeline.model) and not (self._is_key and pipeline.settings.isolate):
             self.remains.append("The trees keep their splits until they are next grown.")
 
     def _drop_from(self, model: Handle) -> int | None:
@@ -154,7 +170,11 @@ class Erasure:
 
     def _rewrite_keys(self, texts: set[str]) -> set[str]:
         """Gives those of the texts that no isolated key holds."""
-        keys, model, left = self._core.keys, self._core.model, {text.encode() for text in texts}
+        keys, model, left = (
+            self._pipeline.keys,
+            self._pipeline.model,
+            {text.encode() for text in texts},
+        )
         revised = not self._is_key and (self._field in model.kinds() or keyed.keeps_rows(model))
 
         def change(packed: bytes) -> bytes:
@@ -172,12 +192,12 @@ class Erasure:
 
 
 def erase(
-    checkpoints: Checkpoints, core: Core, timeline: Timeline | None, field: str, value: str
+    checkpoints: Checkpoints, pipeline: Pipeline, timeline: Timeline | None, field: str, value: str
 ) -> dict[str, Any]:
     """On the learner's thread. Gives what was removed, and a sentence for all that remains."""
-    settings = core.settings
-    with core.lock:
-        erasure = Erasure(core, field, value)
+    settings = pipeline.settings
+    with pipeline.lock:
+        erasure = Erasure(pipeline, field, value)
         erasure.carry_out()
     scrubbed, remains = checkpoints.scrub(timeline), erasure.remains
     if settings.state:

@@ -18,16 +18,16 @@ class InboxFull(Exception):
 
 
 @dataclass
-class Lesson:
+class LearnRequest:
     """Records for the event rule, to be taken whole or not at all."""
 
     events: Events
-    # Gives a receipt once they are committed, or raises RefusedLesson or InboxFull.
+    # Gives a receipt once they are committed, or raises RefusedRequest or InboxFull.
     done: Future[Any] = field(default_factory=Future)
     errand: Callable[[], dict[str, Any]] | None = None  # in place of records; it gives the receipt
 
 
-class RefusedLesson(Exception):
+class RefusedRequest(Exception):
     def __init__(self, index: int, error: Exception) -> None:
         super().__init__(error)
         self.index, self.error = index, error
@@ -35,13 +35,13 @@ class RefusedLesson(Exception):
 
 class Inbox:
     def __init__(self) -> None:
-        self._items: deque[Lesson] = deque()
+        self._items: deque[LearnRequest] = deque()
         self._records = self._bytes = 0
         self._closed = False
         self._lock = threading.Lock()
         self._filled = threading.Event()
 
-    def put(self, item: Lesson, size_bytes: int) -> None:
+    def put(self, item: LearnRequest, size_bytes: int) -> None:
         records = len(item.events)
         with self._lock:
             too_many = self._records + records > MAX_QUEUED_RECORDS
@@ -52,7 +52,7 @@ class Inbox:
             self._bytes += size_bytes
         self._filled.set()
 
-    def take(self) -> list[Lesson]:
+    def take(self) -> list[LearnRequest]:
         if not self._items:
             return []
         with self._lock:

@@ -4,8 +4,8 @@ import re
 from importlib import import_module
 from typing import Any
 
-from .errors import RunError
-from .protocols import Opening, Sink, Snapshots, Source
+from ..engine.protocols import Opening, Sink, Snapshots, Source
+from ..errors import RunError
 
 # Reading the entry points would take a tenth of a short run.
 _FILES = {

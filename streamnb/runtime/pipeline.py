@@ -6,7 +6,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Protocol
 
+from ..config.settings import Settings
+from ..engine import _rule
+from ..engine._keys import KeyMetrics, Keys
+from ..engine.intake import Intake
+from ..engine.protocols import DeadLetter, Opening
+from ..engine.wall import Wall
 from ..errors import EventError
+from ..features.explanations import Wording
 from ..model.handle import Handle
 from ..monitor._observers import Observer
 from ..monitor.metrics import Metrics
@@ -15,14 +22,8 @@ from ..records._events import Events, Reading
 from ..records.times import Times
 from ..state import migrations
 from ..state.stores import Stores
-from . import _rule, per_key
-from ._keys import KeyMetrics, Keys
-from .intake import Intake
+from . import per_key
 from .notices import Notices
-from .protocols import DeadLetter, Opening
-from .settings import Settings
-from .wall import Wall
-from .wording import Wording
 
 _NUMERIC_KINDS = ("gaussian", "histogram")
 
@@ -35,7 +36,7 @@ class Component(Protocol):
     def export(self) -> Any: ...
 
 
-class Core:
+class Pipeline:
     """Hold `lock` to use the rule. Without it, other threads may read the public attributes."""
 
     def __init__(

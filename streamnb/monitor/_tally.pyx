@@ -1,4 +1,16 @@
-# The sums from which every running metric follows, and the latest outcomes.
+"""The sums behind a run's metrics."""
+
+cimport cython
+from libc.math cimport log
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libcpp.unordered_map cimport unordered_map
+from libcpp.vector cimport vector
+
+from streamnb.model.slots._verdict cimport SCORE_BINS, Outcome, score_bin
+from streamnb.monitor._observers cimport Observer
+
+import numpy as np
+
 
 cdef enum:
     RECENT = 1000

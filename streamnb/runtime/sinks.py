@@ -7,13 +7,13 @@ from typing import Any
 
 import msgspec
 
+from ..config.settings import Settings
+from ..engine._rule import Predictions
+from ..engine.protocols import AlertSink, DeadLetter, Opening, Sink
+from ..errors import SettingError
 from . import registry
-from ._rule import Predictions
-from .core import Core
-from .errors import SettingError
-from .places import is_one_file
-from .protocols import AlertSink, DeadLetter, Opening, Sink
-from .settings import Settings
+from .paths import is_one_file
+from .pipeline import Pipeline
 
 logger = logging.getLogger("streamnb")
 
@@ -21,7 +21,7 @@ logger = logging.getLogger("streamnb")
 _ROLES = {"output": "output", "dead_letter": "dead-letter", "alerts": "alerts"}
 
 
-class Outlets:
+class Sinks:
     """A sink stays open until the end, so that a later run can go on writing to it."""
 
     def __init__(self) -> None:
@@ -50,17 +50,17 @@ class Outlets:
                 return earlier
         return address
 
-    def send(self, made: Predictions, core: Core) -> None:
+    def send(self, made: Predictions, pipeline: Pipeline) -> None:
         if (sink := self.current.get("output")) and len(made):
             takes_columns = getattr(sink, "takes_columns", False)
             sink.write(made if takes_columns else made.objects())  # type: ignore[arg-type]
-        self.reject(made.letters, core)
-        self._raise_alerts(core)
+        self.reject(made.letters, pipeline)
+        self._raise_alerts(pipeline)
 
-    def _raise_alerts(self, core: Core) -> None:
-        sink, unsent = self.current.get("alerts"), core.watch.unsent
+    def _raise_alerts(self, pipeline: Pipeline) -> None:
+        sink, unsent = self.current.get("alerts"), pipeline.watch.unsent
         while unsent:
-            alert, core.changed = unsent.popleft(), True
+            alert, pipeline.changed = unsent.popleft(), True
             if isinstance(sink, AlertSink):
                 sink.alert(alert)
             elif sink:
@@ -74,10 +74,10 @@ class Outlets:
                 extra={"fields": {"alert": alert}},
             )
 
-    def reject(self, letters: Iterable[DeadLetter], core: Core) -> None:
+    def reject(self, letters: Iterable[DeadLetter], pipeline: Pipeline) -> None:
         sink = self.current.get("dead-letter")
         for letter in letters:
-            core.rejections.append({"source": letter.source, "reason": letter.reason})
+            pipeline.rejections.append({"source": letter.source, "reason": letter.reason})
             if sink:
                 sink.reject(letter)
             if not sink or not self._has_rejected:

@@ -5,10 +5,10 @@ from typing import Any
 
 import narwhals as nw
 
+from ..engine.protocols import Opening
 from ..records._events import Events
 from ..records.tables import events_of
-from .core import Core
-from .protocols import Opening
+from .pipeline import Pipeline
 
 _COLUMNS = ("id", "prediction", "probabilities", "model_version", "source")
 
@@ -18,9 +18,9 @@ def table_in(value: Any) -> nw.DataFrame[Any] | None:
     return table if isinstance(table, nw.DataFrame) else None
 
 
-def events(table: nw.DataFrame[Any], core: Core) -> Events:
-    times = Opening(core.settings).time_fields
-    return core.intake.events(events_of(table, core.intake.decoder, times))
+def events(table: nw.DataFrame[Any], pipeline: Pipeline) -> Events:
+    times = Opening(pipeline.settings).time_fields
+    return pipeline.intake.events(events_of(table, pipeline.intake.decoder, times))
 
 
 def frame_like(table: nw.DataFrame[Any], results: Sequence[dict[str, Any] | None]) -> Any:

@@ -4,19 +4,19 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
+from ..config.parsing import spelled
+from ..engine.wall import Wall
 from ..errors import shown
 from ..monitor.watch import stamp
 from ..records.spelling import untyped
 from ..state import storage
 from ..state.stores import Stores
-from . import resuming
-from .core import Core
-from .parsing import spelled
-from .wall import Wall
+from . import resume
+from .pipeline import Pipeline
 
 
-def _described(core: Core, entity: str, values: list[str]) -> dict[str, Any]:
-    found = core.entity(entity, values) or core.entity(entity, list(map(untyped, values)))
+def _described(pipeline: Pipeline, entity: str, values: list[str]) -> dict[str, Any]:
+    found = pipeline.entity(entity, values) or pipeline.entity(entity, list(map(untyped, values)))
     named: dict[str, Any] = {"entity": entity, "values": values}
     if not found:
         return named | {"last_seen": None, "run": None, "memories": []}
@@ -28,7 +28,7 @@ def _described(core: Core, entity: str, values: list[str]) -> dict[str, Any]:
             "classes": {label: counts[i] for label, counts in found["classes"].items()},
             "means": {name: means[i] for name, means in found["means"].items()},
         }
-        for i, span in enumerate(core.settings.memory)
+        for i, span in enumerate(pipeline.settings.memory)
     ]
     last, run = found["last"], found["run"]
     return named | {
@@ -38,19 +38,21 @@ def _described(core: Core, entity: str, values: list[str]) -> dict[str, Any]:
     }
 
 
-def histories(core: Core, fields: Mapping[str, str]) -> list[dict[str, Any]]:
+def histories(pipeline: Pipeline, fields: Mapping[str, str]) -> list[dict[str, Any]]:
     """That of each entity whose fields are all given, as of the clock."""
-    known = core.settings.entity
+    known = pipeline.settings.entity
     if not known:
         raise ValueError("this model keeps no history: it was learned without --entity")
-    for name in fields.keys() - core.settings.key_fields:
+    for name in fields.keys() - pipeline.settings.key_fields:
         raise ValueError(f"{shown(name)} is not an entity's field: it has {', '.join(known)}")
-    needed = {entity: core.settings.fields_of(entity) for entity in known}
+    needed = {entity: pipeline.settings.fields_of(entity) for entity in known}
     wanted = {entity: names for entity, names in needed.items() if fields.keys() >= set(names)}
     if not wanted:
         choices = ", or for ".join(" and ".join(names) for names in needed.values())
         raise ValueError(f"expected FIELD=VALUE for {choices}")
-    return [_described(core, e, [fields[name] for name in names]) for e, names in wanted.items()]
+    return [
+        _described(pipeline, e, [fields[name] for name in names]) for e, names in wanted.items()
+    ]
 
 
 def stored_histories(path: str, fields: Mapping[str, str]) -> list[dict[str, Any]]:
@@ -58,8 +60,8 @@ def stored_histories(path: str, fields: Mapping[str, str]) -> list[dict[str, Any
     with storage.explained(path), closing(storage.reader(path)) as database:
         parts = storage.parts_in(database, path, False)
         run = parts.get("run", {})
-        settings = resuming.settings_for({"transform": None}, parts, path)
-        core = Core(False, Wall(), {})
-        model = resuming.model_for({}, settings, parts, path)
-        core.assemble(model, settings, run, Stores(database, run.get("stores")))
-        return histories(core, fields)
+        settings = resume.settings_for({"transform": None}, parts, path)
+        pipeline = Pipeline(False, Wall(), {})
+        model = resume.model_for({}, settings, parts, path)
+        pipeline.assemble(model, settings, run, Stores(database, run.get("stores")))
+        return histories(pipeline, fields)

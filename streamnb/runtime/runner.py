@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from typing import Any
 
-from ._rule import Predictions
+from ..config.settings import Settings
+from ..engine._rule import Predictions
 from .checkpoint import Checkpoints
-from .core import Core
-from .inbox import Inbox, InboxFull, Lesson, RefusedLesson
-from .outlets import Outlets
-from .settings import Settings
+from .inbox import Inbox, InboxFull, LearnRequest, RefusedRequest
+from .pipeline import Pipeline
+from .sinks import Sinks
 from .timeline import Timeline
 
 logger = logging.getLogger("streamnb")
@@ -28,31 +28,36 @@ class Runner:
     def __init__(
         self,
         settings: Settings,
-        core: Core,
+        pipeline: Pipeline,
         timeline: Timeline,
-        outlets: Outlets,
+        sinks: Sinks,
         checkpoints: Checkpoints,
         outages: Collection[str],
         stopping: threading.Event,
     ) -> None:
-        self.settings, self.core, self.timeline, self.outlets = settings, core, timeline, outlets
+        self.settings, self.pipeline, self.timeline, self.sinks = (
+            settings,
+            pipeline,
+            timeline,
+            sinks,
+        )
         self.checkpoints, self.outages, self._stopping = checkpoints, outages, stopping
         self.inbox = Inbox()
         self.has_sources = True
-        self.started_at = core.wall.monotonic()
+        self.started_at = pipeline.wall.monotonic()
         self.ended_at: float | None = None
-        self._unanswered: list[tuple[Lesson, dict[str, Any]]] = []
-        self._counts_before = core.totals
+        self._unanswered: list[tuple[LearnRequest, dict[str, Any]]] = []
+        self._counts_before = pipeline.totals
 
     @property
     def counts(self) -> Counter[str]:
         """Those of this run alone."""
-        return self.core.totals - self._counts_before
+        return self.pipeline.totals - self._counts_before
 
     def summary(self) -> dict[str, Any]:
-        core = self.core
-        metrics = core.metrics.overall() if core.learning else None
-        return {"counts": self.counts, "waiting": core.counts.stages(), "metrics": metrics}
+        pipeline = self.pipeline
+        metrics = pipeline.metrics.overall() if pipeline.learning else None
+        return {"counts": self.counts, "waiting": pipeline.counts.stages(), "metrics": metrics}
 
     def run(self, serving: bool, check: Callable[[], None]) -> None:
         """Until the sources end, or with `serving` until stopped. An error skips the checkpoint."""
@@ -79,24 +84,24 @@ class Runner:
         """True if there was anything to do."""
         taught = self._take_inbox()
         busy, made = self.timeline.turn(_SERVING_RECORDS if serving else _TURN_RECORDS)
-        self.outlets.send(made, self.core)
-        if self.core.learning:
-            self.core.notices.after_batch()
+        self.sinks.send(made, self.pipeline)
+        if self.pipeline.learning:
+            self.pipeline.notices.after_batch()
         return busy or taught
 
     def _checkpoint_if_due(self) -> None:
         # A scorer has nowhere to note what it has read and not used.
-        due = self.checkpoints.is_due and (self.core.learning or self.timeline.is_empty)
+        due = self.checkpoints.is_due and (self.pipeline.learning or self.timeline.is_empty)
         if due or (self._unanswered and self.settings.state):
             self.checkpoints.take(self.timeline)
         self._answer()
 
     def _end(self, serving: bool) -> bool:
         """The input has ended. True if the run ends with it."""
-        if not serving and self.core.learning and not self.settings.state:
-            release(self.core, self.outlets)
+        if not serving and self.pipeline.learning and not self.settings.state:
+            release(self.pipeline, self.sinks)
         if self.ended_at is None:
-            self.ended_at = self.core.wall.monotonic()
+            self.ended_at = self.pipeline.wall.monotonic()
             if serving and self.has_sources:
                 logger.info("the input has ended; still serving")
         return not serving
@@ -104,8 +109,8 @@ class Runner:
     def _finish(self) -> None:
         self.inbox.close()
         self._take_inbox()
-        while not self.core.learning and not self.timeline.is_empty:
-            self.outlets.send(self.timeline.turn(_TURN_RECORDS, polling=False)[1], self.core)
+        while not self.pipeline.learning and not self.timeline.is_empty:
+            self.sinks.send(self.timeline.turn(_TURN_RECORDS, polling=False)[1], self.pipeline)
         self.checkpoints.take(self.timeline, final=True)
         self._answer()
 
@@ -116,22 +121,22 @@ class Runner:
                 self._take(lesson)
         return bool(lessons)
 
-    def _take(self, lesson: Lesson) -> None:
+    def _take(self, lesson: LearnRequest) -> None:
         if lesson.errand:
             self._unanswered.append((lesson, {}))  # so that it is answered even if this fails
             self._unanswered[-1] = lesson, lesson.errand()
             return
-        core = self.core
-        before = core.totals
-        made, _, fault = core.take(lesson.events, "/learn", "learn")
-        self.outlets.send(made, core)
+        pipeline = self.pipeline
+        before = pipeline.totals
+        made, _, fault = pipeline.take(lesson.events, "/learn", "learn")
+        self.sinks.send(made, pipeline)
         if fault:
-            lesson.done.set_exception(RefusedLesson(*fault))
+            lesson.done.set_exception(RefusedRequest(*fault))
             return
-        counts = core.totals - before
+        counts = pipeline.totals - before
         receipt: dict[str, Any] = {n: counts[n] for n in ("learned", "repeated", "relabelled")}
         predictions = [prediction.as_dict() for prediction in made.objects()]
-        receipt |= {"model_version": core.version, "predictions": predictions}
+        receipt |= {"model_version": pipeline.version, "predictions": predictions}
         self._unanswered.append((lesson, receipt))
 
     def _answer(self) -> None:
@@ -140,12 +145,12 @@ class Runner:
         self._unanswered.clear()
 
 
-def release(core: Core, outlets: Outlets) -> None:
+def release(pipeline: Pipeline, sinks: Sinks) -> None:
     """No label can come any more: learn those that are held, and end every wait."""
     done = False
     while not done:
         made = Predictions()
-        with core.lock:
-            done, core.changed = core.rule.drain(_TURN_RECORDS, made), True
-        outlets.send(made, core)
-    core.notices.after_batch()
+        with pipeline.lock:
+            done, pipeline.changed = pipeline.rule.drain(_TURN_RECORDS, made), True
+        sinks.send(made, pipeline)
+    pipeline.notices.after_batch()

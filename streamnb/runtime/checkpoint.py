@@ -3,10 +3,10 @@
 from typing import Any
 
 from ..state.file import State
-from .core import Core
 from .counters import Counters
-from .outlets import Outlets
-from .publishing import Publisher
+from .pipeline import Pipeline
+from .publisher import Publisher
+from .sinks import Sinks
 from .timeline import Timeline
 
 CHECKPOINT_SECONDS = 1.0
@@ -18,32 +18,37 @@ class Checkpoints:
 
     def __init__(
         self,
-        core: Core,
-        outlets: Outlets,
+        pipeline: Pipeline,
+        sinks: Sinks,
         state: State | None,
         publisher: Publisher | None,
         stored: dict[str, Any],
     ) -> None:
-        self._core, self._outlets, self._state, self._publisher = core, outlets, state, publisher
+        self._pipeline, self._sinks, self._state, self._publisher = (
+            pipeline,
+            sinks,
+            state,
+            publisher,
+        )
         # Those of sources that this run lacks are kept for a later one that has them.
         self.positions: dict[str, Any] = stored.get("positions", {})
         self.timeline: dict[str, Any] = stored.get("timeline", {})
         self._writer = stored.get("writer")  # a run without --publish keeps it for one with it
         self._model: tuple[Any, dict[str, Any] | None] = None, None  # a mark of it, and its state
-        self.counters = Counters(core, stored.get("counters"))
+        self.counters = Counters(pipeline, stored.get("counters"))
         self._due = 0.0
-        self.taken_at = core.wall.time()
+        self.taken_at = pipeline.wall.time()
 
     @property
     def is_due(self) -> bool:
-        return self._core.wall.monotonic() >= self._due
+        return self._pipeline.wall.monotonic() >= self._due
 
     def take(self, timeline: Timeline | None = None, final: bool = False) -> None:
         """The order here is the guarantee: deliver, then commit, then tell others."""
-        core, wall = self._core, self._core.wall
+        pipeline, wall = self._pipeline, self._pipeline.wall
         began = wall.monotonic()
         positions = timeline.positions() if timeline else {}
-        positions |= self._outlets.flush()
+        positions |= self._sinks.flush()
         delivered = wall.monotonic()
         if self._state:
             self.timeline = timeline.export() if timeline else self.timeline
@@ -54,8 +59,8 @@ class Checkpoints:
         self.taken_at = wall.time()
         pause = (wall.monotonic() - delivered) / _CHECKPOINT_SHARE
         self._due = max(began + CHECKPOINT_SECONDS, delivered + min(pause, 30))
-        core.notices.review(core.own_counts, core.counts.stages(), final)
-        core.notices.review_fields(core.learning, final)
+        pipeline.notices.review(pipeline.own_counts, pipeline.counts.stages(), final)
+        pipeline.notices.review_fields(pipeline.learning, final)
 
     def scrub(self, timeline: Timeline | None) -> bool:
         """Take one, and leave no old byte in the state. False if a reader has prevented that."""
@@ -63,7 +68,7 @@ class Checkpoints:
         with self._state.without_copies():
             for _ in range(2 if self._publisher else 1):  # rows leave a topic one snapshot late
                 self.take(timeline, final=True)
-        with self._core.lock:
+        with self._pipeline.lock:
             return self._state.scrub()
 
     @property
@@ -71,37 +76,37 @@ class Checkpoints:
         return bool(self._writer)
 
     def _commit(self, state: State, positions: dict[str, Any], final: bool) -> None:
-        core, publisher = self._core, self._publisher
+        pipeline, publisher = self._pipeline, self._publisher
         moved = any(self.positions.get(name) != new for name, new in positions.items())
         self.positions |= positions
-        if not (moved or core.changed or final):
+        if not (moved or pipeline.changed or final):
             return
-        with core.lock:
-            letters, core.letters, core.changed = core.letters, [], False
-            if core.settings.state or publisher:
-                model, run = self._model_if_changed(final), core.export()
+        with pipeline.lock:
+            letters, pipeline.letters, pipeline.changed = pipeline.letters, [], False
+            if pipeline.settings.state or publisher:
+                model, run = self._model_if_changed(final), pipeline.export()
                 run["counters"] = self.counters.export()
             else:
-                core.stores.tidy()
+                pipeline.stores.tidy()
         if letters:  # they came about on another thread, after the flush
-            self._outlets.reject(letters, core)
-            self.positions |= self._outlets.flush()
-        if not (core.settings.state or publisher):
+            self._sinks.reject(letters, pipeline)
+            self.positions |= self._sinks.flush()
+        if not (pipeline.settings.state or publisher):
             return
         writer = publisher.writer if publisher else self._writer
         run |= {"positions": self.positions.copy(), "timeline": self.timeline, "writer": writer}
-        if core.settings.state:
+        if pipeline.settings.state:
             state.commit({"model": model, "run": run})
         self.counters.committed(run["counters"])
-        if publisher and (core.model.events or core.history or core.totals["learned"]):
-            publisher.committed({"model": self._model[1], "run": run}, core.stores)
+        if publisher and (pipeline.model.events or pipeline.history or pipeline.totals["learned"]):
+            publisher.committed({"model": self._model[1], "run": run}, pipeline.stores)
 
     def _model_if_changed(self, final: bool) -> dict[str, Any] | None:
-        core = self._core
-        mark = core.model.events, core.totals["relabelled"], len(core.model.declared())
+        pipeline = self._pipeline
+        mark = pipeline.model.events, pipeline.totals["relabelled"], len(pipeline.model.declared())
         if mark == self._model[0] and not final:
             return None
-        model = core.model.export()
+        model = pipeline.model.export()
         self._model = mark, model if self._publisher else None
         return model
 

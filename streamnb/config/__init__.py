@@ -1,0 +1,1 @@
+"""The settings: declared once, and parsed from flags, keywords and files."""

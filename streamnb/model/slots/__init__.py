@@ -1,0 +1,1 @@
+"""The models stage: a list of slots, of which the first is the champion."""

@@ -1,0 +1,1 @@
+"""A run's life: start, resume, checkpoint, publish, follow and erase."""
