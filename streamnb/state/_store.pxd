@@ -1,73 +1,11 @@
 cimport cython
 from libc.stdint cimport int64_t, uint32_t, uint64_t
-from libcpp.deque cimport deque
 from libcpp.vector cimport vector
 
-cdef extern from "streamnb/state/store/timers.h" nogil:
-    cdef struct Timer:
-        double time
-        uint64_t serial
-        int64_t page
-        uint32_t offset
-
-    cdef cppclass Timers:
-        bint empty()
-        const Timer& top()
-        void push(const Timer&) except +
-        void pop()
-        void clear()
-        size_t size()
-        void drop_before(int64_t page)
-
-    bint is_earlier(const Timer&, const Timer&)
-
-
-cdef struct Entry:  # followed by its value, its key, and padding to 8 bytes
-    double time
-    uint64_t serial  # orders the entries of one time
-    uint32_t size    # of the value, or REMOVED
-    uint32_t key_size
-
-
-cdef struct Page:
-    char* data  # NULL while it is only on disk
-    uint32_t size
-    uint32_t live  # entries
-    bint ordered   # they lie in the order of their timers
-
-
-cdef struct Shard:
-    uint64_t* slots
-    uint32_t capacity
-    uint32_t used
-
-
-@cython.final
-cdef class Index:
-    cdef Shard shards[256]
-    cdef uint64_t seed
-    cdef uint64_t* first(self, uint64_t code) noexcept
-    cdef uint64_t* next(self, uint64_t code, uint64_t* slot) noexcept
-    cdef int add(self, uint64_t code, uint64_t place) except -1
-    cdef int remove(self, uint64_t code, uint64_t* slot) except -1
-    cdef int resize(self, Shard* shard, uint32_t capacity) except -1
-
-
-@cython.final
-cdef class Log:
-    cdef object disk
-    cdef deque[Page] pages  # the last is open to more entries
-    cdef readonly int64_t first, written  # the first page; the first that is not on disk
-    cdef deque[int64_t] cached
-    cdef int64_t total_bytes, unwritten_bytes, cached_bytes, budget
-    cdef Page* page(self, int64_t number) noexcept
-    cdef int64_t last(self) noexcept
-    cdef Entry* entry(self, int64_t number, uint32_t offset) except NULL
-    cdef int cache(self, int64_t number, bytes body) except -1
-    cdef int keep(self, int64_t number) except -1
-    cdef int add_page(self, size_t capacity) except -1
-    cdef int write(self) except -1
-    cdef int drop(self) except -1
+from streamnb.state.store._entry cimport Entry, key_in, value_in
+from streamnb.state.store._index cimport Index
+from streamnb.state.store._log cimport Log
+from streamnb.state.store._timers cimport Timer, Timers
 
 
 @cython.final
@@ -119,11 +57,3 @@ cdef class Store:
     cdef Timers* earliest(self) noexcept
     cdef int advance(self, Timers* timers) except -1
     cdef int recycle(self, change, double horizon) except -1
-
-
-cdef inline char* value_in(const Entry* entry) noexcept nogil:
-    return <char*>(entry + 1)
-
-
-cdef inline char* key_in(const Entry* entry) noexcept nogil:
-    return <char*>(entry + 1) + (0 if entry.size == 0xFFFFFFFFU else entry.size)

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from ._store import checksum as _checksum
+from ._format2_checksum import checksum as _checksum
 
 
 class Pages:

@@ -1,5 +1,9 @@
-# Numbered pages, added at one end and dropped at the other. A page never changes once it is on
-# disk. Those that are not written yet, and those that are cached, each stay within the budget.
+"""The pages of a keyed store, between memory and disk."""
+
+cimport cython
+from cpython.bytes cimport PyBytes_AS_STRING
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy
 
 
 @cython.final
@@ -12,19 +16,20 @@ cdef class Log:
         for i in range(self.pages.size()):
             free(self.pages[i].data)
 
-    cdef Page* page(self, int64_t number) noexcept:
-        return &self.pages[number - self.first]
+    cdef int load(self, int64_t number) except -1:
+        return self.cache(number, self.disk.read(number))
 
-    cdef int64_t last(self) noexcept:
-        return self.first + <int64_t>self.pages.size() - 1
-
-    cdef Entry* entry(self, int64_t number, uint32_t offset) except NULL:
-        if self.page(number).data == NULL:
-            self.cache(number, self.disk.read(number))
-        return <Entry*>(self.page(number).data + offset)
+    cdef int adopt(self, bytes body) except -1:
+        """Let a page that is on disk already take the place of the open one, which is empty."""
+        cdef int64_t number = last_page(self)
+        free(page_in(self, number).data)
+        page_in(self, number)[0] = Page(NULL, len(body), 0, False)
+        self.total_bytes, self.written = self.total_bytes + len(body), number + 1
+        self.add_page(PAGE_BYTES)
+        return self.cache(number, body)
 
     cdef int cache(self, int64_t number, bytes body) except -1:
-        cdef Page* page = self.page(number)
+        cdef Page* page = page_in(self, number)
         page.data = <char*>malloc(page.size)
         if page.data == NULL:
             raise MemoryError
@@ -36,13 +41,13 @@ cdef class Log:
         cdef Page* old
         while self.cached_bytes > self.budget // 2 and not self.cached.empty():
             if self.cached.front() >= self.first:
-                old = self.page(self.cached.front())
+                old = page_in(self, self.cached.front())
                 self.cached_bytes -= old.size
                 free(old.data)
                 old.data = NULL
             self.cached.pop_front()
         self.cached.push_back(number)
-        self.cached_bytes += self.page(number).size
+        self.cached_bytes += page_in(self, number).size
         return 0
 
     cdef int add_page(self, size_t capacity) except -1:
@@ -55,8 +60,8 @@ cdef class Log:
     cdef int write(self) except -1:
         """Put every page but the open one on disk."""
         cdef Page* page
-        while self.written < self.last():
-            page = self.page(self.written)
+        while self.written < last_page(self):
+            page = page_in(self, self.written)
             self.disk.write(self.written, page.data[:page.size])
             self.unwritten_bytes -= page.size
             self.written += 1

@@ -1,4 +1,8 @@
-# A page's checksum. It is part of the format. zlib's would be a tenth of a late-label run.
+"""The checksum that format 2 gave its pages."""
+
+from cpython.bytes cimport PyBytes_AS_STRING
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memset
 
 
 def checksum(uint64_t number, bytes body not None):
