@@ -4,7 +4,9 @@ import math
 from collections import Counter
 
 from ..errors import shown
-from ._watching import LAYOUT, Check, Spread, Watcher
+from ._checks import Check
+from ._detector import DriftDetector
+from ._distribution import LAYOUT, DistributionCheck
 from .bins import Value, numbers_in, quantile
 
 _TEXTS, _OTHERS, _BINS = LAYOUT
@@ -32,9 +34,9 @@ def _spelled(value: Value) -> str:
     return "a list or object" if value is None else shown(value.decode(errors="ignore"))
 
 
-def bin_names(spread: Spread) -> dict[int, str]:
+def bin_names(values: DistributionCheck) -> dict[int, str]:
     """By each bin's place among the shares."""
-    edges = spread.edges
+    edges = values.edges
     distinct = len({figure(edge, 12) for edge in edges})
     digits = next((n for n in range(3, 12) if len({figure(e, n) for e in edges}) == distinct), 12)
     ends = [figure(edge, digits) for edge in edges]
@@ -43,37 +45,37 @@ def bin_names(spread: Spread) -> dict[int, str]:
         names[place] = (
             f"above {low}" if high is None else low if low == high else f"{low} to {high}"
         )
-    names |= {place: _spelled(text) for place, text in enumerate(spread.texts, _TEXTS)}
+    names |= {place: _spelled(text) for place, text in enumerate(values.texts, _TEXTS)}
     return names | dict(enumerate(_SHAPES, _OTHERS))
 
 
-def _moved(spread: Spread, of_scores: bool = False) -> str:
-    now, usual = numbers_in(spread.latest), numbers_in(spread.sample)
-    if spread.is_stuck and spread.latest and not of_scores:
-        moved = usual and quantile(usual, 0.5) != spread.latest[-1]
+def _moved(values: DistributionCheck, of_scores: bool = False) -> str:
+    now, usual = numbers_in(values.latest), numbers_in(values.sample)
+    if values.is_stuck and values.latest and not of_scores:
+        moved = usual and quantile(usual, 0.5) != values.latest[-1]
         was = f"; the median was {figure(quantile(usual, 0.5))}" if moved else ""
-        return f"stuck at {_spelled(spread.latest[-1])} for {spread.run:,} records{was}"
-    if 2 * len(now) > len(spread.latest) and usual:
+        return f"stuck at {_spelled(values.latest[-1])} for {values.run:,} records{was}"
+    if 2 * len(now) > len(values.latest) and usual:
         median, before = figure(quantile(now, 0.5)), figure(quantile(usual, 0.5))
         inside = quantile(usual, 0.3) <= quantile(now, 0.5) <= quantile(usual, 0.7)
         if median != before and not inside:
             return f"median {median}, was {before}"
-    shares = spread.shares()
+    shares = values.shares()
     gains = [share - mean for share, _, mean in shares]
     place = max(range(_BINS), key=lambda i: max(gains[i], -0.9 * gains[i]))  # a rise wins a tie
-    name, (share, _, mean) = bin_names(spread)[place], shares[place]
-    strangers = Counter(v for v in spread.latest if isinstance(v, bytes) and v not in spread.texts)
+    name, (share, _, mean) = bin_names(values)[place], shares[place]
+    strangers = Counter(v for v in values.latest if isinstance(v, bytes) and v not in values.texts)
     if place >= _OTHERS and strangers:
         name += f", such as {_spelled(strangers.most_common(1)[0][0])},"
     return f"{'a score ' * of_scores}{name} in {_percent(share)} of records, was {_percent(mean)}"
 
 
-def _loss(watcher: Watcher) -> str:
-    now, _, usual = watcher.loss.losses()
+def _loss(detector: DriftDetector) -> str:
+    now, _, usual = detector.loss.losses()
     return f"{figure(now)}, was {figure(usual)}"
 
 
-def fired(check: Check, watcher: Watcher) -> tuple[str, str | None, str]:
+def fired(check: Check, detector: DriftDetector) -> tuple[str, str | None, str]:
     """The kind, the field and the message of the alert that this check has just raised."""
     kind, field = _KINDS.get(check.kind, check.kind), check.field
     share, _, usual = check.shares()[0]
@@ -83,18 +85,18 @@ def fired(check: Check, watcher: Watcher) -> tuple[str, str | None, str]:
         case "missing" | "needed" | "carried":
             text = f"missing from {_percent(1 - share)} of records, was {_percent(1 - usual)}"
         case "silence":
-            silence = watcher.silence
+            silence = detector.silence
             text = f"none for {silence.records:,} records, was at most {silence.longest:,.0f}"
         case "rejections":
-            field, (_, example) = max(watcher.reasons.items(), key=lambda item: item[1][0])
+            field, (_, example) = max(detector.reasons.items(), key=lambda item: item[1][0])
             text = f"{_percent(share)} of records, was {_percent(usual)}. For example: {example}"
         case "quality":
-            text = _loss(watcher)
+            text = _loss(detector)
         case _:
-            assert isinstance(check, Spread)
+            assert isinstance(check, DistributionCheck)
             text = _moved(check, kind == "predictions" and bool(check.edges))
-            if kind == "labels" and watcher.loss.ready and watcher.loss.losses()[0]:
-                text += f"; log loss {_loss(watcher)}"
+            if kind == "labels" and detector.loss.ready and detector.loss.losses()[0]:
+                text += f"; log loss {_loss(detector)}"
     return kind, field or (None if kind in _SUBJECTS else field), f"{_subject(kind, field)}: {text}"
 
 

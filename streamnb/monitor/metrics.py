@@ -1,5 +1,6 @@
 """How good the predictions have been: over all labelled records, and over the latest ones."""
 
+import uuid
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -7,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import erasure
 from ._tally import WINDOW as WINDOW
-from ._tally import Tally
+from ._tally import MetricSums
 
 
-def _report(tally: Tally) -> dict[str, Any] | None:
+def _report(tally: MetricSums) -> dict[str, Any] | None:
     confusion: dict[str, dict[str, float]] = {}
     actual: Counter[str] = Counter()
     predicted: Counter[str] = Counter()
@@ -59,7 +61,7 @@ def areas(scores: NDArray[np.float64]) -> dict[str, float | None]:
 
 class Metrics:
     def __init__(self, positive: str | None, stored: Mapping[str, Any] | None = None) -> None:
-        self.observer = tally = Tally(positive)
+        self.observer = tally = MetricSums(positive)
         if stored:
             same = stored["positive"] == positive  # otherwise the stored scores are another class's
             tally.restore(stored["confusion"], stored["recent"] if same else [])
@@ -79,9 +81,18 @@ class Metrics:
         return _report(self.observer)
 
     def recent(self) -> dict[str, Any] | None:
-        tally = Tally(self.observer.positive)
+        tally = MetricSums(self.observer.positive)
         tally.add(self.observer.recent())
         return _report(tally)
+
+    def texts(self) -> set[str]:
+        """Its classes, whole and word by word."""
+        return set(erasure.texts_in(list(self.observer.numbers)))
+
+    def erase(self, gone: set[str], held: set[str]) -> None:
+        """A class in `gone` loses its name, and keeps its counts."""
+        for label in gone.intersection(self.observer.numbers):
+            self.observer.rename(label, f"(erased {uuid.uuid4().hex[:8]})")
 
     def export(self) -> dict[str, Any]:
         tally = self.observer

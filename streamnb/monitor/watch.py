@@ -4,11 +4,15 @@ import math
 from collections import Counter, deque
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 from ..records.fields import selection
-from . import messages
-from ._watching import Check, Track, Trend, Watcher
+from . import erasure, messages
+from ._checks import Check
+from ._detector import DriftDetector, FieldChecks
+from ._distribution import DistributionCheck
+from ._tally import Trend
 from .bins import numbers_in, quantile
 
 ALERT_FIELDS = ("time", "source", "kind", "field", "state", "message")
@@ -39,10 +43,10 @@ class Watch:
 
     def __init__(self, settings: Any, learning: bool, stored: Mapping[str, Any] | None) -> None:
         self._positive = settings.positive
-        self._watcher = Watcher(settings, learning, self._tell)
+        self._detector = DriftDetector(settings, learning, self._tell)
         ours = stored if stored and learning else {}
         self.trend = Trend(settings.positive, ours.get("trend"))
-        self.observers = [self._watcher, self.trend]
+        self.observers = [self._detector, self.trend]
         self._firing: dict[str, Alert] = dict(ours.get("firing", {}))
         self._latest: deque[Alert] = deque(ours.get("latest", ()), _REMEMBERED)
         self.unsent: deque[Alert] = deque(ours.get("unsent", ()))
@@ -51,39 +55,39 @@ class Watch:
             self._restore(stored, settings, learning)
 
     def _checks(self) -> dict[str, Check]:
-        w = self._watcher
+        w = self._detector
         checks = [w.ids, w.times, w.carried, w.refusals, *w.keys]
         checks += [w.scores, w.mix, w.silence, w.loss]
-        checks += [check for t in list(w.tracks.values()) for check in (t.presence, t.spread)]
+        checks += [check for t in list(w.tracks.values()) for check in (t.presence, t.values)]
         return {_key(check): check for check in checks}
 
     def _restore(self, stored: Mapping[str, Any], settings: Any, learning: bool) -> None:
-        watcher = self._watcher
+        detector = self._detector
         wanted = selection(settings.select, settings.ignore, ())
         for name in stored["fields"]:
             if wanted(name) and name not in settings.special_fields:
-                watcher.track(name)
+                detector.track(name)
         restored = set()
         for key, check in self._checks().items():
             inherited = check.kind in ("missing", "shift", "rejections")
-            outdated = check is watcher.scores and stored["positive"] != settings.positive
+            outdated = check is detector.scores and stored["positive"] != settings.positive
             if key in stored["checks"] and (learning or inherited) and not outdated:
                 check.restore(stored["checks"][key])
                 restored.add(key)
                 if not learning:
                     check.start_afresh()
         if learning:
-            watcher.tallies = stored["tallies"]
-            watcher.reasons.update(stored["reasons"])
+            detector.tallies = stored["tallies"]
+            detector.reasons.update(stored["reasons"])
         for key in [key for key in self._firing if key not in restored]:
             alert = self._firing.pop(key)
-            time = stamp(watcher.tallies["now"]) or alert["time"]
+            time = stamp(detector.tallies["now"]) or alert["time"]
             message = f"{alert['field'] or alert['kind']}: no longer watched"
             self._add(alert | {"time": time, "state": "resolved", "message": message})
 
     def _tell(self, check: Check, change: str, lane: str, place: int, time: float) -> None:
         if change == "fired":
-            kind, field, message = messages.fired(check, self._watcher)
+            kind, field, message = messages.fired(check, self._detector)
         else:
             earlier = self._firing.pop(_key(check))
             kind, field = earlier["kind"], earlier["field"]
@@ -98,7 +102,7 @@ class Watch:
 
     def _add(self, alert: Alert) -> Alert:
         self.unsent.append({name: alert[name] for name in ALERT_FIELDS})
-        self._latest.append(alert | {"records": self._watcher.records})
+        self._latest.append(alert | {"records": self._detector.records})
         return self._latest[-1]
 
     def alerts(self) -> dict[str, list[Alert]]:
@@ -116,20 +120,38 @@ class Watch:
 
     def fields(self) -> dict[str, Any]:
         """Each field's recent distribution beside its usual one."""
-        tracks = list(self._watcher.tracks.items())
+        tracks = list(self._detector.tracks.items())
         keys: dict[str, Any] = {
             str(check.field): {"present": _presence(check), "bins": [], "quantiles": []}
-            for check in self._watcher.keys
+            for check in self._detector.keys
         }
         return keys | {name: _described(track) for name, track in tracks}
 
+    def texts(self) -> set[str]:
+        """All that it may hold, whole and word by word."""
+        return set(erasure.texts_in(self.export()))
+
+    def erase(self, gone: set[str], held: set[str]) -> None:
+        """No model has the texts in `gone` any more, and one still has those in `held`."""
+        detector = self._detector
+        detector.reasons.clear()
+        detector.drop(gone.intersection(detector.tracks))
+        checks = self._checks()
+        for check in checks.values():
+            if isinstance(check, DistributionCheck):
+                erasure.mask_sample(check, gone, held)
+        worded = partial(erasure.reworded, gone)
+        self._firing = {key: worded(alert) for key, alert in self._firing.items() if key in checks}
+        self._latest = deque(map(worded, self._latest), _REMEMBERED)
+        self.unsent = deque(map(worded, self.unsent))
+
     def export(self) -> dict[str, Any]:
-        watcher = self._watcher
+        detector = self._detector
         return {
             "positive": self._positive,
-            "tallies": watcher.tallies,
-            "reasons": {field: entry[:] for field, entry in watcher.reasons.items()},
-            "fields": list(watcher.tracks),
+            "tallies": detector.tallies,
+            "reasons": {field: entry[:] for field, entry in detector.reasons.items()},
+            "fields": list(detector.tracks),
             "checks": {key: check.export() for key, check in self._checks().items()},
             "trend": self.trend.export(),
             "firing": dict(self._firing),
@@ -149,16 +171,16 @@ def _presence(check: Check) -> dict[str, float] | None:
     return {"recent": round(recent, 4), "usual": round(usual, 4)} if check.ready else None
 
 
-def _described(track: Track) -> dict[str, Any]:
-    spread = track.spread
-    shares = spread.shares()
-    names = messages.bin_names(spread) if spread.ready else {}
+def _described(track: FieldChecks) -> dict[str, Any]:
+    values = track.values
+    shares = values.shares()
+    names = messages.bin_names(values) if values.ready else {}
     bins = [
         {"name": name, "recent": round(shares[i][1], 4), "usual": round(shares[i][2], 4)}
         for i, name in names.items()
         if max(shares[i][1:]) >= 0.0005
     ]
-    numbers = numbers_in(spread.sample or spread.latest)
+    numbers = numbers_in(values.sample or values.latest)
     return {
         "present": _presence(track.presence),
         "bins": bins,

@@ -1,39 +1,21 @@
-# What every check does: count over a window, compare with the usual shares, and fire or resolve.
+"""What every check does: count over a window, compare with the usual shares, and fire or resolve.
+
+Evidence is a log likelihood ratio, against the nearest share that is tolerated.
+"""
+
+cimport cython
+from libc.math cimport NAN, isnan, log, sqrt
+from libc.string cimport memset
 
 cdef enum:
-    WINDOW_SIZE = 200
     WARM_WINDOWS = 3  # are learned before the first is judged
     SETTLED_WINDOWS = 10  # are learned before it is thinned
     CALM_WINDOWS = 4  # in a row resolve an alert
     LASTING_RECORDS = 50_000  # a change that lasts for so many, and for a week, is the new usual
     ONSETS = 8
 
-# Evidence is a log likelihood ratio, against the nearest share that is tolerated.
-cdef double ODD = 1, CONVINCING = 10, CERTAIN = 100
 cdef double DAY = 86400, WEEK = 7 * DAY
-
-cdef enum Change:
-    UNCHANGED, FIRED, RESOLVED, ACCEPTED
-
-CHANGES = (None, "fired", "resolved", "accepted")
-
-
-cdef struct Band:  # one share
-    double count, held  # in this window, and in the one before
-    double recent, mean
-    double low, high    # the extremes that it has reached, beyond what chance explains
-
-
-cdef struct Standing:
-    double size, held_size, weight  # of this window, the one before, and all that are learned
-    int64_t windows
-    double born, closed_at  # event times, or NaN
-    double evidence
-    int64_t strikes, calm   # odd windows in a row; while it fires, the others
-    bint firing, excused
-    bint thinned            # it is shown only the records that are sampled
-    int64_t fired_record
-    double onset
+cdef double WORST_LOSS = -log(1e-6)
 
 
 cdef inline double surprise(double share, double expected) noexcept nogil:
@@ -43,10 +25,6 @@ cdef inline double surprise(double share, double expected) noexcept nogil:
         (share * log(share / expected) if share > 0 else 0)
         + ((1 - share) * log((1 - share) / (1 - expected)) if share < 1 else 0)
     )
-
-
-cdef inline double with_odds(double share, double factor) noexcept nogil:
-    return share * factor / (1 - share + share * factor)
 
 
 cdef inline double bound(double share, double size, double z) noexcept nogil:
@@ -59,13 +37,6 @@ cdef inline double bound(double share, double size, double z) noexcept nogil:
 cdef class Check:
     """A window is learned one window late, so that the start of a fault never becomes usual."""
 
-    cdef readonly str kind, field
-    cdef vector[double] numbers
-    cdef Band* bands  # they lie in `numbers`
-    cdef Py_ssize_t width
-    cdef Standing at
-    cdef list onsets  # the times at which it last turned odd enough to fire
-
     def __init__(self, str kind, str field, Py_ssize_t width=1):
         self.kind, self.field, self.width, self.onsets = kind, field, width, []
         self.numbers.resize(width * sizeof(Band) // sizeof(double))
@@ -76,7 +47,7 @@ cdef class Check:
         cdef Py_ssize_t i
         for i in range(self.width):
             self.bands[i] = Band(0, 0, 0, 0, 1, 0)
-        memset(&self.at, 0, sizeof(Standing))
+        memset(&self.at, 0, sizeof(CheckState))
         self.at.born = self.at.closed_at = self.at.onset = NAN
         return 0
 
@@ -87,10 +58,7 @@ cdef class Check:
     cdef bint can_be_thinned(self) noexcept:
         return self.at.windows >= SETTLED_WINDOWS and not (self.at.strikes or self.at.firing)
 
-    cdef inline bint wants(self, bint sampled) noexcept:
-        return sampled or not self.at.thinned
-
-    cdef inline double above(self, Py_ssize_t i, double factor, double margin) noexcept:
+    cdef double above(self, Py_ssize_t i, double factor, double margin) noexcept:
         cdef Band* band = self.bands + i
         cdef double share = band.count / self.at.size
         if share <= band.mean + margin:
@@ -98,16 +66,13 @@ cdef class Check:
         cdef double most = with_odds(max(band.mean, band.high), factor) + margin
         return self.at.size * surprise(share, most) if share > most else 0
 
-    cdef inline double below(self, Py_ssize_t i, double least) noexcept:
+    cdef double below(self, Py_ssize_t i, double least) noexcept:
         cdef double share = self.bands[i].count / self.at.size
         return self.at.size * surprise(share, least) if share < least else 0
 
-    cdef inline double lowest(self, Py_ssize_t i) noexcept:
-        return min(self.bands[i].mean, self.bands[i].low)
-
     cdef Change judge(self, double now, int64_t records) except *:
         """The window is full. `now` is NaN where records have no times."""
-        cdef Standing* at = &self.at
+        cdef CheckState* at = &self.at
         cdef double step = now - at.closed_at, evidence = 0
         at.born, at.closed_at = now if isnan(at.born) else at.born, now
         if at.size and at.windows >= WARM_WINDOWS:
@@ -143,7 +108,7 @@ cdef class Check:
         return False
 
     cdef int learn(self, double fading) except -1:
-        cdef Standing* at = &self.at
+        cdef CheckState* at = &self.at
         cdef double size = at.held_size, share
         cdef Band* band
         cdef Py_ssize_t i
@@ -170,7 +135,9 @@ cdef class Check:
         cdef double size = self.at.size, each = 1 / max(size, 1.)
         cdef double pull = min(0.5, size / (2 * WINDOW_SIZE)) if self.at.windows else 1
         cdef Band* band
-        for i in range(self.width if size else 0):
+        if not size:
+            return 0
+        for i in range(self.width):
             band = self.bands + i
             if band.count or band.recent:
                 band.recent += pull * (band.count * each - band.recent)
@@ -199,3 +166,61 @@ cdef class Check:
         self.clear()
         self.at.firing = self.at.excused = self.at.thinned = False
         self.at.held_size = self.at.evidence = self.at.strikes = self.at.calm = 0
+
+
+@cython.final
+cdef class PresenceCheck(Check):
+    """The share of records that have a field."""
+
+    cdef bint is_usual(self) noexcept:
+        """A field that is in fewer records is not missed, and can still be new."""
+        return self.bands.mean >= 0.1
+
+    cdef double evidence(self, bint young) except -1:
+        if self.is_usual():
+            return self.below(0, self.lowest(0) * (0.2 if young else 0.7))
+        return self.above(0, 1, 0.3) if self.kind == "missing" else 0
+
+
+@cython.final
+cdef class RejectionCheck(Check):
+    cdef double evidence(self, bint young) except -1:
+        return self.above(0, 3, 0.02)
+
+
+@cython.final
+cdef class LossCheck(Check):
+    """It is judged on the probability that the label was not given, which one bad miss cannot
+    sway. The second band has the log loss, as a share of WORST_LOSS, for people to read."""
+
+    cdef void add(self, double given) noexcept:
+        self.at.size += 1
+        self.bands[0].count += 1 - given
+        self.bands[1].count -= log(max(given, 1e-6)) / WORST_LOSS
+
+    cdef double evidence(self, bint young) except -1:
+        return self.above(0, 3, 0.04) if young else self.above(0, 2, 0.02)
+
+    def losses(self):
+        return [share * WORST_LOSS for share in self.shares()[1]]
+
+
+@cython.final
+cdef class SilenceCheck(Check):
+    """Labels may come in batches, so it compares the wait for one with the longest wait so far."""
+
+    cdef int restart(self) except -1:
+        self.labels = self.records = 0
+        self.longest = 0
+        return Check.restart(self)
+
+    cdef double evidence(self, bint young) except -1:
+        regular = self.labels >= WINDOW_SIZE and self.longest
+        return CERTAIN if regular and self.records > max(2 * WINDOW_SIZE, 4 * self.longest) else 0
+
+    def export(self):
+        return Check.export(self) | {"waits": [self.records, self.longest, self.labels]}
+
+    def restore(self, stored):
+        Check.restore(self, stored)
+        self.records, self.longest, self.labels = stored["waits"]

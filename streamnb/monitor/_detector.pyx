@@ -1,5 +1,24 @@
-# Feeds each record to the checks, and ends their windows. A check that is calm is thinned: only one
-# record in four is looked at, until a window seems odd.
+"""Feeds each record to the checks, and ends their windows.
+
+A check that is calm is thinned: only one record in four is looked at, until a window seems odd.
+"""
+
+cimport cython
+from cpython.list cimport PyList_GET_ITEM
+from libc.math cimport NAN, isnan
+from libc.stdint cimport int16_t, int64_t, uint64_t
+from libcpp.vector cimport vector
+
+from streamnb.model.slots._verdict cimport Outcome, Verdict
+from streamnb.monitor._checks cimport (
+    ACCEPTED, UNCHANGED, WINDOW_SIZE, Change, Check, LossCheck, PresenceCheck, RejectionCheck, SilenceCheck, CheckState,
+)
+from streamnb.monitor._distribution cimport DistributionCheck
+from streamnb.monitor._observers cimport Observer
+from streamnb.records._cells cimport BLANK, Cell, Field
+from streamnb.records._events cimport Event
+
+from streamnb.errors import field_of
 
 cdef enum:
     WATCHED_FIELDS = 256
@@ -7,6 +26,7 @@ cdef enum:
     UNLOOKED = -1
     UNWATCHED = -2
 
+CHANGES = (None, "fired", "resolved", "accepted")
 SCORE_EDGES = [0.01, 0.1, 0.5, 0.9]
 
 
@@ -16,17 +36,17 @@ cdef inline bint is_sampled(uint64_t number) noexcept:
 
 
 @cython.final
-cdef class Track:
+cdef class FieldChecks:
     """One feature's checks."""
 
-    cdef readonly Presence presence
-    cdef readonly Spread spread
+    cdef readonly PresenceCheck presence
+    cdef readonly DistributionCheck values
 
     def __init__(self, str name):
-        self.presence, self.spread = Presence("missing", name), Spread("shift", name)
+        self.presence, self.values = PresenceCheck("missing", name), DistributionCheck("shift", name)
 
 
-cdef struct Tallies:
+cdef struct WindowCounts:
     int64_t records, labels
     int64_t scored, sampled, refused  # in this window
     bint thinned             # every field is
@@ -36,20 +56,20 @@ cdef struct Tallies:
 
 
 @cython.final
-cdef class Watcher(Observer):
+cdef class DriftDetector(Observer):
     """It calls `tell(check, change, lane, place, time)` while the window is still there to see."""
 
     cdef object tell
-    cdef Tallies at
+    cdef WindowCounts at
     cdef readonly dict tracks  # by name
     cdef list listed
     cdef vector[int16_t] places  # in `listed`, by a field's index
     cdef readonly list keys      # the presence of each field that names an entity or a key
-    cdef readonly Presence ids, times, carried
-    cdef readonly Refusals refusals
-    cdef readonly Spread scores, mix
-    cdef readonly Silence silence
-    cdef readonly Loss loss
+    cdef readonly PresenceCheck ids, times, carried
+    cdef readonly RejectionCheck refusals
+    cdef readonly DistributionCheck scores, mix
+    cdef readonly SilenceCheck silence
+    cdef readonly LossCheck loss
     cdef readonly dict reasons  # of this window's refusals: [count, an example], by field
     cdef bint learning, holding
 
@@ -57,12 +77,12 @@ cdef class Watcher(Observer):
         self.tell, self.learning, self.tracks, self.listed, self.reasons = tell, learning, {}, [], {}
         self.holding = learning and bool(settings.label_delay or settings.label_time)
         self.at.now = self.at.trouble_from = self.at.trouble_until = NAN
-        self.keys = [Presence("missing", name) for name in settings.key_fields]
-        self.ids, self.times = Presence("needed", settings.id), Presence("needed", settings.time)
-        self.carried, self.silence = Presence("carried", settings.label), Silence("silence", settings.label)
-        self.refusals, self.loss = Refusals("rejections", None), Loss("quality", None, 2)
-        self.scores = Spread("predictions", None, SCORE_EDGES if settings.positive else None)
-        self.mix = Spread("labels", settings.label)
+        self.keys = [PresenceCheck("missing", name) for name in settings.key_fields]
+        self.ids, self.times = PresenceCheck("needed", settings.id), PresenceCheck("needed", settings.time)
+        self.carried, self.silence = PresenceCheck("carried", settings.label), SilenceCheck("silence", settings.label)
+        self.refusals, self.loss = RejectionCheck("rejections", None), LossCheck("quality", None, 2)
+        self.scores = DistributionCheck("predictions", None, SCORE_EDGES if settings.positive else None)
+        self.mix = DistributionCheck("labels", settings.label)
 
     @property
     def records(self):
@@ -78,8 +98,8 @@ cdef class Watcher(Observer):
 
     def track(self, str name):
         """Watch one more feature. So far, no record has had it."""
-        cdef Track track = Track(name)
-        cdef Standing* at = &track.presence.at
+        cdef FieldChecks track = FieldChecks(name)
+        cdef CheckState* at = &track.presence.at
         at.windows, at.weight = self.refusals.at.windows, self.refusals.at.weight
         at.born = self.refusals.at.born
         self.tracks[name] = track
@@ -105,8 +125,8 @@ cdef class Watcher(Observer):
             place = self.places[index] if index < self.places.size() else UNLOOKED
             if place == UNLOOKED:
                 place = self.look_up(<Field>cells[i].field)
-            if place >= 0 and (<Track>PyList_GET_ITEM(self.listed, place)).spread.wants(sampled):
-                (<Track>PyList_GET_ITEM(self.listed, place)).spread.add(cells + i)
+            if place >= 0 and (<FieldChecks>PyList_GET_ITEM(self.listed, place)).values.wants(sampled):
+                (<FieldChecks>PyList_GET_ITEM(self.listed, place)).values.add(cells + i)
         return 0
 
     cdef int scored(self, Event event, Py_ssize_t own, Verdict verdict) except -1:
@@ -116,7 +136,7 @@ cdef class Watcher(Observer):
         if sampled or not self.at.thinned:
             self.count(event.cells.data(), own, sampled)
         for i in range(len(self.keys)):
-            (<Presence>PyList_GET_ITEM(self.keys, i)).bands.count += event.named[i].kind != BLANK
+            (<PresenceCheck>PyList_GET_ITEM(self.keys, i)).bands.count += event.named[i].kind != BLANK
         self.ids.bands.count += not event.id.empty()
         self.carried.bands.count += event.label is not None
         if not isnan(event.t):
@@ -165,7 +185,7 @@ cdef class Watcher(Observer):
         check.clear()
         return 2 if check.at.firing else check.at.strikes > 0
 
-    cdef int close_presence(self, Presence presence, tuple where) except -1:
+    cdef int close_presence(self, PresenceCheck presence, tuple where) except -1:
         presence.at.size = self.at.scored
         return self.close(presence, where)
 
@@ -184,21 +204,21 @@ cdef class Watcher(Observer):
         return cause
 
     cdef int end_window(self, tuple where) except -1:
-        cdef Track track
-        cdef Presence presence
+        cdef FieldChecks track
+        cdef PresenceCheck presence
         cdef int cause = 0
         cdef bint thinned, calm
         for track in self.listed:
-            presence, thinned = track.presence, track.spread.at.thinned or self.at.thinned
+            presence, thinned = track.presence, track.values.at.thinned or self.at.thinned
             presence.at.size = self.at.sampled if thinned else self.at.scored
-            presence.bands.count = min(track.spread.at.size, presence.at.size)
+            presence.bands.count = min(track.values.at.size, presence.at.size)
             cause = max(cause, self.close(presence, where))
         self.at.thinned = True
         for track in self.listed:
-            cause = max(cause, self.close(track.spread, where))
+            cause = max(cause, self.close(track.values, where))
             calm = not (track.presence.at.strikes or track.presence.at.firing)
-            track.spread.at.thinned = calm and track.spread.can_be_thinned()
-            self.at.thinned &= track.spread.at.thinned
+            track.values.at.thinned = calm and track.values.can_be_thinned()
+            self.at.thinned &= track.values.at.thinned
         self.at.thinned &= len(self.listed) > 0
         for presence in self.keys:
             if presence.field in self.tracks:
@@ -223,7 +243,7 @@ cdef class Watcher(Observer):
             self.at.trouble_until = self.at.now
 
     cdef int close_others(self, tuple where) except -1:
-        cdef Presence presence
+        cdef PresenceCheck presence
         for presence in (self.ids, self.times, self.carried):
             if presence.field is None or (presence is self.carried and not self.holding):
                 presence.bands.count = 0
@@ -239,11 +259,18 @@ cdef class Watcher(Observer):
 
     cdef int drop_rare_fields(self) except -1:
         """Make room, where words or ids come as the names of fields."""
-        cdef Track track
+        cdef FieldChecks track
+        rare = []
         for track in self.listed:
-            if max(track.presence.bands.mean, track.presence.bands.recent) < USUALLY / 2:
-                if not (track.presence.at.firing or track.spread.at.firing):
-                    del self.tracks[track.presence.field]
+            if max(track.presence.bands.mean, track.presence.bands.recent) < 0.05:
+                if not (track.presence.at.firing or track.values.at.firing):
+                    rare.append(track.presence.field)
+        self.drop(rare)
+        return 0
+
+    def drop(self, names):
+        """Watch these fields no more."""
+        for name in names:
+            del self.tracks[name]
         self.listed = list(self.tracks.values())
         self.places.clear()
-        return 0

@@ -1,26 +1,22 @@
-# The check of a distribution. bins.py chooses its bins, from a sample.
+"""The check of a distribution. bins.py chooses its bins, from a sample."""
 
-cdef enum:  # the bands: the bins of numbers, of common texts and of other values, then two more
-    TEXTS = 16
-    OTHERS = TEXTS + 16  # with small letters; with capitals only; with no letters; no text
-    BINS = OTHERS + 4
-    CHANGED = BINS       # the value differs from the one before
-    MOVED = BINS + 1     # so does its bin
+cimport cython
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
+from libc.math cimport INFINITY, isnan
+from libc.string cimport memcpy, memset
+
+from streamnb.monitor._checks cimport CERTAIN, ODD, WINDOW_SIZE, Band, with_odds
+from streamnb.records._cells cimport BOOLEAN, TEXT, has_number, hash_of
+
+from streamnb.monitor import bins
 
 cdef enum:
     SAMPLE_SIZE = 256
     PREFIX_BYTES = 40  # texts are told apart by their start
-    SLOTS = 64
 
 LAYOUT = TEXTS, OTHERS, BINS
 
-
-cdef struct Temper:  # how far a share may go: a factor in its odds, and then a margin
-    double factor, margin, young_factor, young_margin
-    double stuck  # the evidence at which a run of one value counts as stuck
-    bint of_field
-
-cdef Temper FIELD = Temper(3, 0.1, 20, 0.3, 12, True), CLASSES = Temper(3, 0.1, 5, 0.2, 30, False)
+cdef Tolerance FIELD = Tolerance(3, 0.1, 20, 0.3, 12, True), CLASSES = Tolerance(3, 0.1, 5, 0.2, 30, False)
 
 
 cdef inline Py_ssize_t shape_of(const char* text, Py_ssize_t size) noexcept nogil:
@@ -34,21 +30,10 @@ cdef inline Py_ssize_t shape_of(const char* text, Py_ssize_t size) noexcept nogi
 
 
 @cython.final
-cdef class Spread(Check):
-    cdef Temper temper
-    cdef double limits[TEXTS]
-    cdef uint64_t hashes[SLOTS]
-    cdef uint8_t places[SLOTS]  # 0 where a slot is free
-    cdef bint fitted, fixed, keeping
-    cdef uint64_t last
-    cdef Py_ssize_t last_bin
-    cdef readonly int64_t run  # of equal values
-    cdef double longest, held_run
-    cdef readonly list edges, texts
-    cdef readonly list sample, latest  # of usual values, and of this window's
-
+cdef class DistributionCheck(Check):
     def __init__(self, str kind, str field, edges=None):
-        self.temper, self.fixed, self.edges = FIELD if kind == "shift" else CLASSES, bool(edges), edges
+        self.tolerance = FIELD if kind == "shift" else CLASSES
+        self.fixed, self.edges = bool(edges), edges
         Check.__init__(self, kind, field, BINS + 2)
 
     cdef int restart(self) except -1:
@@ -90,7 +75,7 @@ cdef class Spread(Check):
         )
         return 0
 
-    cdef inline int add_number(self, double number) except -1:
+    cdef int add_number(self, double number) except -1:
         cdef uint64_t mark
         cdef const double* edges = self.limits
         cdef Py_ssize_t bin = 4 * (<int>(number > edges[3]) + <int>(number > edges[7]) + <int>(number > edges[11]))
@@ -99,7 +84,7 @@ cdef class Spread(Check):
         self.count(bin, mark)
         return self.keep(number) if self.keeping else 0
 
-    cdef inline int add_text(self, const char* text, Py_ssize_t size) except -1:
+    cdef int add_text(self, const char* text, Py_ssize_t size) except -1:
         cdef Py_ssize_t start = min(size, <Py_ssize_t>PREFIX_BYTES)
         cdef uint64_t mark = hash_of(text, start, 0)
         cdef Py_ssize_t slot = mark % SLOTS
@@ -110,12 +95,12 @@ cdef class Spread(Check):
         self.count(self.places[slot] or OTHERS + shape_of(text, start), mark)
         return self.keep(text[:start]) if self.keeping else 0
 
-    cdef inline int add_label(self, str label) except -1:
+    cdef int add_label(self, str label) except -1:
         cdef Py_ssize_t size
         cdef const char* text = PyUnicode_AsUTF8AndSize(label, &size)
         return self.add_text(text, size)
 
-    cdef inline int add(self, const Cell* cell) except -1:
+    cdef int add(self, const Cell* cell) except -1:
         if has_number(cell):
             return self.add_number(cell.number)
         if cell.kind == TEXT:
@@ -145,23 +130,23 @@ cdef class Spread(Check):
         a change, the other half being the changes back to the most common value."""
         cdef Band* changes = self.bands + CHANGED
         cdef double chance = min(changes.mean, 1.5 * changes.low) / 2
-        cdef double needed = self.temper.stuck * (1.5 if young else 1) / max(chance, 1e-9)
+        cdef double needed = self.tolerance.stuck * (1.5 if young else 1) / max(chance, 1e-9)
         return self.run / max(needed, 1.5 * self.longest, 1.5 * WINDOW_SIZE)
 
     cdef double evidence(self, bint young) except -1:
-        cdef Temper* temper = &self.temper
-        if temper.of_field and (young or isnan(self.at.born)):
+        cdef Tolerance* tolerance = &self.tolerance
+        if tolerance.of_field and (young or isnan(self.at.born)):
             if self.is_slow() or (young and not self.bands[CHANGED].mean):
                 return 0
-        cdef double factor = temper.young_factor if young else temper.factor
+        cdef double factor = tolerance.young_factor if young else tolerance.factor
         cdef double commonest = 0, stuck = self.stuck(young)
         cdef double most = CERTAIN if stuck >= 1 else 2 * ODD if stuck > 0.6 else 0
         cdef Py_ssize_t i
         for i in range(BINS):
             commonest = max(commonest, self.bands[i].mean)
         # In a field that is mostly zero, it is the other values that tell.
-        cdef double margin = temper.young_margin if young else temper.margin
-        margin *= max(1 - commonest, 0.04 if temper.of_field else 0.2)
+        cdef double margin = tolerance.young_margin if young else tolerance.margin
+        margin *= max(1 - commonest, 0.04 if tolerance.of_field else 0.2)
         for i in range(BINS):
             if self.bands[i].count > self.bands[i].mean * self.at.size:
                 most = max(most, self.above(i, factor, margin))
@@ -221,3 +206,9 @@ cdef class Spread(Check):
     def start_afresh(self):
         Check.start_afresh(self)
         self.run = 0
+
+    def mask(self, masked):
+        """Put `masked(value)` in place of each value that it holds."""
+        self.sample, self.latest = list(map(masked, self.sample)), list(map(masked, self.latest))
+        if self.fitted:
+            self.use(self.edges, list(map(masked, self.texts)))
