@@ -9,8 +9,12 @@ import msgspec
 
 from ..config.settings import KEY as KEY
 from ..config.settings import Settings as Settings
+from ..monitor.watch import ALERT_FIELDS as ALERT_FIELDS
 from ..records.decoding import Record as Record
 from ..records.decoding import Unreadable as Unreadable
+from ..state.packing import pack as pack
+from ..state.packing import unpack as unpack
+from ..state.storage import FORMAT_VERSION as FORMAT_VERSION
 
 _WHOLE_VALUE_KINDS = ("multinomial", "bernoulli", "complement", "ignore")
 
@@ -135,7 +139,10 @@ class SteeredSource(Source, Protocol):
 
 
 class Sink(Protocol):
-    """Opened at its stored position, written to and flushed at each checkpoint, then closed."""
+    """Opened at its stored position, written to and flushed at each checkpoint, then closed.
+
+    Alerts go to a method `alert` if it has one. Else they go to `reject`, as examples do, in JSON.
+    """
 
     name: str
 
@@ -149,11 +156,44 @@ class Sink(Protocol):
     def close(self) -> None: ...
 
 
-@runtime_checkable
-class AlertSink(Protocol):
-    """An optional method of a sink. Without it, each alert goes to `reject`, as JSON in `value`."""
+class PredictionBatch(Protocol):
+    def __len__(self) -> int: ...
 
-    def alert(self, alert: Mapping[str, Any]) -> None: ...
+    def objects(self) -> list[Prediction]: ...
+
+    def lines(self) -> bytes:
+        """As JSON Lines, with no object made for any."""
+
+    def keys(self) -> list[bytes | None]:
+        """Each id in UTF-8."""
+
+
+class BatchSink:
+    """All that the engine asks of a sink. One that is only a `Sink` is adapted to it."""
+
+    name: str
+
+    def write_batch(self, predictions: PredictionBatch) -> None:
+        raise NotImplementedError
+
+    def write_records(self, records: list[Record], names: Sequence[str] = ()) -> None:
+        """Flat records, as for --examples. `names` are all the columns that are known so far."""
+        raise NotImplementedError
+
+    def reject(self, letter: DeadLetter) -> None:
+        raise NotImplementedError
+
+    def alert(self, alert: Mapping[str, Any]) -> None:
+        self.write_records([dict(alert)])
+
+    def flush(self) -> Any:
+        """Deliver everything written, or raise RunError. Give plain data to resume from."""
+
+    def finish(self) -> None:
+        """A run has ended, after its last checkpoint. Another may follow."""
+
+    def close(self) -> None:
+        pass
 
 
 class Snapshots(Protocol):

@@ -11,6 +11,7 @@ from ..errors import RunError
 _FILES = {
     "sources": ("streamnb.connectors.files.source", "open_source"),
     "sinks": ("streamnb.connectors.files.sink", "open_sink"),
+    "snapshots": ("streamnb.runtime.file_snapshots", "open_snapshots"),
 }
 
 
@@ -20,7 +21,7 @@ def scheme(address: str) -> str:
 
 
 def _open(group: str, address: str, opening: Opening) -> Any:
-    if scheme(address) == "file" and group in _FILES:
+    if scheme(address) == "file":
         module, function = _FILES[group]
         return getattr(import_module(module), function)(address, opening)
     from importlib.metadata import entry_points

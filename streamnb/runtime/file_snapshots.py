@@ -6,9 +6,9 @@ import time
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from streamnb.engine.protocols import Opening, Snapshots
-from streamnb.runtime.publisher import published
-from streamnb.state import storage, stores
+from ..engine.protocols import Opening, Snapshots
+from ..state import storage, stores
+from .publisher import published
 
 _LOOK_SECONDS = 1.0
 
