@@ -10,7 +10,10 @@ import simdjson
 from support.data import shared, stream
 
 from streamnb.connectors.files.lines import CHUNK_BYTES
-from streamnb.records._events import Block, CsvScanner, Events, JsonScanner
+from streamnb.records._block import Block
+from streamnb.records._csv_scanner import CsvScanner
+from streamnb.records._events import Events
+from streamnb.records._json_scanner import JsonScanner
 
 from .timing import cpu_seconds, race
 

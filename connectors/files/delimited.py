@@ -6,7 +6,8 @@ import re
 from typing import Any
 
 from streamnb.engine.protocols import Batch, Opening, Record, Unreadable
-from streamnb.records._events import Block, Events
+from streamnb.records._block import Block
+from streamnb.records._events import Events
 from streamnb.records.decoding import TOO_LARGE
 from streamnb.records.spelling import is_dressed_number
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import KEY, Opening
 from streamnb.errors import shown
-from streamnb.records._events import Block
+from streamnb.records._block import Block
 from streamnb.records.spelling import is_dressed_number
 
 SEARCHED_LINES = 30  # a title and notes may stand above the header

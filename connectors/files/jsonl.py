@@ -5,7 +5,7 @@ from typing import Any
 
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Batch, Opening, Unreadable
-from streamnb.records._events import Block
+from streamnb.records._block import Block
 
 from ..payloads import JsonDecoder
 from .lines import Lines

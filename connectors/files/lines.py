@@ -9,7 +9,7 @@ import sys
 import zlib
 from typing import Any
 
-from streamnb.records._events import Block
+from streamnb.records._block import Block
 from streamnb.records.limits import MAX_RECORD_BYTES
 
 CHUNK_BYTES = 1 << 17

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from streamnb.engine.protocols import Unreadable
-from streamnb.records._events import Block
+from streamnb.records._block import Block
 from streamnb.records.decoding import TOO_LARGE
 from streamnb.records.limits import MAX_RECORD_BYTES
 

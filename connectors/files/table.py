@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Opening, Record, Unreadable
 from streamnb.errors import shown
-from streamnb.records._events import Block, CsvScanner, Events
+from streamnb.records._block import Block
+from streamnb.records._csv_scanner import CsvScanner
+from streamnb.records._events import Events
 from streamnb.records.fields import selection
 from streamnb.records.spelling import untyped
 

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from streamnb.engine.protocols import Opening, Record, Unreadable
-from streamnb.records._events import Block, Events, JsonScanner
+from streamnb.records._block import Block
+from streamnb.records._events import Events
+from streamnb.records._json_scanner import JsonScanner
 from streamnb.records.decoding import Decoder
 
 from .dialects import DELETED, PLACEHOLDERS, Dialects, is_marked

@@ -31,6 +31,7 @@ cdef class Row:
     cdef const Cell* cells
     cdef Py_ssize_t size
     cdef const Cell* named  # those of its event, among which a model by key finds the key
+    cdef Py_ssize_t entities  # how many of the first named cells are entities' fields
     cdef bint waiting       # it is scored now and learned later, so no feature need be made for it
 
 

@@ -7,7 +7,6 @@ from libcpp.vector cimport vector
 from streamnb.records._cells cimport Cell, Field, Row
 
 cdef extern from "streamnb/records/numerals.h" nogil:
-    bint read_double(const char* start, const char* end, double* number)
     int write_integer(char* out, int64_t number)
     int write_double(char* out, double number)
 
@@ -31,12 +30,15 @@ cdef class Events:
 @cython.final
 cdef class Event:
     cdef vector[Cell] cells  # the features
+    cdef Py_ssize_t own      # how many of them came with the record
     cdef Row x
     cdef vector[Cell] named  # a cell for each of Reading.named, blank if the record lacks it
+    cdef Py_ssize_t entities  # how many of the first of those are entities' fields
     cdef string id           # empty if there is none
     cdef str label
-    cdef double w, t, label_t  # NaN where the record does not say
-    cdef bint bare             # it has nothing that could be a feature
+    cdef double w, t, label_t, due  # NaN where the record does not say
+    cdef bint bare        # it has no entity, and nothing that could be a feature
+    cdef bint unresolved  # it had a label, but with a time that means "never", so `label` is None
     cdef list kept
     cdef Row row(self)
 
@@ -47,8 +49,12 @@ cdef class Reading:
     cdef readonly list named
     cdef readonly dict blanks
     cdef readonly int64_t rows  # that it has split
-    cdef frozenset missing, missing_labels, ignored
-    cdef bint verbatim
+    cdef frozenset missing, missing_labels, ignored, declared
+    cdef Py_ssize_t entities
+    cdef bint verbatim             # labels keep their spelling
+    cdef public bint verbatim_keys  # so do ids, entities and keys
+    cdef double unit     # the seconds in 1 of a time that is a number: 0 if its size tells, NaN if a format does
+    cdef double horizon  # a time past this means "never"
     cdef uint8_t blank_starts[256]
     cdef vector[int32_t] roles
     cdef dict labels

@@ -1,21 +1,23 @@
-"""Batches of records in typed arrays, and what fills and reads them."""
+"""Batches of records in typed arrays, and each record split into its features and special fields.
+
+All of a batch's cells lie in one array, each record's in its own order. A dense column for each field
+would lose that order, which rounding depends on, and would grow with the square of a batch whose
+records have different fields. Common values are read here, and all others by fields.py and times.py.
+"""
 
 cimport cython
-from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
+from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.float cimport PyFloat_AS_DOUBLE
-from cython.operator cimport dereference
 from libc.math cimport NAN, fabs, isnan
-from libc.stdint cimport uint64_t
-from libc.string cimport memchr, memcmp, memcpy, memset
-from libcpp.unordered_map cimport unordered_map
+from libc.string cimport memchr, memcmp, memset
 
 from streamnb.records._cells cimport (
     BLANK, BOOLEAN, INTEGER, NUMERAL, OBJECT, REAL, TEXT, field_named, has_number, text_of, value_of,
 )
+from streamnb.records._iso_times cimport iso_seconds
+from streamnb.records._numerals cimport EXACT_INTEGERS, hold_text
 
-import msgspec
-
-from ..errors import EventError, shown
+from ..errors import EventError
 from . import fields, limits
 from .decoding import Unreadable
 from .spelling import ungrouped, untyped
@@ -23,15 +25,404 @@ from .spelling import ungrouped, untyped
 cdef extern from "Python.h":
     const char* PyUnicode_AsUTF8AndSize(object text, Py_ssize_t* size) except NULL
 
-cdef extern from "streamnb/records/numerals.h" nogil:
-    const char* past_short_number(
-        const char* start, const char* end, double* number, const char** whole
-    )
+cdef enum:  # the bits of a field's role
+    KNOWN = 1
+    FEATURE = 2
+    SUBSTANCE = 4  # a value here makes a record more than a bare label
+    LABEL = 8
+    ID = 16
+    WEIGHT = 32
+    TIME = 64
+    LABEL_TIME = 128
+    DUE = 256
+    COPIED = 512  # it is named only to be copied, so even a blank is wanted
+    NAMED = 1024  # times its place in Reading.named, counted from 1
 
-include "events/batch.pxi"
-include "events/columns.pxi"
-include "events/block.pxi"
-include "events/json_lines.pxi"
-include "events/delimited.pxi"
-include "events/iso_times.pxi"
-include "events/reading.pxi"
+cdef enum:
+    REMEMBERED_LABELS = 4096
+    FIRST_LABELS = 4
+
+cdef Py_ssize_t NAME_BYTES = limits.LONGEST_NAME
+cdef double WEIGHT_LIMIT = limits.LARGEST_WEIGHT
+cdef object LONG_INTEGER = 10 ** 19
+
+
+cdef int hold_value(Cell* cell, value, list kept) except -1:
+    """An integer that a double would round is held as its digits, which keeps an id exact."""
+    cdef Py_ssize_t size
+    cdef const char* text
+    if type(value) is float:
+        cell.number = PyFloat_AS_DOUBLE(value)
+        cell.kind = BLANK if isnan(cell.number) else REAL
+    elif type(value) is str:
+        kept.append(value)
+        text = PyUnicode_AsUTF8AndSize(value, &size)
+        hold_text(cell, text, size)
+    elif value is None:
+        cell.kind = BLANK
+    elif type(value) is bool:
+        cell.kind, cell.number = BOOLEAN, value is True
+    elif type(value) is int and -LONG_INTEGER < value < LONG_INTEGER:
+        cell.kind, cell.number = INTEGER, value
+        if fabs(cell.number) >= EXACT_INTEGERS:
+            hold_value(cell, str(value), kept)
+            cell.kind = NUMERAL
+    else:
+        kept.append(value)
+        cell.kind, cell.text = OBJECT, <const char*><PyObject*>value
+    return 0
+
+
+@cython.final
+cdef class Events:
+    """To Python, a sequence in which each item is a record, an Unreadable, or None to skip."""
+
+    def __init__(self, records=()):
+        self.unreadable, self.kept, self.kinds = {}, [], {}
+        for record in records:
+            self.append(record)
+
+    def __len__(self):
+        return self.spans.size()
+
+    def __getitem__(self, Py_ssize_t row):
+        row += self.spans.size() if row < 0 else 0
+        if not 0 <= row < <Py_ssize_t>self.spans.size():
+            raise IndexError(row)
+        if self.spans[row].size < 0:
+            return self.unreadable.get(row)
+        cdef Row cells = Row.__new__(Row)
+        cells.cells, cells.size = self.cells.data() + self.spans[row].start, self.spans[row].size
+        return dict(cells.items())
+
+    @property
+    def places(self):
+        """The line that each record starts on, where a scanner or `append` has said."""
+        return memoryview((<char*>self.lines.data())[:8 * self.lines.size()]).cast("q")
+
+    @property
+    def bytes(self):
+        """Roughly what it keeps in memory, with the messages that it was read from."""
+        cdef size_t i, total = 400 * self.spans.size() + 64 * self.cells.size()
+        for i in range(self.cells.size()):
+            if self.cells[i].kind >= TEXT:
+                total += self.cells[i].size if self.cells[i].kind == TEXT else 1000
+        return total
+
+    def append(self, record, place=None):
+        self.spans.push_back(Span(0, -1))
+        if place is not None:
+            self.lines.push_back(place)
+        self.put(self.spans.size() - 1, record)
+
+    def put(self, Py_ssize_t row, record):
+        self.spans.at(row).size = -1
+        self.unreadable.pop(row, None)
+        if isinstance(record, dict):
+            try:
+                self.spans[row] = self.add_cells(<dict>record)
+            except UnicodeEncodeError:
+                self.unreadable[row] = Unreadable("not valid Unicode: it has half of a pair")
+        elif record is not None:
+            self.unreadable[row] = record
+
+    def add_field(self, str name, list values):
+        """End each record with its value. Gives the rows that lack a record or a value, or that
+        have the field already: these are as they were."""
+        cdef vector[Cell] cells
+        cdef Cell cell
+        cdef Py_ssize_t row, i
+        cdef Span* span
+        cdef bint fits
+        if len(values) != len(self):
+            raise IndexError(len(values))
+        field, left = field_named(name), []
+        self.kept.append(field)
+        cell.field = <PyObject*>field
+        cells.reserve(self.cells.size() + len(values))
+        for row, value in enumerate(values):
+            span, fits = &self.spans[row], value is not None
+            for i in range(span.size):
+                cells.push_back(self.cells[span.start + i])
+                fits &= cells.back().field != cell.field
+            span.start = cells.size() - max(0, span.size)
+            if fits and span.size >= 0:
+                hold_value(&cell, value, self.kept)
+                cells.push_back(cell)
+                span.size += 1
+            else:
+                left.append(row)
+        self.cells.swap(cells)
+        return left
+
+    cdef Span add_cells(self, dict record) except *:
+        cdef Span span = Span(self.cells.size(), len(record))
+        cdef Cell cell
+        cdef Field field
+        for name, value in record.items():
+            field = field_named(name if type(name) is str else fields.as_text(name))
+            if field.index < 0:
+                self.kept.append(field)
+            cell.field = <PyObject*>field
+            hold_value(&cell, value, self.kept)
+            self.cells.push_back(cell)
+        return span
+
+
+@cython.final
+cdef class Grid:
+    """Fills a batch from the columns of a table. Put each column once, then take `events`."""
+
+    cdef readonly Events events
+    cdef Py_ssize_t rows, width
+
+    def __init__(self, list names, Py_ssize_t rows):
+        cdef Py_ssize_t row, column
+        cdef Field field
+        cdef Events events = Events()
+        self.events, self.rows, self.width = events, rows, len(names)
+        events.cells.resize(rows * self.width)
+        for column, name in enumerate(names):
+            field = field_named(name)
+            events.kept.append(field)
+            for row in range(rows):
+                self.cell(row, column).field = <PyObject*>field
+        for row in range(rows):
+            events.spans.push_back(Span(row * self.width, self.width))
+
+    cdef inline Cell* cell(self, Py_ssize_t row, Py_ssize_t column) noexcept:
+        return &self.events.cells[row * self.width + column]
+
+    cdef int check(self, Py_ssize_t column, Py_ssize_t rows) except -1:
+        if rows != self.rows or not 0 <= column < self.width:
+            raise IndexError(f"column {column} of {rows} rows does not fit")
+        return 0
+
+    def put_numbers(self, Py_ssize_t column, bytes doubles not None, type kind):
+        """NaN is no value. `kind` is bool, float, or int for those that a double holds exactly."""
+        cdef uint8_t held = BOOLEAN if kind is bool else INTEGER if kind is int else REAL
+        cdef Py_ssize_t row
+        cdef const double* numbers = <const double*>PyBytes_AS_STRING(doubles)
+        self.check(column, len(doubles) // sizeof(double))
+        for row in range(self.rows):
+            self.cell(row, column).number = numbers[row]
+            self.cell(row, column).kind = BLANK if isnan(numbers[row]) else held
+
+    def put_values(self, Py_ssize_t column, list values):
+        cdef Py_ssize_t row
+        self.check(column, len(values))
+        for row in range(self.rows):
+            hold_value(self.cell(row, column), values[row], self.events.kept)
+
+
+cdef int append_text(string& out, const Cell* cell) except -1:
+    """Append a value as an id is spelled. A missing one adds nothing."""
+    cdef char[32] digits
+    if cell.kind == INTEGER:
+        out.append(digits, write_integer(digits, <int64_t>cell.number))
+    elif (cell.kind == TEXT or cell.kind == NUMERAL) and cell.size <= NAME_BYTES:
+        out.append(cell.text, cell.size)
+    elif cell.kind != BLANK:
+        text = fields.text_field((<Field>cell.field).name, value_of(cell))
+        out.append(<string>(text or "").encode())
+    return 0
+
+
+cdef int ungroup(Cell* cell) except -1:
+    """1,234.50 is a number to history too. It keeps its text, in case it is a category."""
+    if cell.size < 32 and memchr(cell.text, c',', cell.size) != NULL:
+        if plain := ungrouped(text_of(cell.text, cell.size)):
+            cell.kind, cell.number = NUMERAL, float(plain)
+    return 0
+
+
+@cython.final
+cdef class Event:
+    """One record, split up. It points into its batch."""
+
+    def __cinit__(self):
+        self.x, self.kept = Row.__new__(Row), []
+        self.due = NAN
+
+    cdef Row row(self):
+        self.x.cells, self.x.size = self.cells.data(), self.cells.size()
+        self.x.named, self.x.entities, self.x.waiting = self.named.data(), self.entities, False
+        return self.x
+
+
+@cython.final
+cdef class Reading:
+    """`named` are the fields that the engine wants by name, and `keys` those that are no features.
+
+    `ignored` are features that the model leaves out. `classes` are those that it has. `declared` are
+    the features that the user has named, which may be the id, time or weight as well.
+    """
+
+    def __init__(self, settings, times, named=(), keys=(), ignored=(), classes=(), declared=()):
+        self.settings, self.times, self.named = settings, times, list(named)
+        self.wanted = fields.selection(settings.select, settings.ignore, keys)
+        self.missing, self.ignored = frozenset(settings.missing), frozenset(ignored)
+        self.missing_labels = frozenset(fields.missing_labels(settings.missing)) - set(classes)
+        # A model that has told 1.0 from 1, or True from true, goes on doing so.
+        self.verbatim = any([untyped(label) != label for label in classes])
+        self.declared, self.entities = frozenset(declared) - self.ignored, len(settings.entity_fields)
+        self.blanks, self.labels, self.first_labels = {}, {}, []
+        memset(self.blank_starts, 0, sizeof(self.blank_starts))
+        for text in filter(None, self.missing):
+            self.blank_starts[<uint8_t>text.encode()[0]] = True
+
+    cdef inline int32_t role(self, Field field) except -1:
+        cdef int32_t role = self.roles[field.index] if <size_t>field.index < self.roles.size() else 0
+        return role if role else self.role_of(field)
+
+    cdef Py_ssize_t place_of(self, Field field) except -2:
+        """In `named`, or -1."""
+        return self.role(field) // NAMED - 1
+
+    cdef int32_t role_of(self, Field field) except -1:
+        name, settings = field.name, self.settings
+        special = {
+            getattr(settings, "label_due", None): DUE, settings.label: LABEL, settings.id: ID,
+            settings.weight: WEIGHT, settings.time: TIME, settings.label_time: LABEL_TIME,
+        }
+        cdef int32_t role = KNOWN | special.get(name, 0)
+        if role == KNOWN:
+            role |= SUBSTANCE if name in settings.entity_fields else 0
+            if self.wanted(name):
+                role |= FEATURE | (0 if name in self.ignored else SUBSTANCE)
+        elif role & (ID | TIME | WEIGHT) and name in self.declared and self.wanted(name):
+            role |= FEATURE | (SUBSTANCE if role & WEIGHT else 0)
+        if name in self.named:
+            role |= NAMED * (self.named.index(name) + 1)
+            role |= 0 if name in settings.key_fields else COPIED
+        if field.index >= <Py_ssize_t>self.roles.size():
+            self.roles.resize(field.index + 1)
+        if field.index >= 0:
+            self.roles[field.index] = role
+        return role
+
+    def has_met(self, str name):
+        """False only if no record so far has had this field."""
+        cdef Py_ssize_t index = field_named(name).index
+        return index < 0 or (<size_t>index < self.roles.size() and self.roles[index] != 0)
+
+    cdef bint is_blank(self, const Cell* cell) except -1:
+        if cell.kind != TEXT and cell.kind != NUMERAL:
+            return cell.kind == BLANK
+        if not cell.size or not self.blank_starts[<uint8_t>cell.text[0]]:
+            return not cell.size
+        text = text_of(cell.text, cell.size)
+        if text in self.missing and len(self.blanks) < 100:
+            self.blanks.setdefault((<Field>cell.field).name, text)
+        return text in self.missing
+
+    cdef int split(self, Events events, Py_ssize_t row, Event event) except -1:
+        cdef Span span = events.spans[row]
+        if span.size < 0:
+            raise EventError(events.unreadable[row].reason)
+        cdef const Cell* cell
+        cdef Py_ssize_t i
+        cdef int32_t role
+        self.rows += 1
+        event.cells.clear()
+        event.id.clear()
+        event.named.resize(len(self.named))
+        for i in range(<Py_ssize_t>event.named.size()):
+            event.named[i].kind = BLANK
+        event.label, event.bare, event.unresolved, event.entities = None, True, False, self.entities
+        event.w = event.t = event.label_t = event.due = NAN
+        for i in range(span.size):
+            cell = &events.cells[span.start + i]
+            role = self.role(<Field>cell.field)
+            if role >= NAMED and (role & COPIED or not self.is_blank(cell)):
+                event.named[role // NAMED - 1] = cell[0]
+                event.bare &= role & (COPIED | SUBSTANCE) != SUBSTANCE
+            if role & FEATURE and not self.is_blank(cell):
+                event.cells.push_back(cell[0])
+                event.bare &= not role & SUBSTANCE
+                if cell.kind == TEXT and cell.text[0] <= c'9':
+                    ungroup(&event.cells.back())
+            if not role & (LABEL | ID | WEIGHT | TIME | LABEL_TIME | DUE):
+                continue
+            if role & LABEL:
+                event.label = self.label_in(cell)
+            elif role & ID:
+                append_text(event.id, cell)
+            elif not self.is_blank(cell):
+                if role & TIME:
+                    event.t = self.time_in(cell)
+                elif role & LABEL_TIME:
+                    event.label_t = self.time_in(cell)
+                elif role & DUE:
+                    event.due = self.time_in(cell)
+                elif has_number(cell) and 0 <= cell.number <= WEIGHT_LIMIT:
+                    event.w = cell.number
+                else:
+                    event.w = fields.weight((<Field>cell.field).name, value_of(cell))
+        event.own = event.cells.size()
+        return 0
+
+    cdef int glimpse(self, Events events, Py_ssize_t row, Event event) except -1:
+        """Only a record's id and named cells, and of those only plain ones. It refuses nothing."""
+        cdef const Cell* cell
+        cdef Py_ssize_t i
+        cdef int32_t role
+        event.id.clear()
+        event.named.assign(len(self.named), Cell(NULL, NULL, 0, 0, BLANK))
+        for i in range(events.spans[row].size):
+            cell = &events.cells[events.spans[row].start + i]
+            role = self.role(<Field>cell.field)
+            if cell.kind == INTEGER or (NUMERAL <= cell.kind <= TEXT and cell.size <= NAME_BYTES):
+                if role >= NAMED:
+                    event.named[role // NAMED - 1] = cell[0]
+                if role & ID:
+                    append_text(event.id, cell)
+        return 0
+
+    cdef str label_in(self, const Cell* cell):
+        cdef char[32] digits
+        cdef size_t i
+        if cell.kind == INTEGER:
+            return text_of(digits, write_integer(digits, <int64_t>cell.number))
+        for i in range(self.first_texts.size() if cell.kind == TEXT else 0):
+            if self.first_texts[i].size() == cell.size:
+                if not memcmp(self.first_texts[i].data(), cell.text, cell.size):
+                    return <str>self.first_labels[i]
+        value = value_of(cell)
+        if type(value) is not str:
+            return fields.text_field((<Field>cell.field).name, value)
+        label = self.labels.get(value)
+        if label is None:
+            label = fields.text_field((<Field>cell.field).name, value)
+            if label is None or label in self.missing_labels:
+                return None
+            if len(self.labels) >= REMEMBERED_LABELS:
+                self.labels.clear()
+            label = self.labels[value] = self.label(label)
+            if cell.kind == TEXT and self.first_texts.size() < FIRST_LABELS:
+                self.first_texts.push_back(string(cell.text, cell.size))
+                self.first_labels.append(label)
+        return <str>label
+
+    cpdef str label(self, str text):
+        """The class that this text stands for."""
+        return text if self.verbatim else untyped(text)
+
+    cdef double time_in(self, const Cell* cell) except? -1:
+        cdef double t = NAN
+        if self.times.plain:
+            if has_number(cell) and -1e11 < cell.number < 1e20:
+                t = cell.number
+                while t >= 1e11:
+                    t /= 1000
+            elif cell.kind == TEXT:
+                t = iso_seconds(cell.text, cell.size)
+        return self.times.seconds((<Field>cell.field).name, value_of(cell)) if isnan(t) else t
+
+
+def __getattr__(name):
+    from importlib import import_module
+    moved = {"Block": "_block", "CsvScanner": "_csv_scanner"}
+    if name not in moved:
+        raise AttributeError(name)
+    return getattr(import_module(f"streamnb.records.{moved[name]}"), name)

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstdint>
 
+constexpr double EXACT_INTEGERS = 9007199254740992.0;  // a double holds every integer below 2^53
+
 // Reads the likes of -12.5, if one exact division gives the nearest double. Gives where the number
 // ends, or null. `whole` is where its whole part ends.
 static inline const char* past_short_number(

@@ -56,7 +56,7 @@ def events_of(table: nw.DataFrame[Any], decoder: Decoder, times: Collection[str 
     grid, texts = Grid(names, len(table)), {}
     for index, series in enumerate(columns):
         if found := _numbers(series, names[index] in times):
-            grid.put_numbers(index, *found)
+            grid.put_numbers(index, found[0].tobytes(), found[1])
         else:
             texts[index] = _values(series)
             grid.put_values(index, texts[index])

@@ -21,7 +21,8 @@ from streamnb.connectors.payloads import JsonDecoder
 from streamnb.connectors.payloads.dialects import PLACEHOLDERS
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Opening
-from streamnb.records._events import Block, Events
+from streamnb.records._block import Block
+from streamnb.records._events import Events
 from streamnb.records.times import Times
 
 ROUNDS = int(os.environ.get("STREAMNB_TEST_EXAMPLES", "120"))

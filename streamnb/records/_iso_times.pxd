@@ -1,4 +1,7 @@
-# The common ISO 8601 time, to the same double as Python's `datetime` gives.
+# The common ISO 8601 time, to the same double as Python's `datetime` gives. It is all inline.
+
+from libc.math cimport NAN
+from libc.stdint cimport int64_t
 
 
 cdef inline int digits_at(const char* text, int size) noexcept nogil:
@@ -17,7 +20,7 @@ cdef inline int64_t days_before(int year, int month) noexcept nogil:
     return 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 - 719468
 
 
-cdef double iso_seconds(const char* text, Py_ssize_t size) noexcept nogil:
+cdef inline double iso_seconds(const char* text, Py_ssize_t size) noexcept nogil:
     """Of 2024-03-31T14:05:00, with any fraction and zone. NaN for everything else."""
     if size < 19 or text[4] != c'-' or text[7] != c'-' or text[13] != c':' or text[16] != c':':
         return NAN

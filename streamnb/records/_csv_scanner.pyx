@@ -1,5 +1,24 @@
-# Takes the common CSV row, one line of plain or properly quoted cells, straight into cells. It stops
-# at any other line, which is left to Python's reader.
+"""Takes the common CSV row, one line of plain or properly quoted cells, straight into cells.
+
+It stops at any other line, which is left to Python's reader.
+"""
+
+cimport cython
+from cpython.bytes cimport PyBytes_AS_STRING
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.string cimport memchr, memcmp
+from libcpp.string cimport string
+from libcpp.vector cimport vector
+
+from streamnb.records._block cimport Block
+from streamnb.records._cells cimport NUMERAL, TEXT, Cell, field_named
+from streamnb.records._events cimport Events, Span, hold_value, new_cell
+from streamnb.records._numerals cimport hold_text, past_digits, past_short_number
+
+from . import limits
+
+cdef Py_ssize_t RECORD_BYTES = limits.MAX_RECORD_BYTES
 
 
 cdef inline bint may_be_space(uint8_t byte) noexcept nogil:

@@ -1,14 +1,14 @@
-# A piece of a text file, and where its lines begin.
+"""A piece of a text file, and where its lines begin."""
+
+cimport cython
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
+from libc.stdint cimport uint8_t
+from libc.string cimport memchr, memcpy
 
 
 @cython.final
 cdef class Block:
     """To Python, a sequence of lines. Each has its line end, except perhaps the last."""
-
-    cdef readonly bytes data
-    cdef const char* start
-    cdef vector[Py_ssize_t] starts  # and the end of the last line
-    cdef bint is_utf8
 
     def __init__(self, bytes data not None):
         self.data, self.start, self.is_utf8 = data, PyBytes_AS_STRING(data), is_utf8(data)
@@ -65,7 +65,7 @@ cdef class Block:
             line += 1
         return line
 
-    cdef inline int is_text(self, Py_ssize_t line) except -1 nogil:
+    cdef int is_text(self, Py_ssize_t line) except -1 nogil:
         """Whether the line is UTF-8."""
         cdef Py_ssize_t at
         cdef uint8_t bits = 0
@@ -77,7 +77,7 @@ cdef class Block:
                     return is_utf8(self[line])
         return True
 
-    cdef inline const char* end_of(self, Py_ssize_t line) noexcept nogil:
+    cdef const char* end_of(self, Py_ssize_t line) noexcept nogil:
         """Before its line end."""
         cdef const char* end = self.start + self.starts[line + 1]
         while end > self.start + self.starts[line] and (end - 1)[0] in b"\r\n":
