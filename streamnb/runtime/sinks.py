@@ -9,7 +9,7 @@ import msgspec
 
 from ..config.settings import Settings
 from ..engine._rule import Predictions
-from ..engine.protocols import AlertSink, DeadLetter, Opening, Sink
+from ..engine.protocols import DeadLetter, Opening, Sink
 from ..errors import SettingError
 from . import registry
 from .paths import is_one_file
@@ -61,7 +61,7 @@ class Sinks:
         sink, unsent = self.current.get("alerts"), pipeline.watch.unsent
         while unsent:
             alert, pipeline.changed = unsent.popleft(), True
-            if isinstance(sink, AlertSink):
+            if sink and hasattr(sink, "alert"):
                 sink.alert(alert)
             elif sink:
                 value = msgspec.json.encode(alert)
