@@ -16,6 +16,7 @@ _LOOK_SECONDS = 1.0
 class FileSnapshots:
     def __init__(self, path: str, opening: Opening) -> None:
         self._path, self._must_exist = path, opening.role == "score"
+        self._state = opening.settings.state
         self._seen: list[tuple[int, int, int]] | None = None
         self._due = 0.0
         self._reader: sqlite3.Connection | None = None  # sees the file as `latest` gave it
@@ -74,7 +75,7 @@ class FileSnapshots:
             assert saved
             stores.Stores(database).fetch(saved, None, rows)
 
-        storage.write(self._path, parts, fill if saved else None)
+        storage.write(self._path, parts, fill if saved else None, self._state)
         self._seen, self._rows = self._stamp(), {}
 
     def close(self) -> None:

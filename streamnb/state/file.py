@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import StateError
-from . import storage, stores
+from . import page_migration, storage, stores
 from .copies import Copier
 
 _CACHE_KIB = 4 * 1024  # the stores cache their own pages
 _READER_SECONDS = 5.0
 _LOG_BYTES = 64 << 20
+_SPARE_BYTES = 4 << 20  # the file may be three times as large as its contents, and this
 
 
 @contextmanager
@@ -39,6 +40,15 @@ def _take(lock: int, path: str) -> None:
     raise StateError(f"{path} is in use by another learner: stop that one first")
 
 
+def _rebuild(database: sqlite3.Connection, seconds: float) -> bool:
+    """False if a reader kept the log from being emptied for that long."""
+    database.execute("VACUUM")
+    database.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
+    (busy, *_) = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    database.execute(f"PRAGMA busy_timeout = {round(_READER_SECONDS * 1000)}")
+    return not busy
+
+
 class State:
     """Locks and reads the file at once, but writes nothing before `open`.
 
@@ -53,6 +63,7 @@ class State:
         self._path = Path(os.path.realpath(path)) if path else None
         self._wall = wall
         self._copier = Copier(self._path, keep) if self._path and keep else None
+        self._spare_bytes = _SPARE_BYTES
         self._database: sqlite3.Connection | None = None
         with ExitStack() as cleanup:
             if self._path:
@@ -82,7 +93,12 @@ class State:
             database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
             database.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
             database.execute("BEGIN")
+            page_migration.migrate(database)
         return database
+
+    def wants_copy(self, learned: int) -> bool:
+        """Whether a checkpoint is due for the sake of --keep, with so many events learned."""
+        return bool(self._copier and self._copier.is_outgrown(learned))
 
     def commit(self, parts: dict[str, Any]) -> None:
         """Store these parts together with all changes to the keyed stores."""
@@ -90,13 +106,27 @@ class State:
         with storage.explained(self.name):
             storage.put(self._database, parts)
             self._database.execute("COMMIT")
-            if self._copier and parts["run"]["counts"].get("learned"):
-                self._copier.committed(self._wall())
+            self._give_room_back(self._database)
+            if self._copier:
+                self._copier.committed(parts["run"], self._wall())
             self._database.execute("BEGIN")
+
+    def _give_room_back(self, database: sqlite3.Connection) -> None:
+        """Rebuilding copies what is left, which is less work than writing what has gone was."""
+        query = "SELECT * FROM pragma_page_size, pragma_page_count, pragma_freelist_count"
+        ((size, pages, free),) = database.execute(query).fetchall()
+        if pages * size <= 3 * (pages - free) * size + self._spare_bytes:
+            return
+        try:
+            _rebuild(database, 0)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_FULL:
+                raise
+            self._spare_bytes *= 2  # the learner can go on in the room that the file has
 
     @contextmanager
     def without_copies(self) -> Iterator[None]:
-        """A copy takes the file's free pages with it, so none may begin just before `scrub`."""
+        """A copy is a reader of the old pages, so none may begin just before `scrub`."""
         copier, self._copier = self._copier, None
         try:
             yield
@@ -111,11 +141,9 @@ class State:
             return True
         with storage.explained(self.name):
             database.execute("COMMIT")
-            database.execute("VACUUM")
-            database.execute(f"PRAGMA busy_timeout = {round(_READER_SECONDS * 1000)}")
-            (busy, *_) = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            is_clean = _rebuild(database, _READER_SECONDS)
             database.execute("BEGIN")
-        return not busy
+        return is_clean
 
     def close(self) -> None:
         """Drop whatever is not committed, and leave a single file if no reader is in the way."""

@@ -34,8 +34,7 @@ def _copy_at(path: Path) -> Copy:
     except StateError as error:
         return Copy(path, math.nan, 0, str(error))
     clock = run.get("time", {}).get("now", math.nan)
-    learned = run.get("counts", {}).get("learned", 0)
-    return Copy(path, clock if math.isfinite(clock) else math.nan, learned)
+    return Copy(path, clock if math.isfinite(clock) else math.nan, copies.learned_in(run))
 
 
 def copies_of(path: str) -> list[Copy]:
@@ -73,7 +72,7 @@ def _set_aside(state: Path, is_sound: bool) -> Path:
 
 
 def _put_back(copy: Path, state: Path, parts: dict[str, Any]) -> None:
-    draft = copies.draft_of(state)
+    draft = copies.draft_of(state, copy)
     try:
         with closing(storage.reader(copy)) as source, closing(copies.copied(source, draft)) as new:
             storage.put(new, parts)

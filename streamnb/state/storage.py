@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import StateError
+from . import permissions
 from .packing import pack, unpack
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"snb!")
 _PIECE_BYTES = 1 << 26  # SQLite refuses a value of a gigabyte
 
@@ -47,6 +48,7 @@ def _foreign(path: PathLike) -> StateError:
 
 def initialise(database: sqlite3.Connection) -> None:
     database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     database.execute(
         "CREATE TABLE parts (name TEXT, piece INTEGER, checksum INTEGER, body BLOB,"
         " PRIMARY KEY (name, piece))"
@@ -60,7 +62,6 @@ def _checksum(name: str, names: Iterable[str], body: bytes | memoryview) -> int:
 
 def put(database: sqlite3.Connection, parts: Mapping[str, Any]) -> None:
     """Replace all parts, within the caller's transaction. One that is None stays as it is."""
-    database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     for name, value in parts.items():
         if value is None:
             continue
@@ -133,8 +134,12 @@ def write(
     path: PathLike,
     parts: Mapping[str, Any],
     fill: Callable[[sqlite3.Connection], None] | None = None,
+    source: PathLike | None = None,
 ) -> None:
-    """Write a new file beside `path`, then put it in its place. `fill` adds the keyed stores."""
+    """Write a new file beside `path`, then put it in its place. `fill` adds the keyed stores.
+
+    It is no more open than the file that it replaces, or than the `source` of its parts.
+    """
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
     with explained(path):
@@ -143,7 +148,7 @@ def write(
         if target.exists() and log.exists() and (log.stat().st_size or is_locked(target)):
             raise StateError(f"{path} is the state of a learner that has not stopped cleanly")
         try:
-            draft.touch()
+            permissions.create(draft, [target, Path(source or target)])
             with closing(sqlite3.connect(draft)) as database:
                 if fill:
                     database.execute("PRAGMA page_size = 16384")  # a store's page, nearly

@@ -66,6 +66,15 @@ class Stores:
         self.saved = dict(self.saved) | {"logs": self.saved["logs"] | logs}
         return self.saved
 
+    def compacted(self) -> Saved:
+        """Leave only the live entries, in new pages of a new lineage."""
+        logs = {}
+        for name, log in self.saved["logs"].items():
+            store = self.open(name)
+            store.rewrite(None)
+            logs[name] = store.save() | {"horizon": log["horizon"]}
+        return renewed({"logs": logs})
+
     def rows(self, keys: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         for key in keys:
             pages, number = page_of(self._database, key)

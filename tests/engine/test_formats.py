@@ -127,6 +127,6 @@ def test_a_released_model_topic_is_followed_and_a_newer_one_is_named(released, k
     with streamnb.Engine(state="new.db", publish=kafka.url(topic)) as learner:
         learner.run("plain.jsonl")
         assert learner.predict({})["model_version"] == 301
-    kafka.produce(topic, [json.loads(values[-1]) | {"format": 3}], key="manifest")
+    kafka.produce(topic, [json.loads(values[-1]) | {"format": 99}], key="manifest")
     with pytest.raises(RunError, match="newer format: upgrade streamnb"):
         streamnb.Engine(state=kafka.url(topic), read_only=True)
