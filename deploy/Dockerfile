@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t streamnb:0.1.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t streamnb .
 ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS build

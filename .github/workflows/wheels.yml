@@ -26,6 +26,8 @@ jobs:
           CIBW_BUILD: cp311-* cp312-* cp313-* cp314-*
           CIBW_SKIP: "*-musllinux_*"
           CIBW_ARCHS: auto64
+          # Apple's C++ library has std::to_chars for doubles from this version on.
+          CIBW_ENVIRONMENT_MACOS: MACOSX_DEPLOYMENT_TARGET=13.3
           CIBW_TEST_COMMAND: streamnb demo
       - uses: actions/upload-artifact@v4
         with:

@@ -95,6 +95,9 @@ class Client(Protocol):
     def config(self, topic: str) -> dict[str, str]:
         """The topic's settings, with the defaults that apply to it."""
 
+    def configure(self, topic: str, name: str, value: str) -> None:
+        """Change one of the topic's settings."""
+
     def offsets(self, topic: str, partitions: Sequence[int], end: bool) -> dict[int, int]:
         """Where each partition begins, or where its committed records end."""
 

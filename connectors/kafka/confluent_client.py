@@ -158,6 +158,13 @@ class ConfluentClient:
             found = self._admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
             return {name: entry.value for name, entry in found[resource].result().items()}
 
+    def configure(self, topic: str, name: str, value: str) -> None:
+        entry = admin.ConfigEntry(name, value, incremental_operation=admin.AlterConfigOpType.SET)  # type: ignore[attr-defined]
+        resource = admin.ConfigResource("topic", topic, incremental_configs=[entry])  # type: ignore[attr-defined]
+        alter = self._admin.incremental_alter_configs
+        with self._asking(topic):
+            alter([resource], request_timeout=REQUEST_SECONDS)[resource].result()
+
     def offsets(self, topic: str, partitions: Sequence[int], end: bool) -> dict[int, int]:
         spec = admin.OffsetSpec.latest() if end else admin.OffsetSpec.earliest()  # type: ignore[attr-defined,no-untyped-call]
         with self._asking(topic):

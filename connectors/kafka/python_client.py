@@ -80,6 +80,8 @@ def _network(**config: Any) -> Any:
 def _tls(properties: Mapping[str, Any]) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=properties.get("ssl.ca.location"))
+        # Python 3.13 sets this, and then refuses the many private authorities with no key usage.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         context.check_hostname = properties.get("ssl.endpoint.identification.algorithm") != "none"
         if certificate := properties.get("ssl.certificate.location"):
             # An empty password keeps OpenSSL from asking at the terminal.
@@ -169,6 +171,13 @@ class PythonClient:
         with self._asking():
             found = self._admin.describe_configs([resource], config_filter="all")
         return {name: entry["value"] for name, entry in found["topic"].get(topic, {}).items()}
+
+    def configure(self, topic: str, name: str, value: str) -> None:
+        resource = ConfigResource("TOPIC", topic, {name: value})
+        with self._asking():
+            outcome = self._admin.alter_configs([resource], raise_on_unknown=False)["topic"][topic]
+        if outcome != "OK":
+            raise KafkaFault(one_line(outcome))
 
     def offsets(self, topic: str, partitions: Sequence[int], end: bool) -> dict[int, int]:
         spec = OffsetSpec.LATEST if end else OffsetSpec.EARLIEST

@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
-from streamnb.engine.protocols import DeadLetter, Opening, Sink
-from streamnb.records._events import Block
+from streamnb.engine.protocols import BatchSink, DeadLetter, Opening, PredictionBatch, Record
+from streamnb.records._block import Block
 
 from .address import Address, patiently
 from .client import QUOTA_SECONDS, Headers, KafkaFault, Unreachable
@@ -111,7 +111,7 @@ class Writer:
         self._cleanup.close()
 
 
-class KafkaSink:
+class KafkaSink(BatchSink):
     takes_columns = True
 
     def __init__(self, text: str, opening: Opening) -> None:
@@ -119,8 +119,14 @@ class KafkaSink:
         self._writer = Writer(text, opening, use)
         self.name = f"sink:{text}"
 
-    def write(self, predictions: Any) -> None:
+    def write_batch(self, predictions: PredictionBatch) -> None:
         self._writer.send(Block(predictions.lines()).bare_lines(), predictions.keys())
+
+    def write(self, predictions: PredictionBatch) -> None:
+        self.write_batch(predictions)
+
+    def write_records(self, records: list[Record], names: Sequence[str] = ()) -> None:
+        self._writer.send(list(map(msgspec.json.encode, records)), [None] * len(records))
 
     def reject(self, letter: DeadLetter) -> None:
         lane, _, offset = letter.source.rpartition(":")
@@ -155,5 +161,5 @@ class KafkaSink:
         self._writer.close()
 
 
-def open_sink(address: str, opening: Opening) -> Sink:
+def open_sink(address: str, opening: Opening) -> BatchSink:
     return KafkaSink(address, opening)

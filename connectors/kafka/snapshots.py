@@ -15,9 +15,8 @@ from typing import Any
 
 import msgspec
 
-from streamnb.engine.protocols import Opening, Snapshots
-from streamnb.state.packing import pack, unpack
-from streamnb.state.storage import FORMAT_VERSION
+from streamnb.engine.errors import RunError
+from streamnb.engine.protocols import FORMAT_VERSION, Opening, Snapshots, pack, unpack
 
 from .address import Address, patiently
 from .claims import MODELS
@@ -70,14 +69,20 @@ class TopicSnapshots:
         self._chunk_bytes = min(_CHUNK_BYTES, self._writer.room) if self._writer else 0
         self._row_writer = RowWriter(self._writer, self._chunk_bytes) if self._writer else None
 
-    def _check_policy(self) -> None:
-        policy = self._writer.config.get("cleanup.policy", "") if self._writer else ""
-        if "delete" in policy:
-            logger.warning(
-                "%s has cleanup.policy=%s, so retention can delete the model: set it to compact",
-                self._address.text,
-                policy,
-            )
+    def _keep_from_expiring(self, writer: Writer) -> None:
+        """A row is sent once, so retention would take it from every later snapshot."""
+        address, policy = self._address, writer.config.get("cleanup.policy", "")
+        if "delete" not in policy:
+            return
+        danger = f"{address.text} has cleanup.policy={policy}, so retention can delete the model"
+        try:
+            patiently(lambda: self._client.configure(address.topic, "cleanup.policy", "compact"))
+        except KafkaFault as fault:
+            raise RunError(
+                f"{danger}: set it to compact, as streamnb could not ({fault})"
+            ) from None
+        writer.config["cleanup.policy"] = "compact"
+        logger.warning("%s: it is now set to compact", danger)
 
     def _new_consumer(self) -> Consumer:
         return self._client.consumer(self._address.topic, self._address.group)
@@ -173,9 +178,7 @@ class TopicSnapshots:
         if not self._started:  # a learner must not take silence for an empty topic
             self._started = True
             with self._address.explained():
-                parts = patiently(self._fetch)
-            self._check_policy()  # now that it is known to be a model topic
-            return parts
+                return patiently(self._fetch)
         with self._reading():
             return self._fetch()
         return None
@@ -193,6 +196,7 @@ class TopicSnapshots:
     def publish(self, parts: dict[str, Any]) -> None:
         assert self._writer
         assert self._row_writer
+        self._keep_from_expiring(self._writer)
         ledger, offset = self._row_writer.ledger(), self._scanned
         body = zlib.compress(pack(parts | {_LEDGER: ledger} if ledger else parts), 1)
         with self._address.explained(), suppress(Unreachable):

@@ -15,6 +15,7 @@ from ..payloads.messages import MessageDecoder
 from .address import Address, patiently
 from .claims import SOURCE
 from .client import BULK_RECORDS, POLL_RECORDS, Consumer, Fetched, OffsetGone, Topic, Unreachable
+from .gaps import OffsetGaps, loss
 from .watcher import Watcher
 
 logger = logging.getLogger("streamnb")
@@ -122,7 +123,7 @@ class AssignedSource(_TopicSource):
             )
             offsets |= {p: self._ends[p] for p in beyond if p in self._ends}
         elif lost := sum(max(0, self._firsts[p] - at) for p, at in offsets.items()):
-            problem = f"{lost:,} records were deleted by retention before they were read"
+            problem = loss(lost)
         if problem and not self._settings.accept_reset:
             raise RunError(f"{self._address.text}: {problem}. To go on, add --accept-reset")
         if problem:
@@ -180,7 +181,9 @@ class AssignedSource(_TopicSource):
                 logger.info("%s now has %d partitions", self._address.text, len(self._next))
 
     def _note_finished(self) -> None:
-        for partition, at in self._next.items() if self._settings.until_end else ():
+        if not self._settings.until_end:
+            return
+        for partition, at in self._next.items():
             if at >= self._ends[partition] and partition not in self._finished:
                 self._finished.add(partition)
                 self._steer()
@@ -245,11 +248,13 @@ class GroupSource(_TopicSource):
         self._consumer = self._client.consumer(
             self._address.topic, self._address.group, member=True
         )
+        self._gaps = OffsetGaps()
 
     def poll(self) -> list[Batch]:
         with self._address.explained():
             self._check_watcher()
             polled = self._consumer.poll(0.02, self._most)
+            self._gaps.note(polled, self._consumer.positions())
         return [self._batch(fetched, len(fetched.offsets)) for fetched in polled]
 
     def status(self) -> Status:
@@ -264,7 +269,19 @@ class GroupSource(_TopicSource):
         return None
 
     def committed(self) -> None:
-        if not self._watcher.down:
+        if self._watcher.down:
+            return
+        address, client = self._address, self._client
+        with address.explained(), suppress(Unreachable):  # the next checkpoint tries again
+            if lost := self._gaps.lost(
+                lambda partitions: client.offsets(address.topic, partitions, end=False),
+                lambda partitions: client.group_offsets(address.group, address.topic, partitions),
+            ):
+                logger.warning(
+                    "%s: %s. The group %r goes on with what is there: raise the topic's retention, "
+                    "or add scorers",
+                    *(address.text, loss(lost), address.group),
+                )
             self._consumer.commit()
 
 

@@ -6,4 +6,4 @@ resources: [settings.yaml, learner.yaml, scorers.yaml]
 images:
   - name: streamnb
     newName: registry.example.com/streamnb
-    newTag: 0.1.0
+    newTag: your-tag  # the one that you pushed

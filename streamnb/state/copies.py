@@ -90,19 +90,19 @@ class Copier:
         self._learned = learned
 
     def _copy(self, source: sqlite3.Connection, name: Path, saved: stores.Saved | None) -> None:
-        with closing(source):
-            draft = draft_of(self._state)
-            try:
-                copied(source, draft).close()
-                source.close()
-                if stores.row_keys(saved):
-                    compact(draft)
-                with closing(sqlite3.connect(draft, isolation_level=None)) as copy:
-                    copy.execute("PRAGMA journal_mode = OFF")
-                    copy.execute("VACUUM")  # its free pages hold what the state has dropped
-                settle(draft, name)
-            finally:
-                draft.unlink(missing_ok=True)
+        whole, draft = Path(f"{self._state}.compacting"), Path(f"{self._state}.copying")
+        try:
+            with closing(source):
+                whole.unlink(missing_ok=True)
+                copied(source, permissions.create(whole, [self._state])).close()
+            if stores.row_keys(saved):
+                compact(whole)
+            with closing(sqlite3.connect(whole)) as copy:  # its free pages hold what has gone
+                copy.execute("VACUUM INTO ?", [str(draft_of(self._state))])
+            settle(draft, name)
+        finally:
+            whole.unlink(missing_ok=True)
+            draft.unlink(missing_ok=True)
         for old in kept(self._state)[: -self._keep]:
             old.unlink()
 

@@ -162,11 +162,22 @@ def test_records_lost_to_retention_are_counted(kafka, client):
     kafka.produce(topic, RECORDS[:100])
     run(*arguments)
     kafka.produce(topic, RECORDS[100:])
-    (done,) = kafka.admin.delete_records([ck.TopicPartition(topic, 0, 250)]).values()
-    done.result()
-    assert "150 records were deleted by retention" in refusal(*arguments)
+    kafka.expire(topic, 250)
+    assert "up to 150 records were deleted by retention" in refusal(*arguments)
     run(*arguments, "--accept-reset")
     assert_holds("s.db", RECORDS[:100] + RECORDS[250:])
+
+
+def test_an_aborted_transaction_that_a_run_has_passed_may_expire(kafka, client):
+    topic = kafka.topic()
+    arguments = ["run", kafka.url(topic), *STATE, "--until-end", *client]
+    kafka.produce(topic, RECORDS[:100])
+    kafka.abort(topic, 10)
+    run(*arguments)
+    kafka.produce(topic, RECORDS[100:])
+    kafka.expire(topic, 111)
+    run(*arguments)
+    assert_holds("s.db", RECORDS)
 
 
 def test_a_refused_send_stops_the_run_before_its_checkpoint(kafka, client):

@@ -53,9 +53,23 @@ def test_a_dead_letter_is_cut_to_what_its_topic_takes(kafka, end, config, proper
 
 
 @pytest.mark.parametrize("policy", ["delete", "compact,delete", "compact"])
-def test_a_model_topic_that_expires_gets_a_warning(kafka, end, caplog, policy):
-    end(kafka.url(kafka.topic(config={"cleanup.policy": policy})), "publish").latest()
+def test_a_model_topic_is_kept_from_expiring(kafka, end, caplog, policy):
+    topic = kafka.topic(config={"cleanup.policy": policy, "retention.ms": "3600000"})
+    snapshots = end(kafka.url(topic), "publish")
+    snapshots.latest()
+    assert kafka.setting(topic, "cleanup.policy") == policy
+    snapshots.publish({"model": 1})
+    until(lambda: kafka.setting(topic, "cleanup.policy") == "compact")
+    assert kafka.setting(topic, "retention.ms") == "3600000"
     assert ("retention can delete the model" in caplog.text) == (policy != "compact")
+
+
+def test_flat_records_go_to_a_topic_as_json(kafka, end):
+    topic, records = kafka.topic(), [{"id": "é", "x": 1.5, "y": None}, {"id": "b"}]
+    examples = end(kafka.url(topic), "examples")
+    examples.write_records(records)
+    examples.flush()
+    assert kafka.read(topic) == records
 
 
 def test_the_last_snapshot_waits_out_a_quota(kafka, client, monkeypatch, caplog):

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import sys
 from pathlib import Path
@@ -12,6 +13,9 @@ from support import crashing
 from support.commands import learned, parsed, refusal, run, write_lines
 from support.data import fast_client, sized
 from support.records import assert_holds, features, made_up, model_of
+
+from streamnb.connectors.kafka.client import Fetched
+from streamnb.connectors.kafka.gaps import OffsetGaps
 
 RECORDS = made_up(600)
 LISTEN = ["--listen", "127.0.0.1:0"]
@@ -65,6 +69,39 @@ def test_until_end_in_a_group_scores_each_record_once_across_runs(kafka, client)
     for count in (50, 2, 0):
         kafka.produce(topic, RECORDS[:count])
         assert len(parsed(run(*arguments, "--output", "-", *client).stdout)) == count
+
+
+def test_a_group_says_what_it_lost_and_nothing_else(kafka, client):
+    model_of(RECORDS).save("m.db")
+    topic = kafka.topic()
+    arguments = ["predict", "m.db", kafka.url(topic), "--group", kafka.name(), "--until-end"]
+
+    def scored_and_lost():
+        result = run(*arguments, "--output", "-", *client)
+        return len(parsed(result.stdout)), re.findall(r"(\d+) records were deleted", result.stderr)
+
+    kafka.produce(topic, RECORDS[:50])
+    kafka.abort(topic, 9)
+    kafka.produce(topic, RECORDS[:40])
+    kafka.expire(topic, 20)  # before the group began
+    assert scored_and_lost() == (70, [])
+    kafka.produce(topic, RECORDS[:100])
+    kafka.expire(topic, 170)
+    assert scored_and_lost() == (30, ["70"])
+    kafka.produce(topic, RECORDS[:5])
+    kafka.expire(topic, 205)
+    assert scored_and_lost() == (0, ["5"])
+
+
+def test_a_gap_is_a_loss_only_where_it_lies_before_the_start():
+    def lost(offsets, position, start, committed):
+        gaps.note([Fetched(0, offsets, [], None, None, None)], {0: position})
+        return gaps.lost(lambda _: {0: start}, lambda _: {0: committed})
+
+    gaps = OffsetGaps()
+    assert lost([10, 11, 14], 16, start=10, committed=10) == 0
+    assert lost([16, 17, 40, 41, 50], 51, start=40, committed=16) == 22
+    assert lost([90], 91, start=80, committed=75) == 5  # a peer had the partition meanwhile
 
 
 @fast_client

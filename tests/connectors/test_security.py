@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 from broker import free_port
 from confluent_kafka import admin
-from support.certificates import KEY_PASSWORD, make_certificates
+from support.certificates import KEY_PASSWORD, as_python_3_13, make_certificates
 from support.cluster import Cluster, local_broker
 from support.commands import inspect, learned, parsed, refusal, run
 
+from streamnb import Engine
 from streamnb.connectors.kafka.properties import PROPERTIES
 
 PASSWORD = "right-secret-91c4"
@@ -115,6 +116,13 @@ def test_reads_and_writes_through_a_secured_listener(secured, client, case):
     assert_no_secret(result.stderr)
 
 
+def test_a_private_authority_needs_no_key_usage_on_python_3_13(secured, client, monkeypatch):
+    as_python_3_13(monkeypatch)
+    tls = TLS | {"ssl.ca.location": str(secured.folder / "ca.pem")}
+    with Engine(kafka=tls, kafka_client=client[1]) as engine:
+        assert engine.run(secured.at("TLS"), until_end=True)["counts"]["learned"] == len(RECORDS)
+
+
 @pytest.fixture(scope="module")
 def restricted(secured):
     """The flags of a user who may use the group `mine`, and no other."""
@@ -140,6 +148,19 @@ def test_only_the_group_that_the_user_names_is_needed(secured, client, restricte
     scoring = ["predict", models, events, "--until-end", "--output=-", *flags]
     assert len(parsed(run(*scoring, "--group", "mine").stdout)) == 2 * len(RECORDS)
     assert "authoriz" in refusal(*scoring, "--group", "theirs").lower()
+
+
+def test_a_model_topic_that_expires_and_may_not_be_changed_is_refused(secured, client, restricted):
+    topic = secured.topic()
+    rules = [
+        admin.AclBinding("TOPIC", topic, "LITERAL", "User:bo", "*", operation, "ALLOW")
+        for operation in ("READ", "WRITE", "DESCRIBE_CONFIGS")
+    ]
+    for done in secured.admin.create_acls(rules).values():
+        done.result()
+    ends = [secured.at("SASL"), "--publish", secured.at("SASL", topic), "--until-end"]
+    assert "set it to compact" in run("run", *ends, *restricted, *client, status=2).stderr
+    assert secured.ends(topic) == {0: 0}
 
 
 REFUSED = {

@@ -58,3 +58,17 @@ def test_the_image_is_given_all_that_the_package_is_built_from():
     assert needed | set(project.get("license-files", ())) <= copied
     extras = re.search(r"ARG EXTRAS=(.+)", text)[1].split(",")
     assert set(extras) <= project["optional-dependencies"].keys()
+
+
+def test_the_macos_wheels_target_a_system_with_to_chars():
+    (workflow,) = documents(ROOT / ".github/workflows/wheels.yml")
+    (settings,) = [step["env"] for step in workflow["jobs"]["wheels"]["steps"] if "env" in step]
+    target = re.search(r"MACOSX_DEPLOYMENT_TARGET=(\d+)\.(\d+)", settings["CIBW_ENVIRONMENT_MACOS"])
+    assert tuple(map(int, target.groups())) >= (13, 3)
+
+
+def test_no_deployment_file_has_a_copy_of_the_version():
+    files = [DEPLOY / "Dockerfile", *DEPLOY.glob("*/*.yaml")]
+    assert len(files) > 5
+    for path in files:
+        assert not re.search(r"(streamnb(:|==)|newTag: )\W?v?\d+\.\d", path.read_text()), path

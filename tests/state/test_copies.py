@@ -4,11 +4,11 @@ import math
 import os
 import sqlite3
 import stat
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
-from support.commands import inspect, write_lines
+from support.commands import inspect, until, write_lines
 from support.records import made_up, model_of
 
 from streamnb import Engine
@@ -35,23 +35,32 @@ def usual_umask():
 
 
 def modes():
-    files = (path for path in Path().iterdir() if path.suffix != ".lock")
-    return {path.name: stat.S_IMODE(path.stat().st_mode) for path in files}
+    found = {}
+    for path in Path().iterdir():
+        with suppress(FileNotFoundError):  # a draft has got its name meanwhile
+            found[path.name] = stat.S_IMODE(path.stat().st_mode)
+    return {name: mode for name, mode in found.items() if not name.endswith(".lock")}
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o640])
 def test_no_file_is_more_open_than_its_state(mode, monkeypatch):
     model_of(made_up(10)).save("s.db")
     os.chmod("s.db", mode)
-    seen, copied = {}, copies.copied
-    monkeypatch.setattr(copies, "copied", lambda *given: seen.update(modes()) or copied(*given))
+    seen, settle = {}, copies.settle
+    monkeypatch.setattr(copies, "settle", lambda *given: seen.update(modes()) or settle(*given))
     with Engine(state="s.db", keep=2, publish="p.db", entity=["colour"]) as engine:
         engine.process_many(made_up(10))
+        until(lambda: copies_of("s.db"))
     roll_back("s.db", math.inf)
     model_of(made_up(10)).save("p.db")  # what replaces a file is no more open than that was
     seen |= modes()
-    assert {"s.db-wal", "s.db.copying", "s.db.before-rollback", "p.db"} < seen.keys()
-    assert copies_of("s.db")
+    assert {
+        "s.db-wal",
+        "s.db.compacting",
+        "s.db.copying",
+        "s.db.before-rollback",
+        "p.db",
+    } < seen.keys()
     assert seen == dict.fromkeys(seen, mode)
 
 

@@ -1,11 +1,24 @@
 """Throwaway certificates, made with openssl."""
 
 import shutil
+import ssl
 import subprocess
 
 from .data import unavailable
 
 KEY_PASSWORD = "key-secret-7f3a"
+
+
+def as_python_3_13(monkeypatch):
+    """From that version on, a default context is strict."""
+    create = ssl.create_default_context
+
+    def strict(*arguments, **keywords):
+        context = create(*arguments, **keywords)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", strict)
 
 
 def make_certificates(folder):
@@ -25,7 +38,7 @@ def make_certificates(folder):
         return "-CA", f"{ca}.pem", "-CAkey", f"{ca}.key", "-addext", "basicConstraints=CA:FALSE"
 
     for name in ("ca", "other-ca"):
-        make(name, "-nodes", "-addext", "keyUsage=keyCertSign")
+        make(name, "-nodes")  # with no key usage, as many private authorities have
     make("server", "-nodes", *signed_by("ca"), "-addext", "subjectAltName=IP:127.0.0.1")
     make("client", "-passout", f"pass:{KEY_PASSWORD}", *signed_by("ca"))
     make("stranger", "-nodes", *signed_by("other-ca"))

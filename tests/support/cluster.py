@@ -89,8 +89,28 @@ class Cluster:
         entry = admin.ConfigEntry(name, value, incremental_operation=admin.AlterConfigOpType.SET)
         resource = admin.ConfigResource("topic", topic, incremental_configs=[entry])
         self.admin.incremental_alter_configs([resource])[resource].result()
-        described = self.admin.describe_configs
-        until(lambda: described([resource])[resource].result()[name].value == value)
+        until(lambda: self.setting(topic, name) == value)
+
+    def setting(self, topic, name):
+        resource = admin.ConfigResource("topic", topic)
+        return self.admin.describe_configs([resource])[resource].result()[name].value
+
+    def expire(self, topic, before, partition=0):
+        """As retention does."""
+        (done,) = self.admin.delete_records([ck.TopicPartition(topic, partition, before)]).values()
+        done.result()
+
+    def abort(self, topic, count):
+        """Takes up `count` offsets of the first partition, and one for its marker."""
+        end = until(lambda: self.ends(topic))[0]
+        producer = ck.Producer(self.config | {"transactional.id": self.name()})
+        producer.init_transactions(60)
+        producer.begin_transaction()
+        for _ in range(count):
+            producer.produce(topic, b"{}", partition=0)
+        producer.flush()
+        producer.abort_transaction()
+        until(lambda: self.ends(topic).get(0) == end + count + 1)
 
     def throttled(self, bytes_per_second):
         """A client.id with a produce quota. Neither client has a method that sets one."""
