@@ -1,21 +1,30 @@
-"""Predictions as the columns of a table."""
+"""Predictions and flat records as the columns of a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
 from streamnb.engine.protocols import Prediction, Settings
 
+Columns = dict[str, list[Any]]
+
 _FIRST = ["id", "prediction", "probabilities", "model_version", "source", "explanation"]
+_OWN = set(Prediction.__struct_fields__) - {"passed"}
 
 
 def names_for(settings: Settings) -> list[str]:
     names = _FIRST + ["score"] * bool(settings.positive)
     names += ["threshold"] * (settings.threshold is not None or bool(settings.flag_rate))
-    return list(dict.fromkeys([*names, *settings.pass_]))
+    return list(dict.fromkeys([*names, *(name for name in settings.pass_ if "*" not in name)]))
 
 
-def column(predictions: Sequence[Prediction], name: str) -> list[Any]:
-    if name in (*_FIRST, "score", "threshold"):
-        return list(map(attrgetter(name), predictions))
-    return [(prediction.passed or {}).get(name) for prediction in predictions]
+def of_records(records: Sequence[Mapping[str, Any]], names: Iterable[str]) -> Columns:
+    """Those named come first, and then any other that a record has."""
+    names = dict.fromkeys(chain(names, *dict.fromkeys(map(tuple, records))))
+    return {name: [record.get(name) for record in records] for name in names}
+
+
+def of_predictions(predictions: Sequence[Prediction], names: Iterable[str]) -> Columns:
+    own = {name: list(map(attrgetter(name), predictions)) for name in names if name in _OWN}
+    return own | of_records([prediction.passed or {} for prediction in predictions], ())

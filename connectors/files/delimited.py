@@ -2,7 +2,9 @@
 
 import codecs
 import logging
+import os
 import re
+from contextlib import closing
 from typing import Any
 
 from streamnb.engine.protocols import Batch, Opening, Record, Unreadable
@@ -12,9 +14,10 @@ from streamnb.records.decoding import TOO_LARGE
 from streamnb.records.spelling import is_dressed_number
 
 from .header import find_header
-from .jsonl import TextReader
-from .lines import KEPT_BYTES
+from .last_row import is_cut_label, is_cut_value, last_cells
+from .lines import KEPT_BYTES, Lines, is_ended
 from .table import Table
+from .text import TextReader
 
 logger = logging.getLogger("streamnb")
 
@@ -35,30 +38,40 @@ def _has_units(record: Record, below: Record) -> bool:
 _ASIDES = {"totals": _has_totals, "units": _has_units}
 
 
+def _reaches(events: Events, stops: dict[int, int], first: int, stop: int) -> bool:
+    """Whether the last record ends where these lines of a block do."""
+    places = events.places
+    return bool(places) and stops.get(places[-1], places[-1] - first + 1) == stop
+
+
 class Delimited(TextReader):
     def __init__(self, path: str, opening: Opening) -> None:
         super().__init__(path, opening)
         self._opening, self._begun = opening, False
         self._table: Table | None = None
-        while self.resumable and not self._find_header():  # a bad one stops the run at once
-            pass
+        while self.lines.file and not self._find_header():  # a bad one stops the run at once
+            if self.ended:
+                break
+        self.begin()
 
     def _find_header(self) -> bool:
-        header = find_header(self.path, self.lines.peek(), self._opening, self.lines.exhausted)
+        block, known = self.lines.peek(), f"file:{os.path.realpath(self.path)}"
+        if self.ended and known in self._opening.positions:  # a log that has just been rotated
+            return False
+        header = find_header(self.path, block, self._opening, self.lines.exhausted)
         if header:
-            self._table = Table(self.path, header, self._opening)
+            self._table, self._header = Table(self.path, header, self._opening), header
             self.lines.advance(header.lines)
             if "" in header.names[: len(header.names) - 1] and header.names[-1]:
                 logger.info("%s: a column without a name is left out", self.path)
         return header is not None
 
     def position(self, place: int | None = None) -> dict[str, Any]:
-        assert self._table
-        return super().position(place) | {"decimal": self._table.decimals.evident}
+        return super().position(place) | {"decimal": self._table and self._table.decimals.evident}
 
     def seek(self, position: dict[str, Any]) -> bool:
-        assert self._table
-        self._table.decimals.evident = position.get("decimal")
+        if self._table:
+            self._table.decimals.evident = position.get("decimal")
         return super().seek(position)
 
     def read(self) -> Batch | None:
@@ -68,19 +81,22 @@ class Delimited(TextReader):
         block, first = self.lines.peek(), self.lines.count + 1
         if first == 1 and block.data.startswith(codecs.BOM_UTF8) and len(block.data) > 3:
             block = Block(block.data.removeprefix(codecs.BOM_UTF8))  # there is no header
+        growing = self._table.rows.may_grow = self.lines.exhausted and self.may_grow()
         events, stops, used = self._table.read(block, first, self.lines.exhausted)
-        places = events.places
         if used is None:
             return self._pass_endless_row(block, first)
-        if places and used == len(block) and stops.get(places[-1]) == used:
-            if isinstance(events[-1], Unreadable) and self.leaves_unfinished(block[-1], places[-1]):
-                block = Block(block.span(0, places[-1] - first))
+        if growing and used < len(block):
+            self.leaves(first + used, True)
+        elif growing and _reaches(events, stops, first, len(block)):
+            last = events.places[-1]
+            if self._leaves_row(events[-1], block, last):
+                self._table.rows.may_grow, block = False, Block(block.span(0, last - first))
                 events, stops, used = self._table.read(block, first, complete=True)
-                places = events.places
         if not used:
             return None
+        places = events.places
         self._point_out_asides(events)
-        self.lines.advance(used)
+        self.advance(used, events, _reaches(events, stops, first, used))
 
         def original(row: int) -> tuple[None, bytes]:
             start = places[row] - first
@@ -88,6 +104,36 @@ class Delimited(TextReader):
             return None, text[:KEPT_BYTES].rstrip(b"\r\n")
 
         return Batch(self.path, places, events, original)
+
+    def _leaves_row(self, record: Record | Unreadable | None, block: Block, number: int) -> bool:
+        """Whether the block's last row is left for the next run."""
+        if is_ended(block[-1]):
+            return False
+        if isinstance(record, Unreadable):
+            return self.leaves(number, True)
+        return self.leaves(number, self._has_cut_cell(block))
+
+    def _has_cut_cell(self, block: Block) -> bool:
+        if block[-1].endswith(b'"'):
+            return False
+        settings, separator, column = self.settings, self._header.separator, self._header.names[-1]
+        lines = b"".join([*self.lines.recent, block.data]).splitlines()
+        records = self.lines.count + len(block) - self._header.lines
+        *above, cell = last_cells(lines[-records:], separator) or [""]
+        if column != settings.label:
+            return bool(column) and is_cut_value(cell, above)
+
+        def occurs() -> bool:
+            with closing(Lines(self.path, settings.encoding)) as again:
+                while not again.ended:
+                    some = again.peek()
+                    if cell in last_cells(filter(is_ended, some.data.splitlines(True)), separator):
+                        return True
+                    again.advance(len(some))
+            return False
+
+        classes = [name for name in (settings.positive, settings.default_label) if name]
+        return is_cut_label(cell, above, classes, occurs)
 
     def _point_out_asides(self, events: Events) -> None:
         """A first row of units, or a last one of totals, lacks the label that its neighbour has."""

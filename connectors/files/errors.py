@@ -17,3 +17,7 @@ def about(path: str) -> Iterator[None]:
         raise RunError(f"{path}: {error}: check --encoding") from None
     except (OSError, zlib.error) as error:
         raise RunError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    except ModuleNotFoundError as error:
+        if error.name != "pyarrow":
+            raise
+        raise RunError(f"{path}: Parquet needs streamnb's `parquet` extra") from None

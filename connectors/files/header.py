@@ -13,6 +13,8 @@ from streamnb.records.spelling import is_dressed_number
 
 SEARCHED_LINES = 30  # a title and notes may stand above the header
 _SEPARATORS = ",;\t|"
+_CONTEXT = ("table", "activity")
+UNLABELLED = ("score", *_CONTEXT)  # the roles whose sources need no label or id
 
 
 @dataclass
@@ -41,16 +43,17 @@ def find_header(path: str, block: Block, opening: Opening, complete: bool) -> He
     lines = [block[line].decode(errors="surrogateescape") for line in range(count)]
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
     filled = [line for line in lines if line.strip()]
-    if settings.columns and opening.role != "labels" and filled:
+    if settings.columns and opening.role not in ("labels", *_CONTEXT) and filled:
         return _given(path, filled, opening)
     if header := _search(path, lines, opening):
         return header
-    if not complete and count < SEARCHED_LINES and not (settings.transform and len(filled) > 1):
+    any_names = bool(settings.transform) or opening.role in _CONTEXT
+    if not complete and count < SEARCHED_LINES and not (any_names and len(filled) > 1):
         return None
     if not filled:
         raise RunError(f"{path} is empty: expected a header line")
     _check_text(path, filled[0])
-    if settings.columns:
+    if settings.columns and opening.role not in _CONTEXT:
         return _given(path, filled, opening)
     separator = max(_SEPARATORS, key=lambda s: _usual_width(filled, s))
     width = _usual_width(filled, separator)
@@ -59,11 +62,12 @@ def find_header(path: str, block: Block, opening: Opening, complete: bool) -> He
     first, length = rows[number]
     shown_cells = ", ".join(cell[:40] for cell in first[:20])
     if _is_data(first, [cells for cells, _ in rows[number + length :]]):
+        fix = f"Name its {len(first)} columns, as in --columns a,b,{settings.label}"
         raise RunError(
             f"{path} has no header: line {number + 1} looks like data ({shown_cells!r}). "
-            f"Name its {len(first)} columns, as in --columns a,b,{settings.label}"
+            + ("Add a line that names its columns" if opening.role in _CONTEXT else fix)
         )
-    if settings.transform:  # which may make the fields that are missed
+    if any_names:  # a transform may make the fields that are missed
         return Header(number + length, separator, names_of(f"{path}:{number + 1}", first, opening))
     if opening.role == "score":
         lack, fix = "none of the model's features", ""
@@ -80,6 +84,8 @@ def _search(path: str, lines: list[str], opening: Opening) -> Header | None:
     wanted = [settings.label, settings.id]
     if opening.role == "score":
         wanted = [*opening.features, *settings.key_fields]
+    if opening.role in _CONTEXT:
+        wanted = [*settings.key_fields, settings.time]
     anchors = {_loose(name) for name in wanted if name}
     for number in range(len(lines)):
         rows = {separator: _cells(lines[number:], separator) for separator in _SEPARATORS}

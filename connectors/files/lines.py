@@ -7,10 +7,13 @@ import select
 import stat
 import sys
 import zlib
+from collections import deque
 from typing import Any
 
 from streamnb.records._block import Block
 from streamnb.records.limits import MAX_RECORD_BYTES
+
+from .handles import InputFile
 
 CHUNK_BYTES = 1 << 17
 # So much of a longer record is kept for its dead letter, and the rest is passed over.
@@ -22,16 +25,20 @@ def _summed(block: Block, lines: int, checksum: int) -> int:
     return zlib.crc32(block.bare_span(lines), checksum)
 
 
+def is_ended(line: bytes) -> bool:
+    return line.endswith((b"\n", b"\r"))
+
+
 class Lines:
     """`peek` at the lines that are ready, then `advance` over those that have been used."""
 
     def __init__(self, path: str, encoding: str | None) -> None:
-        self._raw = sys.stdin.buffer if path == "-" else open(path, "rb")  # noqa: SIM115
-        compressed = path.lower().endswith(".gz")
+        self.file = InputFile(path) if path != "-" and os.path.isfile(path) else None
+        self._raw: Any = self.file or (sys.stdin.buffer if path == "-" else open(path, "rb"))  # noqa: SIM115
+        compressed = path.lower().endswith(".gz") or bool(self.file and self.file.is_gzipped)
         self._file: Any = gzip.GzipFile(fileobj=self._raw) if compressed else self._raw
         self._decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
-        regular = stat.S_ISREG(os.fstat(self._raw.fileno()).st_mode)
-        self.resumable = regular and path != "-"
+        regular = bool(self.file) or stat.S_ISREG(os.fstat(self._raw.fileno()).st_mode)
         self._may_block = not (regular or compressed)
         self._read = getattr(self._file, "read" if regular else "read1")
         self._ready = Block(b"")
@@ -42,6 +49,9 @@ class Lines:
         self.count = 0  # of the lines used
         self._checksum = 0
         self._before = self._ready, 0, 0  # the block, count and checksum before the last `advance`
+        self.recent: deque[bytes] = deque(maxlen=2)  # what `advance` last passed over
+        # What was made of the last line used, if it has no line end: "record" or "nothing".
+        self.unended: str | None = None
 
     def peek(self, waiting: bool = False) -> Block:
         """Read a little more: as much again as is ready, if that was not enough for a record."""
@@ -62,7 +72,9 @@ class Lines:
         chunk = self._read(CHUNK_BYTES)
         self.exhausted = not chunk
         if self._decoder:
-            chunk = self._decoder.decode(chunk, self.exhausted).encode()
+            halved = self.exhausted and self._decoder.getstate()[0]
+            # Half a character makes the last line unreadable, as it does in UTF-8.
+            chunk = b"\xff" if halved else self._decoder.decode(chunk, self.exhausted).encode()
         last = chunk.rfind(b"\n")
         # A carriage return at the very end may be half of a line end.
         end = max(last, chunk.rfind(b"\r", last + 1, -1)) + 1
@@ -86,25 +98,57 @@ class Lines:
             self._before = block, self.count, self._checksum
         self._ready = Block(block.span(count, len(block)))
         self.count += count
-        if self.resumable:
+        if self.file and count:
             self._checksum = _summed(block, count, self._checksum)
+            self.unended = None if is_ended(block[count - 1]) else "nothing"
+            self.recent.append(block.span(0, count))
+
+    def head(self) -> int | None:
+        """A checksum of the next line, if that is whole."""
+        while not (self._ready or self.exhausted):
+            self.peek()
+        self._wanting, line = False, self._ready[0] if self._ready else b""
+        return zlib.crc32(line.rstrip(b"\r\n")) if is_ended(line) else None
 
     @property
     def ended(self) -> bool:
         return self.exhausted and not self._ready
 
-    def position(self, line: int | None = None) -> dict[str, int]:
+    def position(self, line: int | None = None) -> dict[str, Any]:
         """Past all that has been used, or before one of the lines that were used last."""
         if line is None:
-            return {"lines": self.count, "checksum": self._checksum}
+            unended = {"unended": self.unended} if self.unended else {}
+            return {"lines": self.count, "checksum": self._checksum} | unended
         block, count, checksum = self._before
         return {"lines": line - 1, "checksum": _summed(block, line - 1 - count, checksum)}
 
-    def seek(self, position: dict[str, int]) -> bool:
+    def seek(self, position: dict[str, Any]) -> bool:
         """Pass over what an earlier run used. False if the file no longer starts with that."""
         while self.count < position["lines"] and not self.ended:
             self.advance(min(len(self.peek()), position["lines"] - self.count))
-        return (self.count, self._checksum) == (position["lines"], position["checksum"])
+        if self.count != position["lines"]:
+            return False
+        if self._checksum == position["checksum"]:
+            self.unended = self.unended and position.get("unended", "record")
+            return True
+        return "unended" in position and self._has_grown(position)
+
+    def _has_grown(self, position: dict[str, Any]) -> bool:
+        """Whether the position was taken within the last line. Unless used, that comes again."""
+        block, count, _ = self._before
+        line, before = block[self.count - count - 1], self.position(self.count)["checksum"]
+        checksum = before
+        for at in range(min(len(line), MAX_RECORD_BYTES)):
+            checksum = zlib.crc32(line[at : at + 1], checksum)
+            if checksum == position["checksum"]:
+                break
+        else:
+            return False
+        self.unended = self.unended and position["unended"]
+        if position["unended"] == "nothing":
+            self._ready = Block(line + self._ready.data)
+            self.count, self._checksum, self.unended = self.count - 1, before, None
+        return True
 
     def close(self) -> None:
         if self._raw is not sys.stdin.buffer:

@@ -1,110 +1,110 @@
-"""A Parquet file as the output of a run that has nothing to resume."""
+"""Parquet as a sink, which is one file for a run that has nothing to resume."""
 
 import os
+from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
-import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from streamnb.engine.errors import RunError
-from streamnb.engine.protocols import DeadLetter, Opening, Prediction
+from streamnb.engine.protocols import BatchSink, Opening, Prediction, PredictionBatch, Record
 
-from .columns import column, names_for
+from .arrow_columns import PREDICTION_KINDS, ColumnTypes
+from .columns import names_for, of_predictions, of_records
 from .errors import about
-from .parquet import arrow
 
 _GROUP_ROWS = 1 << 16
-_GROUP_CELLS = 1 << 20  # with many classes or copied fields, a group has fewer rows
-_EXACT = 2**53  # a double holds every integer up to this
+_GROUP_CELLS = 1 << 20  # with many classes or columns, a group has fewer rows
 
 
-def _text(value: Any) -> str | None:
-    if value is None or type(value) is str:
-        return value
-    return msgspec.json.encode(value, enc_hook=str).decode()
+class ParquetSink(BatchSink):
+    """Gathers rows into typed tables, for `put`."""
 
-
-class ParquetSink:
-    """A copied field has the narrowest type that holds all its values, and at worst is text.
-
-    Parquet can be neither appended to nor retyped, so for those the file is written anew.
-    """
+    takes_columns = True
 
     def __init__(self, path: str, opening: Opening) -> None:
-        settings, columns = opening.settings, names_for(opening.settings)
-        if opening.role != "output":
-            raise RunError(f"{path}: only --output can be Parquet: use .jsonl or .csv")
-        if settings.state or settings.publish:
-            raise RunError(
-                f"{path}: Parquet cannot be resumed: use .jsonl or .csv with --state or --publish"
-            )
-        if path.lower().endswith(".gz"):
-            raise RunError(f"{path}: Parquet is compressed already: leave out .gz")
-        pa = self._pa = arrow(path)
-        self._path, self._real = path, os.path.realpath(path)
-        self.name = f"sink:{self._real}"
-        own = dict.fromkeys(["id", "prediction", "source", "explanation"], pa.string())
-        own |= dict.fromkeys(["score", "threshold"], pa.float64())
-        own |= {"probabilities": pa.map_(pa.string(), pa.float64()), "model_version": pa.int64()}
-        self._types = {name: own.get(name, pa.null()) for name in columns}
-        self._seen: dict[str, set[Any]] = {name: set() for name in columns if name not in own}
-        self._rows: list[Prediction] = []
+        self.path, self.real = path, os.path.realpath(path)
+        self.name = f"sink:{self.real}"
+        predicts = opening.role == "output"
+        self.types = ColumnTypes(pa.null() if predicts else pa.float64())
+        names = names_for(opening.settings) if predicts else []
+        own = {n: [kind] for n, kind in PREDICTION_KINDS.items() if n not in opening.settings.pass_}
+        self.types.add({name: own.get(name, []) for name in names})
+        self._own = [name for name in names if name in own]
+        self._predictions: list[Prediction] = []
+        self._records: list[Record] = []
         self._cells = 0
-        with about(path):
-            self._writer = self._begin()
 
-    def _begin(self) -> Any:
-        return self._pa.parquet.ParquetWriter(self._real, self._pa.schema(self._types))
+    def write(self, predictions: PredictionBatch) -> None:
+        self.write_batch(predictions)
 
-    def write(self, predictions: list[Prediction]) -> None:
-        self._rows += predictions
-        self._cells += len(predictions) * (len(predictions[-1].probabilities) + len(self._seen))
-        if len(self._rows) >= _GROUP_ROWS or self._cells >= _GROUP_CELLS:
-            self._write_group()
+    def write_batch(self, predictions: PredictionBatch) -> None:
+        if rows := predictions.objects():
+            self._predictions += rows
+            self._count(len(rows) * (len(rows[-1].probabilities) + len(self.types.kinds)))
 
-    def _write_group(self) -> None:
-        rows, self._rows, self._cells = self._rows, [], 0
-        columns = {name: column(rows, name) for name in self._types}
-        for name, seen in self._seen.items():
-            self._types[name] = self._type_for(seen, columns[name])
-        with about(self._path):
-            if not self._writer.is_open or self._writer.schema != self._pa.schema(self._types):
-                self._write_anew()
-            self._put(columns)
+    def write_records(self, records: list[Record], names: Sequence[str] = ()) -> None:
+        self.types.add(dict.fromkeys(names, ()))
+        self._records += records
+        self._count(sum(map(len, records)))
 
-    def _type_for(self, seen: set[Any], values: list[Any]) -> Any:
-        pa = self._pa
-        seen |= set(map(type, values)) - {type(None)}
-        if int in seen:
-            largest = max((abs(value) for value in values if type(value) is int), default=0)
-            seen |= {str} if largest >= 2**63 else {"long"} if largest > _EXACT else set()
-        fits: list[tuple[set[Any], Any]] = [(set(), pa.null()), ({bool}, pa.bool_())]
-        fits += [({int, "long"}, pa.int64()), ({int, float}, pa.float64())]
-        return next((kind for kinds, kind in fits if seen <= kinds), pa.string())
+    def _count(self, cells: int) -> None:
+        self._cells += cells
+        if (
+            len(self._predictions) + len(self._records) >= _GROUP_ROWS
+            or self._cells >= _GROUP_CELLS
+        ):
+            self.put_gathered()
 
-    def _put(self, columns: dict[str, list[Any]]) -> None:
-        for name in ("explanation", *self._seen):
-            if self._types[name] == self._pa.string():
-                columns[name] = list(map(_text, columns[name]))
-        self._writer.write_table(self._pa.table(columns, self._writer.schema))
+    def put_gathered(self) -> None:
+        if self._predictions:
+            columns = of_predictions(self._predictions, self._own)
+            if "time" in self._own:
+                columns["time"] = [t and datetime.fromisoformat(t) for t in columns["time"]]
+        elif self._records:
+            columns = of_records(self._records, ())
+        else:
+            return
+        self._predictions, self._records, self._cells = [], [], 0
+        with about(self.path):
+            self.put(self.types.table(columns))
 
-    def _write_anew(self) -> None:
+    def put(self, table: Any) -> None:
+        raise NotImplementedError
+
+
+class ParquetFileSink(ParquetSink):
+    """Parquet can be neither appended to nor retyped, so for those the file is written anew."""
+
+    def __init__(self, path: str, opening: Opening) -> None:
+        super().__init__(path, opening)
+        if os.path.isdir(path):
+            raise RunError(f"{path} is a folder: move it away, or resume it with its --state")
+        self._writer = pq.ParquetWriter(self.real, self.types.schema)
+
+    def put(self, table: Any) -> None:
+        schema = self.types.schema
+        if not self._writer.is_open or self._writer.schema != schema:
+            self._write_anew(schema)
+        self._writer.write_table(self.types.conformed(table, schema))
+
+    def _write_anew(self, schema: Any) -> None:
         self._writer.close()
-        with self._pa.parquet.ParquetFile(self._real) as earlier:
-            os.unlink(self._real)
-            self._writer = self._begin()
+        with pq.ParquetFile(self.real) as earlier:
+            os.unlink(self.real)
+            self._writer = pq.ParquetWriter(self.real, schema)
             for group in range(earlier.num_row_groups):
-                self._put(earlier.read_row_group(group).to_pydict())
-
-    def reject(self, letter: DeadLetter) -> None:
-        raise RunError(f"{self._path} takes only predictions")
-
-    def flush(self) -> None:
-        """Nothing could be read before the footer is written."""
+                self._writer.write_table(
+                    self.types.conformed(earlier.read_row_group(group), schema)
+                )
 
     def finish(self) -> None:
-        if self._rows:
-            self._write_group()
-        with about(self._path):
+        self.put_gathered()
+        with about(self.path):
+            if self._writer.schema != self.types.schema:
+                self._write_anew(self.types.schema)
             self._writer.close()
 
     close = finish

@@ -11,6 +11,7 @@ from streamnb.records.decoding import TOO_LARGE
 from streamnb.records.limits import MAX_RECORD_BYTES
 
 from .lines import KEPT_BYTES
+from .strays import StrayQuotes
 
 Cells = list[str] | Unreadable
 
@@ -28,6 +29,8 @@ class Rows:
 
     def __init__(self, separator: str, width: int) -> None:
         self._separator, self._width = separator, width
+        self._strays = StrayQuotes(separator, width)
+        self.may_grow = False  # the block is the last, but its writer may add to it
 
     def _split(self, lines: Iterable[str], strict: bool) -> tuple[list[str] | csv.Error, int]:
         """The first row, and how many lines it took."""
@@ -68,11 +71,16 @@ class Rows:
         if isinstance(cells, csv.Error) and length > 1 and "end of data" not in str(cells):
             cells, length = self._quoted(block, start, partial(_SPACE_AFTER_QUOTE.sub, '"'))
         is_open = isinstance(cells, csv.Error) and "end of data" in str(cells)
+        if is_open and self.may_grow and not self._are_rows_below(block, start):
+            return None
+        if isinstance(cells, list) and length > 1 and self._is_stray(block, start, length, cells):
+            cells = csv.Error("a cell opens with a quote that its row never closes")
         sample = _texts(block, start, start + min(length, _SAMPLED_LINES))
-        if (length > 1 or is_open) and self._separator == "\t" and all(map(self._is_row, sample)):
-            if is_open and length == 1 and not complete:
-                return None
-            return self._unquoted(block, start), start + 1
+        if isinstance(cells, csv.Error) and (length > 1 or is_open) and self._separator == "\t":
+            if all(map(self._is_row, sample)):
+                if is_open and length == 1 and not complete:
+                    return None
+                return self._unquoted(block, start), start + 1
         if is_open and not complete:
             if len(block.span(start, len(block))) <= KEPT_BYTES:
                 return None
@@ -85,6 +93,23 @@ class Rows:
                 block, start, cells
             ), start + 1
         return _fault(block, start, start + length) or cells, start + length
+
+    def _are_rows_below(self, block: Block, start: int) -> bool:
+        stop = min(len(block), start + 1 + _SAMPLED_LINES)
+        return self._strays.are_rows(list(_texts(block, start + 1, stop)))
+
+    def _is_stray(self, block: Block, start: int, length: int, cells: list[str]) -> bool:
+        """Whether the quote that opens here is closed only by chance, in a later row."""
+        stop = start + length
+        if not self._strays.row(next(_texts(block, start, stop))):
+            return False
+
+        def around() -> list[str]:
+            above = _texts(block, max(0, start - _SAMPLED_LINES), start)
+            return [*above, *_texts(block, stop, min(len(block), stop + _SAMPLED_LINES))]
+
+        lines = _texts(block, start, min(stop - 1, start + _SAMPLED_LINES))
+        return self._strays.enclose([*lines, *_texts(block, stop - 1, stop)], cells, around)
 
     def _unquoted(self, block: Block, line: int) -> Cells:
         """Most programs that separate with tabs give quotes no meaning."""

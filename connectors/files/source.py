@@ -1,59 +1,20 @@
 """A file or standard input as a source."""
 
-import logging
 import math
 import os
-import pkgutil
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol
+from typing import Any
 
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Batch, Opening, Source, Status
 
 from .errors import about
-
-logger = logging.getLogger("streamnb")
+from .formats import Batches, reader_for
+from .recognition import Recognition
 
 _PATIENCE_SECONDS = 0.5
 _PATIENCE_PER_RECORD = 0.001
-
-
-class Reader(Protocol):
-    """One file format. To add one, write a reader and name it in FORMATS."""
-
-    resumable: bool
-
-    @property
-    def ended(self) -> bool: ...
-
-    @property
-    def starved(self) -> bool: ...
-
-    def read(self) -> Batch | None: ...
-
-    def position(self, place: int | None = None) -> dict[str, Any]:
-        """Past all that has been read, or before the record at a place in the last batch."""
-
-    def seek(self, position: dict[str, Any]) -> bool:
-        """Go to a stored position. False if this is no longer the file that it was taken in."""
-
-    def close(self) -> None: ...
-
-
-# The module and class of each. Only the one in use is imported.
-FORMATS = {
-    "jsonl": "jsonl:JsonLines",
-    "csv": "delimited:Delimited",
-    "parquet": "parquet:Parquet",
-    "arff": "weka:Arff",
-}
-_EXTENSIONS = {"ndjson": "jsonl", "json": "jsonl", "tsv": "csv", "tab": "csv", "pq": "parquet"}
-
-
-def format_of(path: str) -> str | None:
-    extension = os.path.splitext(path.lower().removesuffix(".gz"))[1][1:]
-    return extension if extension in FORMATS else _EXTENSIONS.get(extension)
 
 
 class Stream:
@@ -63,7 +24,7 @@ class Stream:
     patience, so one that pours is waited for, and one that trickles holds nobody back.
     """
 
-    def __init__(self, path: str, name: str, reader: Reader) -> None:
+    def __init__(self, path: str, name: str, reader: Batches) -> None:
         self._path, self.name, self._reader = path, name, reader
         self._awaited_until: float | None = None
 
@@ -98,51 +59,22 @@ class Stream:
 
 
 class FileSource(Stream):
-    def __init__(self, path: str, name: str, reader: Reader, opening: Opening) -> None:
+    """`position` is as a reader's."""
+
+    def __init__(
+        self, path: str, name: str, reader: Batches, position: Callable[[int | None], Any]
+    ) -> None:
         super().__init__(path, name, reader)
-        self._opening = opening
-        self._resume()
-
-    def _resume(self) -> None:
-        positions = self._opening.positions
-        if stored := positions.get(self.name):
-            if self._seek(stored):
-                return
-            what = f"{self._path} no longer starts with the {stored['lines']:,} lines already read"
-            if not self._opening.settings.accept_reset:
-                raise RunError(f"{what}: it was replaced. To learn it all, add --accept-reset")
-            logger.warning("%s: reading it from its start", what)
-            return
-        # A file that has been moved, or whose folder has, must not be learned again.
-        gone = [n for n in positions if n.startswith("file:") and not os.path.exists(n[5:])]
-        for name in reversed(gone[-20:]):
-            if positions[name] and positions[name]["lines"] > 1 and self._seek(positions[name]):
-                logger.info("%s was %s before: carrying on from there", self._path, name[5:])
-                return
-
-    def _seek(self, position: dict[str, Any]) -> bool:
-        if self._reader.seek(position):
-            return True
-        self._reader.close()
-        self._reader = _reader_for(self._path, self._opening)
-        return False
+        self._position = position
 
     def position(self) -> Any:
-        return self._reader.position()
+        return self._position(None)
 
     def position_at(self, places: Mapping[str, int]) -> Any:
-        return self._reader.position(places[self._path])
+        return self._position(places[self._path])
 
     def pause(self, lane: str, paused: bool) -> None:
         """A source of one lane is polled only once its last batch has been used."""
-
-
-def _reader_for(path: str, opening: Opening) -> Reader:
-    if path.lower().endswith((".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst")):
-        raise RunError(f"{path}: expected CSV or JSON Lines, plain or gzipped, or Parquet")
-    name = FORMATS[format_of(path) or opening.settings.format or "jsonl"]
-    reader: Callable[[str, Opening], Reader] = pkgutil.resolve_name(f"{__package__}.{name}")
-    return reader(path, opening)
 
 
 def open_source(address: str, opening: Opening) -> Source:
@@ -151,7 +83,12 @@ def open_source(address: str, opening: Opening) -> Source:
     if name in opening.taken:
         raise RunError(f"{path} is given twice: name each source once")
     with about(path):
-        reader = _reader_for(path, opening)
-        if reader.resumable:
-            return FileSource(path, name, reader, opening)
-        return Stream(path, name, reader)
+        if path == "-" or not (os.path.isfile(path) or os.path.isdir(path)):
+            return Stream(path, name, reader_for(path, opening))
+        if os.path.isdir(path):
+            from .parquet_folder import ParquetFolder  # its libraries would slow every other start
+
+            folder = ParquetFolder(path, opening)
+            return FileSource(path, name, folder, folder.position)
+        known = Recognition(path, opening)
+        return FileSource(path, name, known.reader, known.position)

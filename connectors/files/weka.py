@@ -15,8 +15,9 @@ from streamnb.records._events import Events
 from streamnb.records.decoding import TOO_LARGE
 from streamnb.records.limits import MAX_RECORD_BYTES
 
-from .header import check_columns, names_of
-from .jsonl import TextReader
+from .header import UNLABELLED, check_columns, names_of
+from .lines import is_ended
+from .text import TextReader
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(?:\{{(.*)\}}|(\w+))", re.I)
@@ -38,7 +39,10 @@ class Arff(TextReader):
         names = self._names = names_of(path, [*attributes], opening)
         label = self.settings.label
         if not (
-            label in names or opening.role == "score" or self.settings.id or self.settings.transform
+            label in names
+            or opening.role in UNLABELLED
+            or self.settings.id
+            or self.settings.transform
         ):
             raise RunError(
                 f"{path} has no attribute {shown(label)}: name the label with --label. "
@@ -57,6 +61,7 @@ class Arff(TextReader):
             self._rows = self._decoding()
         except arff.ArffException:
             raise RunError(f"{path} has a nominal attribute whose values cannot be read") from None
+        self.begin()
 
     def _attributes(self) -> Iterator[tuple[str, str]]:
         """Each one's name, and its type as the library can read it."""
@@ -109,15 +114,16 @@ class Arff(TextReader):
             data = block[index].strip()
             if data and not data.decode(errors="replace").lstrip().startswith("%"):
                 record = self._record(data)
-                if isinstance(record, Unreadable) and self.leaves_unfinished(
-                    block[index], first + index
+                line, number = block[index], first + index
+                if self.leaves_unreadable(record, line, number) or (
+                    not is_ended(line) and self.leaves(number, False)
                 ):
                     used = index
                 else:
                     events.append(record, first + index)
         if not used:
             return None
-        self.lines.advance(used)
+        self.advance(used, events, first + used - 1 in events.places[-1:])
         places = events.places
         return Batch(
             self.path, places, events, lambda i: (None, block[places[i] - first].rstrip(b"\r\n"))

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pandas as pd
 import pytest
-from support.commands import read_lines, run, write_lines
+from support.commands import read_lines, refusal, run, write_lines
 from support.files import learn, letters_of, records_in, refused, written
 from support.records import assert_holds, model_of
 
@@ -284,3 +284,46 @@ def test_doubtful_words_before_another_word_are_categories():
     words = ["none", "none", "bank", "store"]
     learn(written("in.csv", "x,label\n" + "".join(f"{word},a\n" for word in words)))
     assert_holds("s.db", [{"x": word, "label": "a"} for word in words])
+
+
+@pytest.mark.parametrize("separator", [",", ";"])
+@pytest.mark.parametrize("columns", ["t label", "label t", "n t label", "n t u label"])
+@pytest.mark.parametrize(("closer", "column"), [(6, "t"), (9, "t"), (505, "t"), (505, "label")])
+def test_two_stray_quotes_cost_one_row(separator, columns, closer, column):
+    rows = [{"n": str(n), "t": f"w{n}", "u": f"u{n}", "label": "ab"[n % 2]} for n in range(600)]
+    rows[5]["t"], rows[closer][column] = '"w', '12"'
+    rows = [{name: row[name] for name in columns.split()} for row in rows]
+    lines = [columns.split(), *(row.values() for row in rows)]
+    written("in.csv", "".join(separator.join(line) + "\n" for line in lines))
+    assert records_in("in.csv", dead_letter="dead.jsonl") == rows[:5] + rows[6:]
+    assert [letter["source"] for letter in read_lines("dead.jsonl")] == ["in.csv:7"]
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+@pytest.mark.parametrize("columns", ["t label", "label t", "n t label", "label n t"])
+def test_a_real_cell_may_have_lines_that_split_as_rows_do(separator, columns):
+    cells = ["Flat 2, High St\nLeeds", "Sir\nYours, Ann", "p, q\nr, s, t\nu, v", "p\nq, r, s"]
+    cells += [f"w{n}" for n in range(20)]
+    cells = [cell.replace(", ", separator) for cell in cells]
+    rows = [{"n": str(n), "t": t, "label": "ab"[n % 2]} for n, t in enumerate(cells)]
+    frame = pd.DataFrame(rows)[columns.split()]
+    frame.to_csv("in.csv", sep=separator, index=False)
+    assert records_in("in.csv") == frame.to_dict("records")
+
+
+@pytest.mark.parametrize("name", ["in.txt", "in.data", "export", "in.csv.1"])
+def test_an_unknown_extension_is_read_by_its_content(name):
+    forms = [
+        CSV,
+        FORMS["title"],
+        gzip.compress(EUROPEAN.encode()),
+        pd.DataFrame(CLEAN).to_parquet(),
+    ]
+    for number, data in enumerate(forms):
+        learn(written(name, data), state=f"{number}.db")
+        assert_holds(f"{number}.db", CLEAN)
+
+
+def test_csv_where_json_is_expected_gets_one_line():
+    assert "give --format csv" in refusal("run", "-", stdin=CSV)
+    assert "name it .csv" in refused(written("in.json", CSV))

@@ -131,7 +131,7 @@ def test_a_scorer_writes_parquet_even_of_nothing():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"output": "out.parquet"}, "Parquet cannot be resumed"),
+        ({"output": "out.parquet"}, "Parquet that can be resumed is a folder"),
         ({"state": None, "dead_letter": "out.parquet"}, "only --output can be Parquet"),
         ({"state": None, "output": "absent/out.parquet"}, "No such file"),
     ],
