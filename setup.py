@@ -8,12 +8,15 @@ from pathlib import Path
 
 from Cython.Build import cythonize
 from Cython.Build.Dependencies import create_dependency_tree
-from setuptools import Extension, setup
+from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 
 # "quick" skips the optimiser. "checked" does too, and is only the model, with every index checked.
+# "sanitized" is everything, under AddressSanitizer and UBSan.
 BUILD = os.environ.get("STREAMNB_BUILD", "tuned")
 CHECKED = BUILD == "checked"
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-D_GLIBCXX_ASSERTIONS"]
+UTILITIES = "streamnb._cython"  # Cython's own support code, compiled once for all modules
 
 DIRECTIVES = {
     "language_level": 3,
@@ -35,17 +38,19 @@ FLAGS = [
 
 
 def extension(source: Path) -> Extension:
-    """The model is C, and gains from the full optimiser. The rest uses C++'s containers."""
-    is_model = source.parent.name == "model"
-    is_numeric = is_model or source.stem == "_keys"
-    flags = [*FLAGS, "-O0" if BUILD != "tuned" else "-O3" if is_numeric else "-O2"]
-    flags += [] if is_model else ["-std=c++17"]
+    """The model gains from the full optimiser, and is C but for its keys. The rest is C++."""
+    is_model = "model" in source.parts and "slots" not in source.parts
+    is_c = source.suffix == ".c" or (is_model and source.stem not in ("_keys", "_shrinkage"))
+    flags = [*FLAGS, "-O0" if BUILD != "tuned" else "-O3" if is_model else "-O2"]
+    flags += [] if is_c else ["-std=c++17"]
+    checks = [*SANITIZERS, "-g1"] if BUILD == "sanitized" else []
     return Extension(
         ".".join(source.with_suffix("").parts),
         [str(source)],
-        language="c" if is_model else "c++",
+        language=None if is_c else "c++",
         include_dirs=["."],
-        extra_compile_args=[] if sys.platform == "win32" else flags,
+        extra_compile_args=[] if sys.platform == "win32" else flags + checks,
+        extra_link_args=checks,
     )
 
 
@@ -66,15 +71,27 @@ class BuildSideBySide(build_ext):
     def build_extension(self, ext: Extension) -> None:
         folder = "build/checked/c" if CHECKED else "build/c"
         with self.translating:
-            (made,) = cythonize(ext, build_dir=folder, compiler_directives=DIRECTIVES, quiet=True)
+            (made,) = cythonize(
+                ext,
+                build_dir=folder,
+                compiler_directives=DIRECTIVES,
+                shared_utility_qualified_name=UTILITIES,
+                quiet=True,
+            )
         ext.sources, ext.depends = made.sources, made.depends
         super().build_extension(ext)
 
 
 gc.set_threshold(1_000_000)  # Cython would spend a fifth of its time looking for garbage
 sources = Path("streamnb/model" if CHECKED else "streamnb").rglob("*.pyx")
+utilities = Path(*UTILITIES.split(".")).with_suffix(".c")
 setup(
     # The largest start first, so that the cores finish together.
-    ext_modules=list(map(extension, sorted(sources, key=size, reverse=True))),
+    ext_modules=list(map(extension, [utilities, *sorted(sources, key=size, reverse=True)])),
+    packages=[
+        "streamnb.connectors",
+        *find_packages(include=["streamnb*"]),
+        *(f"streamnb.connectors.{name}" for name in find_packages("connectors")),
+    ],
     cmdclass={"build_ext": BuildSideBySide},
 )

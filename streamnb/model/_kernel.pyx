@@ -1,97 +1,355 @@
-"""The compiled statistics behind NaiveBayes. Each included file has one job."""
+"""The compiled face of NaiveBayes, for Python and for the engine."""
 
 cimport cython
-from cpython.dict cimport PyDict_GetItemWithError
-from cpython.float cimport PyFloat_AS_DOUBLE
-from cpython.list cimport PyList_GET_ITEM
-from cpython.mem cimport PyMem_Free, PyMem_Realloc
-from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_get_thread_ident
-from libc.math cimport (
-    INFINITY, M_LOG2E, M_PI, M_SQRT1_2, NAN, exp, exp2, fabs, floor, fmax, fmin, isnan, ldexp,
-    lgamma, log, nextafter, pow, sqrt,
-)
-from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy, memmove, memset
+from libc.stdint cimport int64_t
 
-from streamnb.model._protocol cimport (
-    OF_BIN, OF_NUMBER, OF_TEXT, OF_VALUE, OF_WORD, Clue, Learner, Memo, Shared,
-)
-from streamnb.records._cells cimport TEXT, Cell, Field, Row, has_number, value_of
+from streamnb.model._batch cimport FrameBatch
+from streamnb.model._protocol cimport Learner, Memo
+from streamnb.model._statistics cimport Statistics
+from streamnb.model.core._context cimport read_weight
+from streamnb.model.likelihoods._feature cimport Feature
+from streamnb.model.likelihoods._schema cimport reconcile
+from streamnb.model.trees._boosted cimport BoostedTrees
+from streamnb.records._cells cimport Row
 
-import hashlib
-import logging
 import threading
-import unicodedata
-import warnings
-from bisect import bisect
-from collections.abc import Mapping
-from enum import Enum
-from operator import itemgetter
 
 import numpy as np
 
-from ..records import spelling
-from ..errors import EventError, shown
-from ..records.limits import LARGEST_NUMBER, LARGEST_WEIGHT, LONGEST_NAME
-from .limits import BINNED_FEATURES, MAX_MODEL_BYTES, WIDE_FEATURES
-from .limits import MAX_CLASSES, MAX_FEATURES, MAX_PAIR_COUNTS, MAX_VALUES, MAX_WORDS
+from streamnb.errors import EventError
+from streamnb.model.limits import MAX_MODEL_BYTES
 
-cdef enum:
-    MAX_DEPENDENT = 64  # features in one dependence; a set of them fits one 64-bit word
 
-logger = logging.getLogger("streamnb")
+# Makes each call atomic. Holding the GIL is not enough: a label's __hash__, a NumPy allocation or
+# a batch loop can hand it to another thread in mid-call. The GIL does guard these fields, so the
+# uncontended case costs a compare and a store. Threads that must wait sleep in a queue, and the
+# lock is handed to the first of them, so none is starved.
 
-include "kernel/core/vectors.pxi"
-include "kernel/core/elementary.pxi"
-include "kernel/core/lock.pxi"
-include "kernel/core/clock.pxi"
-include "kernel/core/context.pxi"
-include "kernel/core/sparse.pxi"
-include "kernel/core/table.pxi"
-include "kernel/core/scores.pxi"
-include "kernel/core/numbers.pxi"
-include "kernel/core/classes.pxi"
-include "kernel/features/feature.pxi"
-include "kernel/features/gaussian.pxi"
-include "kernel/features/counted.pxi"
-include "kernel/features/vocabulary.pxi"
-include "kernel/features/categorical.pxi"
-include "kernel/features/undecided.pxi"
-include "kernel/features/fixed_bins.pxi"
-include "kernel/features/balanced.pxi"
-include "kernel/features/learned_bins.pxi"
-include "kernel/features/tokens.pxi"
-include "kernel/features/text.pxi"
-include "kernel/features/multinomial.pxi"
-include "kernel/features/bernoulli.pxi"
-include "kernel/core/schema.pxi"
-include "kernel/core/merging.pxi"
-include "kernel/core/terms.pxi"
-include "kernel/dependence/dependence.pxi"
-include "kernel/dependence/pairs.pxi"
-include "kernel/dependence/tree.pxi"
-include "kernel/dependence/aode.pxi"
-include "kernel/dependence/covariance.pxi"
-include "kernel/dependence/coded.pxi"
-include "kernel/dependence/residual.pxi"
-include "kernel/dependence/mixture.pxi"
-include "kernel/ensemble/gradients.pxi"
-include "kernel/ensemble/forest.pxi"
-include "kernel/ensemble/rows.pxi"
-include "kernel/ensemble/splits.pxi"
-include "kernel/ensemble/refit.pxi"
-include "kernel/ensemble/boosted.pxi"
-include "kernel/core/calibration.pxi"
-include "kernel/core/explanation.pxi"
-include "kernel/core/statistics.pxi"
-include "kernel/core/columns.pxi"
-include "kernel/core/batch.pxi"
-include "kernel/core/face.pxi"
-include "kernel/core/learner.pxi"
-include "kernel/keyed/clues.pxi"
-include "kernel/keyed/subtracting.pxi"
-include "kernel/ensemble/blending.pxi"
-include "kernel/ensemble/memos.pxi"
-include "kernel/ensemble/blend_face.pxi"
-include "kernel/ensemble/blend_learner.pxi"
+
+@cython.final
+cdef class ModelLock:
+    def __cinit__(self):
+        self.queue = []
+
+    cdef void bar(self) noexcept:
+        """Refuse every call until `unbar`. It looks taken, so the usual case pays nothing."""
+        self.barred, self.owner = True, 1
+
+    cdef void unbar(self) noexcept:
+        if self.barred:
+            self.barred, self.owner = False, 0
+
+    cdef int require_model(self) except -1:
+        if self.barred:
+            raise RuntimeError("the model is not initialised: call super().__init__() first")
+        return 0
+
+    cdef void hand_over(self) noexcept:
+        self.owner, turn = self.queue.pop(0)
+        turn.release()
+
+    cdef int wait(self) except -1:
+        cdef unsigned long thread = PyThread_get_thread_ident()
+        self.require_model()
+        if self.owner == thread:
+            raise RuntimeError("the model was called from inside one of its own calls")
+        turn = threading.Lock()
+        turn.acquire()
+        place = thread, turn
+        if not self.owner:  # making those may have run a collection, and so another thread
+            self.owner = thread
+            return 0
+        self.queue.append(place)
+        try:
+            turn.acquire()
+        except BaseException:
+            if self.owner == thread:
+                self.release()
+            else:
+                self.queue.remove(place)
+            raise
+        return 0
+
+    def __enter__(self):
+        self.acquire()
+
+    def __exit__(self, *error):
+        self.release()
+
+
+# What Python sees of the kernel. Every method takes the lock. NaiveBayes inherits the per-event
+# methods, which saves a Python frame on each call.
+
+
+cdef class Kernel:
+    def __cinit__(self):
+        self.lock = ModelLock()
+        self.lock.bar()
+
+    def learn_one(self, x, y, w=1.0, t=None):
+        """Learn the features `x` with the label `y`, as `w` events at time `t`."""
+        self.lock.acquire()
+        try:
+            self.model.read(x, True)
+            self.model.learn(
+                self.model.check_label(y), y, read_weight(w), self.model.clock.read(t)
+            )
+        finally:
+            self.lock.release()
+
+    def unlearn_one(self, x, y, w=1.0, t=None):
+        """Take back an event that was learned with these same arguments."""
+        self.lock.require_model()
+        if self.model.dependence is not None or self.model.calibration is not None:
+            raise ValueError("a model with dependence or calibrate cannot unlearn exactly")
+        self.lock.acquire()
+        try:
+            self.model.read(x, True)
+            self.model.unlearn(y, read_weight(w), self.model.clock.read(t))
+        finally:
+            self.lock.release()
+
+    def predict_proba_one(self, x, **kwargs):
+        """The probability of each label, or {} before any event."""
+        self.lock.acquire()
+        try:
+            self.model.read(x, False)
+            if not self.model.context.classes:
+                return {}
+            return self.model.classes.by_label(self.model.posterior())
+        finally:
+            self.lock.release()
+
+    def predict_one(self, x, **kwargs):
+        """The most probable label, or None before any event."""
+        self.lock.acquire()
+        try:
+            self.model.read(x, False)
+            if not self.model.context.classes:
+                return None
+            return self.model.classes.best(self.model.posterior())
+        finally:
+            self.lock.release()
+
+    def joint_log_likelihood(self, x, **kwargs):
+        """{label: ln P(label) + the sum of ln P(value | label)}."""
+        self.lock.acquire()
+        try:
+            self.model.read(x, False)
+            if not self.model.context.classes:
+                return {}
+            return self.model.classes.by_label(self.model.joint())
+        finally:
+            self.lock.release()
+
+    def explain_one(self, x, **kwargs):
+        """Why the winner beats the runner-up, in points of natural-log odds, strongest first.
+
+        The result is {"prediction", "versus", "prior", "features": {name: points}}.
+        """
+        self.lock.acquire()
+        try:
+            self.model.read(x, False)
+            return self.model.explain()
+        finally:
+            self.lock.release()
+
+    def _learner(self):
+        self.lock.require_model()
+        return SingleLearner(self)
+
+    def _check(self, events):
+        """Give (index, error) for the first (x, y, w, t) that could not be learned in turn."""
+        cdef Statistics model
+        labels = set()
+        with self.lock:
+            model = self.model
+            model.schema.begin()
+            for index, (x, y, w, t) in enumerate(events):
+                try:
+                    model.schema.read(x, True)
+                    read_weight(w)
+                    model.clock.read(t)
+                    if y is not None and model.classes.find(y) < 0 and y not in labels:
+                        model.classes.check_new(y, len(labels))
+                        labels.add(y)
+                except EventError as error:
+                    return index, error
+        return None
+
+    def _learn_frame(self, frame, list labels, weights, times):
+        with self.lock:
+            FrameBatch(self.model, frame, weights).learn(labels, weights, times)
+
+    def _score_frame(self, frame, ordered):
+        """The labels as `ordered` arranges them, and an array with a column for each."""
+        with self.lock:
+            labels = ordered(self.model.classes.labels)
+            order = np.array([self.model.classes.index[label] for label in labels], np.intp)
+            if frame.rows:
+                self.model.schema.expect_any(frame.columns)
+            return labels, FrameBatch(self.model, frame, None).posteriors(order, frame.layout)
+
+    def _reset(self, declared, numeric, half_life, timed, dependence, calibrate):
+        model = Statistics(declared, numeric, half_life, timed, dependence, calibrate)
+        self.lock.unbar()
+        with self.lock:
+            self.model = model
+
+    def _join(self, Py_ssize_t place, Py_ssize_t members):
+        """Be one of a blend's members. The first gives the warnings, and has half of the memory."""
+        with self.lock:
+            self.model.context.quiet = self.model.schema.narrow = place > 0
+            shares = 2 * (members - 1) if place else min(2, members)
+            self.model.context.budget = MAX_MODEL_BYTES // shares
+
+    def _tune(self, double alpha, m, double var_prior, priors):
+        """Set the parameters that affect scoring alone."""
+        with self.lock:
+            self.model.classes.set_priors(priors)
+            self.model.context.alpha, self.model.context.var_prior = alpha, var_prior
+            self.model.context.m = -1 if m is None else m
+            self.model.context.changes += 1
+
+    def _read_as_text(self, missing):
+        """Treat values as the engine does: text may spell a number, or one of `missing`."""
+        missing = frozenset(missing)
+        with self.lock:
+            self.model.context.missing = missing
+            self.model.context.changes += 1
+
+    def _declare(self, dict kinds):
+        with self.lock:
+            self.model.schema.declared.update(kinds)
+
+    def _export(self):
+        with self.lock:
+            return self.model.export() | self.model.context.export()
+
+    def _restore(self, dict state):
+        with self.lock:
+            self.model.context.restore_reading(state)
+            self.model.restore(state)
+            self.model.context.restore_estimate(state)
+
+    def _absorb(self, Kernel other not None):
+        """Add a model that no other thread can reach."""
+        other.lock.require_model()
+        with self.lock:
+            reconcile(self.model.schema, other.model.schema)
+            self.model.absorb(other.model)
+
+    def _describe(self, names=None):
+        """The present statistics of the named features, or of all, in arrays ordered by class."""
+        cdef Feature feature
+        with self.lock:
+            weights = self.model.classes.weights.weights()[0].tolist()
+            return {
+                "events_learned": self.model.events,
+                "classes": dict(zip(self.model.classes.labels, weights)),
+                "arcs": {} if self.model.dependence is None else self.model.dependence.arcs(),
+                "features": {
+                    feature.name: {"kind": feature.kind} | feature.describe()
+                    for feature in self.model.schema.all()
+                    if names is None or feature.name in names
+                },
+            }
+
+    def _kinds(self):
+        cdef Feature feature
+        with self.lock:
+            return {feature.name: feature.kind for feature in self.model.schema.all()}
+
+    def _overflows(self):
+        cdef Feature feature
+        with self.lock:
+            return {
+                feature.name: feature.overflows()
+                for feature in self.model.schema.all()
+                if feature.overflows()
+            }
+
+    def _strangers(self, names):
+        """The names of its features and counts if it knows none of these, and otherwise None."""
+        with self.lock:
+            schema = self.model.schema
+            if schema.knows_any(names):
+                return None
+            return [*schema.features, *(() if schema.bag is None else schema.bag.vocabulary.rows)]
+
+    def _numeric_in_use(self):
+        with self.lock:
+            numeric = self.model.schema.numeric
+            return "histogram" if numeric == "gaussian" and self.model.schema.binned is True else numeric
+
+    def _forget_rows(self):
+        with self.lock:
+            dependence = self.model.dependence
+            return (<BoostedTrees>dependence).forget_rows() if type(dependence) is BoostedTrees else 0
+
+    def _labels(self):
+        self.lock.require_model()
+        return self.model.classes.labels.copy()
+
+    @property
+    def _events(self):
+        self.lock.require_model()
+        return self.model.events
+
+    @property
+    def _feature_count(self):
+        self.lock.require_model()
+        return len(self.model.schema.features)
+
+
+# A single model, as the engine drives it.
+
+
+@cython.final
+cdef class SingleLearner(Learner):
+    def __init__(self, Kernel kernel):
+        self.kernel, self.model = kernel, kernel.model
+
+    cdef int acquire(self) except -1:
+        self.kernel.lock.acquire()
+        self.model = self.kernel.model
+        return 0
+
+    cdef void release(self) noexcept:
+        self.kernel.lock.release()
+
+    cdef int read(self, Row x, bint learning) except -1:
+        return self.model.read(x, learning)
+
+    cdef int check(self, label) except -1:
+        self.model.check_label(label)
+        return 0
+
+    cdef int rehearse(self, Row x, label, bint first) except -1:
+        if first:
+            self.model.schema.begin()
+            self.rehearsed = set()
+        self.model.schema.read(x, True)
+        if label is not None and self.model.classes.find(label) < 0 and label not in self.rehearsed:
+            self.model.classes.check_new(label, len(self.rehearsed))
+            self.rehearsed.add(label)
+        return 0
+
+    cdef int64_t events(self) noexcept:
+        return self.model.events
+
+    cdef list labels(self):
+        return self.model.classes.labels
+
+    cdef const double* score(self) except? NULL:
+        return self.model.posterior() if self.model.context.classes else NULL
+
+    cdef dict explain(self):
+        return self.model.explain()
+
+    cdef int learn(self, label, double w, double t, Memo memo) except -1:
+        return self.model.learn(self.model.check_label(label), label, w, t)
+
+    cdef int unlearn(self, label, double w, double t) except -1:
+        return self.model.unlearn(label, w, t)

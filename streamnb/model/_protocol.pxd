@@ -63,7 +63,7 @@ cdef class Shared:
     # After `gather` for scoring.
     cdef const double* joint    # ln P(class, record)
     cdef const double* weights  # of the classes, or NULL if the user has fixed the priors
-    # Forgetting: kernel/core/clock.pxi. They are up to date after `gather` and `stored`.
+    # Forgetting: see DecayClock. They are up to date after `gather` and `stored`.
     cdef int64_t epoch
     cdef double worth
 

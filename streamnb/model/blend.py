@@ -7,8 +7,8 @@ from typing import Any, NoReturn, Self
 from river import base
 
 from ..errors import StateError
-from ._kernel import BlendKernel
 from .classifier import Classifier
+from .ensemble._blend import BlendKernel
 from .frames import Array, Frame
 from .naive_bayes import NaiveBayes
 from .parameters import TREES, switch
@@ -81,7 +81,7 @@ class Blend(BlendKernel, Classifier):
 
     @classmethod
     def _from_settings(cls, parameters: dict[str, Any]) -> Self:
-        for name in parameters.keys() - {*SHARED_PARAMETERS, "trees"}:
+        if name := min(parameters.keys() - {*SHARED_PARAMETERS, "trees"}, default=None):
             raise ValueError(f"a blend sets its own {name}: leave --{name.replace('_', '-')} out")
         members = [NaiveBayes(**member, **_shared(parameters)) for member in _DEFAULT_MEMBERS]
         return cls(members, trees=parameters.get("trees", False))

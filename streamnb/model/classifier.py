@@ -11,8 +11,8 @@ from river import base
 
 from ..records.spelling import as_text
 from ..state import storage
-from ._kernel import TEXT_KINDS
 from .frames import Array, Frame
+from .likelihoods._schema import TEXT_KINDS
 from .report import report
 
 if TYPE_CHECKING:

@@ -214,7 +214,8 @@ class Frame:
             weights = np.ascontiguousarray(values, float)
         except (TypeError, ValueError) as error:
             raise EventError(f"the weights are not all numbers: {error}") from None
-        for row in np.flatnonzero(~((weights >= 0) & (weights <= LARGEST_WEIGHT)))[:1]:
+        if not (valid := (weights >= 0) & (weights <= LARGEST_WEIGHT)).all():
+            row = valid.argmin()
             raise EventError(
                 f"row {row}: the weight is {shown(float(weights[row]))}: "
                 f"give a number from 0 to {LARGEST_WEIGHT:g}"

@@ -5,10 +5,10 @@ from typing import Any
 
 from ..errors import EventError
 from . import loading, parameters
-from ._kernel import TEXT_KINDS as TEXT_KINDS
 from ._protocol import Learner
 from .classifier import Classifier
 from .frames import Array, Frame
+from .likelihoods._schema import TEXT_KINDS as TEXT_KINDS
 from .naive_bayes import NaiveBayes
 from .summary import summary
 

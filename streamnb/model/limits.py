@@ -2,7 +2,7 @@
 
 MAX_CLASSES = 1_000
 MAX_FEATURES = 100_000
-MAX_MODEL_BYTES = 2 << 30  # as kernel/core/context.pxi estimates them
+MAX_MODEL_BYTES = 2 << 30  # as ModelContext estimates them
 WIDE_FEATURES = 10_000  # past this there is a warning, and a blend's later members take no more
 BINNED_FEATURES = 1_000  # past this a dependence no longer turns new numbers into histograms
 MAX_VALUES = 100_000  # of one categorical feature

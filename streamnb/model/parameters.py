@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import shown
 from ..records.limits import LARGEST_WEIGHT
 from ..records.spelling import is_collection, is_number
-from ._kernel import KINDS, TEXT_KINDS
+from .likelihoods._schema import KINDS, TEXT_KINDS
 
 # These affect only how statistics are scored, so they may change on a trained model.
 SCORING = ("alpha", "m", "var_prior", "priors")
@@ -100,7 +100,9 @@ def _dependence(name: str, value: Any) -> Any:
 
 
 def check_arcs(dependence: Any, features: Mapping[Hashable, Any]) -> None:
-    for name in (*dependence, *dependence.values()) if isinstance(dependence, dict) else ():
+    if not isinstance(dependence, dict):
+        return
+    for name in (*dependence, *dependence.values()):
         if features.get(name) in ("gaussian", "ignore", *TEXT_KINDS):
             raise ValueError(
                 f"feature {shown(name)} is {features[name]}, but has an arc: "

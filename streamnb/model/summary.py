@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from ..records.spelling import as_text
-from ._kernel import TEXT_KINDS, Kernel
+from ._kernel import Kernel
 from .classifier import Classifier
 from .frames import Array
+from .likelihoods._schema import TEXT_KINDS
 
 _LISTED_VALUES = 20
 _GRID = np.linspace(-4, 4, 17)  # standard deviations, for averaging over a normal curve

@@ -8,7 +8,6 @@ from typing import Any
 
 from ..config.settings import Settings
 from ..engine import _rule
-from ..engine._keys import Isolated, Shrunk
 from ..errors import EventError, SettingError, shown
 from ..model import keyed
 from ..model.handle import Handle
@@ -16,6 +15,7 @@ from ..records.fields import text_field
 from ..state.packing import pack, unpack
 from . import per_key, traces
 from .checkpoint import Checkpoints
+from .per_key import IsolatedKeys, SharedKeys
 from .pipeline import Pipeline
 from .registry import scheme
 from .timeline import Timeline
@@ -118,8 +118,10 @@ class Erasure:
         report = keys and keys.report(name)
         if not (keys and report):
             return set()
-        texts = keyed.vocabulary(keys.model_of(name).handle) if isinstance(keys, Isolated) else None
-        if isinstance(keys, Shrunk):
+        texts = (
+            keyed.vocabulary(keys.model_of(name).handle) if isinstance(keys, IsolatedKeys) else None
+        )
+        if isinstance(keys, SharedKeys):
             keyed.subtract(model, keys.part(name))
             if "histogram" in model.learned().values():
                 self.remains.append(
@@ -156,7 +158,7 @@ class Erasure:
         """The field may have been declared a feature, and trees keep whole rows."""
         pipeline = self._pipeline
         row = self._drop_from(pipeline.model)
-        if row is not None and isinstance(pipeline.keys, Shrunk):
+        if row is not None and isinstance(pipeline.keys, SharedKeys):
             pipeline.keys.rewrite(
                 partial(pipeline.keys.without_value, keyed.code(self._field), row)
             )
@@ -184,7 +186,7 @@ class Erasure:
             left.difference_update([text for text in left if text in packed])
             return packed
 
-        if isinstance(keys, Isolated):
+        if isinstance(keys, IsolatedKeys):
             keys.rewrite(change)
         elif keys:
             keys.store.rewrite(lambda _, time, value: (time, value))

@@ -6,10 +6,13 @@ from functools import partial
 from typing import Any
 
 from ..config.settings import Settings
-from ..engine._keys import Isolated, Keys, Shrunk
 from ..errors import SettingError, StateError, shown
 from ..model import keyed
 from ..model.handle import Handle
+from ..model.keyed._keys import IsolatedKeys as IsolatedKeys
+from ..model.keyed._keys import Keys as Keys
+from ..model.keyed._shrinkage import SharedKeys as SharedKeys
+from ..monitor._key_metrics import KeyMetrics as KeyMetrics
 from ..state import storage, stores
 from ..state.stores import Stores
 
@@ -47,8 +50,10 @@ def keys_for(model: Handle, settings: Settings, source: Stores, stored: Any) -> 
     place = settings.key_fields.index(settings.per)
     rest = source.open("keys"), settings.per, place, CACHE_BYTES, stored
     if settings.isolate:
-        return Isolated(partial(keyed.Copy, model, model.export()), model.suggested, *rest)
-    return Shrunk(keyed.shared(model), *rest)
+        return IsolatedKeys(
+            partial(keyed.IsolatedModel, model, model.export()), model.suggested, *rest
+        )
+    return SharedKeys(keyed.shared(model), *rest)
 
 
 def listing(settings: Mapping[str, Any], rankings: Mapping[str, Any]) -> dict[str, Any]:
@@ -74,9 +79,9 @@ def describe(
         return None
     metrics = {k: v for k, v in report.items() if k not in ("key", "events_learned")}
     facts = {"key": name, "metrics": metrics}
-    if isinstance(keys, Isolated):
+    if isinstance(keys, IsolatedKeys):
         return facts | keys.model_of(name).handle.summary(most)
-    assert isinstance(keys, Shrunk)
+    assert isinstance(keys, SharedKeys)
     part = keys.part(name)
     return (
         facts | keyed.part_summary(model, part, most) | {k: part[k] for k in ("views", "strength")}

@@ -8,7 +8,6 @@ from typing import Any, Protocol
 
 from ..config.settings import Settings
 from ..engine import _rule
-from ..engine._keys import KeyMetrics, Keys
 from ..engine.intake import Intake
 from ..engine.protocols import DeadLetter, Opening
 from ..engine.wall import Wall
@@ -24,6 +23,7 @@ from ..state import migrations
 from ..state.stores import Stores
 from . import per_key
 from .notices import Notices
+from .per_key import KeyMetrics, Keys
 
 _NUMERIC_KINDS = ("gaussian", "histogram")
 

@@ -11,8 +11,8 @@ from support.data import full_only, stream
 from support.tenants import accuracy, assert_keys_hold, mail, own, split
 
 from streamnb import Blend, Engine, EventError, NaiveBayes
-from streamnb.connectors.files.snapshots import FileSnapshots
 from streamnb.runtime import per_key
+from streamnb.runtime.file_snapshots import FileSnapshots
 
 WORDS = {"features": {"text": "multinomial"}}
 

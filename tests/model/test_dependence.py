@@ -12,7 +12,7 @@ from support.data import TABULAR, accuracy, full_only, stream, trained
 from support.streams import KINDS, assert_same_scores, queries, streams
 
 from streamnb import NaiveBayes
-from streamnb.model import _kernel
+from streamnb.model.dependence import _pairs
 
 KNOWN = ["tan", "aode", "covariance", "mixture", "_residual"]
 VARIANTS = [
@@ -164,7 +164,7 @@ def test_a_thousand_features_degrade_with_a_message(dependence, caplog):
 
 
 def test_more_classes_leave_room_for_fewer_pairs(monkeypatch, caplog):
-    monkeypatch.setattr(_kernel, "MAX_PAIR_COUNTS", 20_000)
+    monkeypatch.setattr(_pairs, "MAX_PAIR_COUNTS", 20_000)
     events = [(dict.fromkeys("abcdef", y % 12), y % 12) for y in range(300)]
     model = trained(NaiveBayes(dependence="tan"), events)
     assert "dependence is limited to" in caplog.text

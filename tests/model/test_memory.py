@@ -14,7 +14,8 @@ from support.reference import Reference
 from support.streams import assert_same_scores
 
 from streamnb import Blend, EventError, NaiveBayes
-from streamnb.model import _kernel
+from streamnb.model.core import _context, _counts
+from streamnb.model.likelihoods import _schema
 from streamnb.model.summary import summary
 
 KINDS = ["categorical", "multinomial", "bernoulli", "complement"]
@@ -73,7 +74,7 @@ def test_a_released_model_with_many_classes_opens_whole():
 
 
 def test_past_the_memory_limit_new_values_overflow(monkeypatch, caplog):
-    monkeypatch.setattr(_kernel, "MAX_MODEL_BYTES", 1 << 20)
+    monkeypatch.setattr(_context, "MAX_MODEL_BYTES", 1 << 20)
     events = [({"a": f"a{i}", "t": [f"w{i}"]}, i % 40) for i in range(3000)]
     model = trained(NaiveBayes(features={"t": "multinomial"}), events)
     assert caplog.text.count("the model has reached its limit of 1 MiB") == 1
@@ -88,7 +89,8 @@ def test_past_the_memory_limit_new_values_overflow(monkeypatch, caplog):
 
 
 def test_classes_cannot_multiply_features_past_the_limit(monkeypatch):
-    monkeypatch.setattr(_kernel, "MAX_MODEL_BYTES", 1 << 20)
+    monkeypatch.setattr(_context, "MAX_MODEL_BYTES", 1 << 20)
+    monkeypatch.setattr(_counts, "MAX_MODEL_BYTES", 1 << 20)
     model = trained(NaiveBayes(), [(dict.fromkeys(range(100), 1.0), 0)])
     with pytest.raises(EventError, match="would pass the model's limit of 1 MiB"):
         trained(model, [({}, y) for y in range(1000)])
@@ -128,8 +130,8 @@ def test_within_a_gigabyte(model, events, tmp_path):
 
 
 def test_a_blend_keeps_sparse_keys_once(monkeypatch, caplog):
-    monkeypatch.setattr(_kernel, "WIDE_FEATURES", 30)
-    monkeypatch.setattr(_kernel, "BINNED_FEATURES", 10)
+    monkeypatch.setattr(_schema, "WIDE_FEATURES", 30)
+    monkeypatch.setattr(_schema, "BINNED_FEATURES", 10)
     blend = trained(Blend(), [({f"k{i}": 1.0}, i % 2) for i in range(100)])
     assert [model._feature_count for model in blend.models] == [100] + [30] * (
         len(blend.models) - 1

@@ -11,7 +11,7 @@ from support.reference import Reference
 from support.streams import assert_same_scores
 
 from streamnb import EventError, NaiveBayes
-from streamnb.model import _kernel
+from streamnb.model.likelihoods import _text
 
 PEERS = {
     "multinomial": naive_bayes.MultinomialNB,
@@ -104,7 +104,7 @@ def test_a_word_in_a_count_is_refused():
 
 @pytest.mark.parametrize("kind", PEERS)
 def test_the_vocabulary_is_bounded(kind, monkeypatch):
-    monkeypatch.setattr(_kernel, "MAX_WORDS", 3)
+    monkeypatch.setattr(_text, "MAX_WORDS", 3)
     model = trained(NaiveBayes(features={"t": kind}), [({"t": "a b c"}, 0), ({"t": "d e f"}, 1)])
     assert model.overflows == {"t": 3}
     assert len(model._describe()["features"]["t"]["keys"]) == 4

@@ -1,0 +1,1 @@
+"""Rows of numbers, tables of counts, and what all parts of a model share."""

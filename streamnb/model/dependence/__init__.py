@@ -1,0 +1,1 @@
+"""Features that depend on one another."""

@@ -1,0 +1,1 @@
+"""What learns from the errors of the counts."""

@@ -1,0 +1,1 @@
+"""The kinds of feature, and the schema that chooses among them."""

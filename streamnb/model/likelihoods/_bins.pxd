@@ -1,0 +1,69 @@
+cimport cython
+from libc.stdint cimport uint64_t
+
+from streamnb.model.likelihoods._feature cimport CountedFeature
+
+cdef enum:
+    BINS = 16
+    MORE_BINS = 30  # where a class is rare, or a dependence asks for them
+    SAMPLE = 16
+    LEAST_SAMPLE = 6  # to split on
+    LEAST_SIDE = 2    # sampled values on each side of a new cut
+
+
+@cython.final
+cdef class FixedBins(CountedFeature):
+    cdef double[::1] cuts
+    cdef unsigned char[::1] used  # a bin is like a category: it counts once it has been seen
+    cdef Py_ssize_t position
+
+
+cdef class BalancedBins(CountedFeature):
+    cdef double[::1] emphasis  # the mass of one unit of each class's weight, as of `emphasise`
+
+    cdef inline void emphasise(self, double w) noexcept
+    cdef inline double mass(self, Py_ssize_t row) noexcept
+    cdef inline double rate(self, Py_ssize_t row, Py_ssize_t c) noexcept
+    cdef inline double contrast(self, Py_ssize_t one, double one_mass, Py_ssize_t other, double other_mass) noexcept
+    cdef inline bint has_rare_class(self) noexcept
+
+
+cdef class BinFollower:
+    cdef void split(self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept
+    cdef void join(self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept
+
+
+@cython.final
+cdef class LearnedBins(BalancedBins):
+    # What every event reads lies together, so that a wide model takes few cache lines a feature.
+    cdef double x
+    cdef uint64_t seed
+    cdef Py_ssize_t position, room
+    cdef bint discrete   # every bin still holds a single value
+    cdef bint unsettled  # the bin at `position` has a new sampled value
+    cdef unsigned char[MORE_BINS] order    # the row of each bin from left to right, then the free rows
+    cdef unsigned char[MORE_BINS] sampled  # by row
+    cdef double[MORE_BINS] cuts            # values - 1 of them are in use
+    cdef BinFollower follower   # whose statistics must follow the bins, or None
+    cdef double[:, ::1] sample  # by row
+    cdef short[:, ::1] sample_classes
+    cdef double[::1] shares     # of each class, that move from one bin to another
+
+    cdef int allow(self, Py_ssize_t bins) except -1
+    cdef inline Py_ssize_t position_of(self, double x) noexcept
+    cdef inline double random(self) noexcept
+    cdef int settle(self) except -1
+    cdef void add_value(self) noexcept
+    cdef void cut_between_values(self) noexcept
+    cdef Py_ssize_t insert(self, Py_ssize_t position) noexcept
+    cdef void delete(self, Py_ssize_t position) noexcept
+    cdef int rebalance(self, Py_ssize_t position) except -1
+    cdef double slope(self, Py_ssize_t position, Py_ssize_t c) noexcept
+    cdef Py_ssize_t median(self, Py_ssize_t row) noexcept
+    cdef inline void swap(self, Py_ssize_t row, Py_ssize_t i, Py_ssize_t j) noexcept
+    cdef inline void move_sample(self, Py_ssize_t source, Py_ssize_t i, Py_ssize_t row) noexcept
+    cdef int split(self, Py_ssize_t position, Py_ssize_t left) except -1
+    cdef int join(self, Py_ssize_t position) except -1
+    cdef void thin(self, Py_ssize_t row, Py_ssize_t size) noexcept
+    cdef object numbers(self, const unsigned char* by_bin)
+    cdef int restore_bins(self, dict state, classes) except -1

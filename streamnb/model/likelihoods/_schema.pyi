@@ -1,0 +1,2 @@
+KINDS: dict[str, type]
+TEXT_KINDS: tuple[str, ...]
