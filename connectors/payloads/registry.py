@@ -4,6 +4,7 @@ ValueError means a bad record. RunError means that no record could be read until
 """
 
 import logging
+import ssl
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -54,6 +55,9 @@ class Registry:
             # Only the message about a proxy quotes a value.
             cause = "check the proxy and the others" if "proxy" in settings else error
             raise RunError(f"the {PREFIX}* properties are wrong: {cause}") from None
+        # Python 3.13 would refuse a private CA that states no key usage, as many do not.
+        for client in (self._client, self._descriptors):
+            client._rest_client.verify.verify_flags &= ~ssl.VERIFY_X509_STRICT  # noqa: SLF001
         self._readers: dict[int | UUID, Reader] = {}
         self._look_up = lru_cache(maxsize=1000)(self._reader_or_reason)
 

@@ -6,7 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.certificates import KEY_PASSWORD, make_certificates
+from support.certificates import KEY_PASSWORD, as_python_3_13, make_certificates
 from support.commands import inspect, refusal, run, until
 from support.payloads import Message, Reader, as_avro, avro_record
 from support.registry import StandInRegistry
@@ -110,7 +110,8 @@ def test_a_wrong_path_is_not_a_bad_record(registry):
         Reader(schema_registry=f"{registry.url}/wrong").one(BODY)
 
 
-def test_basic_authentication_over_mutual_tls(tmp_path):
+def test_basic_authentication_over_mutual_tls(tmp_path, monkeypatch):
+    as_python_3_13(monkeypatch)
     given = {"basic.auth.user.info": "ada:s3cret", "ssl.ca.location": "ca.pem"}
     given |= {"ssl.certificate.location": "client.pem", "ssl.key.location": "client.key"}
     given |= {"ssl.key.password": KEY_PASSWORD}

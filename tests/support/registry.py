@@ -26,6 +26,7 @@ class StandInRegistry:
         if folder := self._certificates:
             context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=folder / "ca.pem")
             context.load_cert_chain(folder / "server.pem", folder / "server.key")
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # the CA states no key usage
             context.verify_mode = ssl.CERT_REQUIRED
             self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
