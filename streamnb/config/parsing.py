@@ -166,14 +166,19 @@ def periods(value: Any) -> tuple[tuple[float, float], ...]:
 
 
 def time_format(value: Any) -> str:
+    from ..records.time_units import UNIT_NAMES
+
     form = one_text(value)
-    if form:
+    if form and form not in UNIT_NAMES:
         try:
             datetime.strptime(datetime.now(UTC).strftime(form), form)
         except (ValueError, re.error):
             form = ""
         if "%" not in form:
-            raise ValueError("expected the codes of strptime, such as '%d/%m/%Y %H:%M'")
+            raise ValueError(
+                "expected the codes of strptime, such as '%d/%m/%Y %H:%M', "
+                f"or a unit: {', '.join(UNIT_NAMES)}"
+            )
     return form
 
 

@@ -7,7 +7,7 @@ cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint8_t, uint32_t
-from libc.string cimport memchr, memcmp
+from libc.string cimport memchr
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
@@ -15,15 +15,11 @@ from streamnb.records._block cimport Block
 from streamnb.records._cells cimport NUMERAL, TEXT, Cell, field_named
 from streamnb.records._events cimport Events, Span, hold_value, new_cell
 from streamnb.records._numerals cimport hold_text, past_digits, past_short_number
+from streamnb.records._spelling cimport may_be_space, untype
 
 from . import limits
 
 cdef Py_ssize_t RECORD_BYTES = limits.MAX_RECORD_BYTES
-
-
-cdef inline bint may_be_space(uint8_t byte) noexcept nogil:
-    """A byte at the edge of a cell that `str.strip` may take away, with its character."""
-    return byte <= 0x20 or byte >= 0x80
 
 
 cdef enum:  # the shapes of a cell that is made of digits and marks
@@ -111,10 +107,6 @@ cdef class CsvScanner:
     cdef bint respell(self, Cell* cell) noexcept nogil:
         """As `untyped` does. False if that is left to Python."""
         cdef size_t i, j
-        cdef const char* digits = cell.text + (cell.text[0] == c'-')
-        cdef const char* end = cell.text + cell.size
-        cdef const char* point = past_digits(digits, end)
-        cdef const char* at = point + 1
         for i in range(self.doubtful.size()):
             j = 0
             while j < cell.size == self.doubtful[i].size() and (
@@ -123,15 +115,7 @@ cdef class CsvScanner:
                 j += 1
             if j == cell.size:
                 return False
-        if digits < point < end - 1 and point[0] == c'.':
-            while at < end and at[0] == c'0':
-                at += 1
-            if at == end and (digits[0] != c'0' or point == digits + 1):
-                hold_text(cell, cell.text, point - cell.text)
-        elif cell.size == 4 and not (memcmp(cell.text, b"True", 4) and memcmp(cell.text, b"TRUE", 4)):
-            cell.text = b"true"
-        elif cell.size == 5 and not (memcmp(cell.text, b"False", 5) and memcmp(cell.text, b"FALSE", 5)):
-            cell.text = b"false"
+        untype(cell)
         return True
 
     cdef inline const char* past_cell(

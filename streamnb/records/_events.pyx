@@ -6,7 +6,6 @@ records have different fields. Common values are read here, and all others by fi
 """
 
 cimport cython
-from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.float cimport PyFloat_AS_DOUBLE
 from libc.math cimport NAN, fabs, isnan
 from libc.string cimport memchr, memcmp, memset
@@ -14,8 +13,12 @@ from libc.string cimport memchr, memcmp, memset
 from streamnb.records._cells cimport (
     BLANK, BOOLEAN, INTEGER, NUMERAL, OBJECT, REAL, TEXT, field_named, has_number, text_of, value_of,
 )
-from streamnb.records._iso_times cimport iso_seconds
 from streamnb.records._numerals cimport EXACT_INTEGERS, hold_text
+from streamnb.records._spelling cimport respell_key
+from streamnb.records._times cimport YEAR_1980, common_time
+
+import time
+from contextlib import suppress
 
 from ..errors import EventError
 from . import fields, limits
@@ -35,8 +38,10 @@ cdef enum:  # the bits of a field's role
     TIME = 64
     LABEL_TIME = 128
     DUE = 256
-    COPIED = 512  # it is named only to be copied, so even a blank is wanted
-    NAMED = 1024  # times its place in Reading.named, counted from 1
+    COPIED = 512  # it is named only to be copied, so it is wanted as it is, even if blank
+    VERBATIM = 1024  # it is a Kafka key, which has no other spelling
+    COUNTED = 2048  # it has held a list, which gave way to its length
+    NAMED = 4096  # times its place in Reading.named, counted from 1
 
 cdef enum:
     REMEMBERED_LABELS = 4096
@@ -44,6 +49,7 @@ cdef enum:
 
 cdef Py_ssize_t NAME_BYTES = limits.LONGEST_NAME
 cdef double WEIGHT_LIMIT = limits.LARGEST_WEIGHT
+cdef double CENTURY = 100 * 365.2425 * 86400
 cdef object LONG_INTEGER = 10 ** 19
 
 
@@ -169,52 +175,6 @@ cdef class Events:
         return span
 
 
-@cython.final
-cdef class Grid:
-    """Fills a batch from the columns of a table. Put each column once, then take `events`."""
-
-    cdef readonly Events events
-    cdef Py_ssize_t rows, width
-
-    def __init__(self, list names, Py_ssize_t rows):
-        cdef Py_ssize_t row, column
-        cdef Field field
-        cdef Events events = Events()
-        self.events, self.rows, self.width = events, rows, len(names)
-        events.cells.resize(rows * self.width)
-        for column, name in enumerate(names):
-            field = field_named(name)
-            events.kept.append(field)
-            for row in range(rows):
-                self.cell(row, column).field = <PyObject*>field
-        for row in range(rows):
-            events.spans.push_back(Span(row * self.width, self.width))
-
-    cdef inline Cell* cell(self, Py_ssize_t row, Py_ssize_t column) noexcept:
-        return &self.events.cells[row * self.width + column]
-
-    cdef int check(self, Py_ssize_t column, Py_ssize_t rows) except -1:
-        if rows != self.rows or not 0 <= column < self.width:
-            raise IndexError(f"column {column} of {rows} rows does not fit")
-        return 0
-
-    def put_numbers(self, Py_ssize_t column, bytes doubles not None, type kind):
-        """NaN is no value. `kind` is bool, float, or int for those that a double holds exactly."""
-        cdef uint8_t held = BOOLEAN if kind is bool else INTEGER if kind is int else REAL
-        cdef Py_ssize_t row
-        cdef const double* numbers = <const double*>PyBytes_AS_STRING(doubles)
-        self.check(column, len(doubles) // sizeof(double))
-        for row in range(self.rows):
-            self.cell(row, column).number = numbers[row]
-            self.cell(row, column).kind = BLANK if isnan(numbers[row]) else held
-
-    def put_values(self, Py_ssize_t column, list values):
-        cdef Py_ssize_t row
-        self.check(column, len(values))
-        for row in range(self.rows):
-            hold_value(self.cell(row, column), values[row], self.events.kept)
-
-
 cdef int append_text(string& out, const Cell* cell) except -1:
     """Append a value as an id is spelled. A missing one adds nothing."""
     cdef char[32] digits
@@ -265,7 +225,9 @@ cdef class Reading:
         self.missing_labels = frozenset(fields.missing_labels(settings.missing)) - set(classes)
         # A model that has told 1.0 from 1, or True from true, goes on doing so.
         self.verbatim = any([untyped(label) != label for label in classes])
-        self.declared, self.entities = frozenset(declared) - self.ignored, len(settings.entity_fields)
+        self.declared = frozenset([*declared, *(settings.features or ())]) - self.ignored
+        self.entities = len(settings.entity_fields)
+        self.unit, self.horizon = times.scale, time.time() + CENTURY
         self.blanks, self.labels, self.first_labels = {}, {}, []
         memset(self.blank_starts, 0, sizeof(self.blank_starts))
         for text in filter(None, self.missing):
@@ -292,6 +254,7 @@ cdef class Reading:
                 role |= FEATURE | (0 if name in self.ignored else SUBSTANCE)
         elif role & (ID | TIME | WEIGHT) and name in self.declared and self.wanted(name):
             role |= FEATURE | (SUBSTANCE if role & WEIGHT else 0)
+        role |= VERBATIM if name == fields.KEY else 0
         if name in self.named:
             role |= NAMED * (self.named.index(name) + 1)
             role |= 0 if name in settings.key_fields else COPIED
@@ -305,6 +268,23 @@ cdef class Reading:
         """False only if no record so far has had this field."""
         cdef Py_ssize_t index = field_named(name).index
         return index < 0 or (<size_t>index < self.roles.size() and self.roles[index] != 0)
+
+    def has_counted(self, str name):
+        """Whether a list in this field has given way to its length."""
+        cdef Py_ssize_t index = field_named(name).index
+        return <size_t>index < self.roles.size() and self.roles[index] & COUNTED != 0
+
+    def times_of(self, Events events not None, bint labels):
+        """Each record's time, or NaN where it has none or is refused. A label goes by its label time."""
+        cdef Event event = Event()
+        cdef vector[double] times = vector[double](len(events), NAN)
+        cdef Py_ssize_t row
+        for row in range(len(events)):
+            if events.spans[row].size >= 0:
+                with suppress(EventError):
+                    self.split(events, row, event)
+                    times[row] = event.label_t if labels and not isnan(event.label_t) else event.t
+        return memoryview((<char*>times.data())[:8 * times.size()]).cast("d")
 
     cdef bint is_blank(self, const Cell* cell) except -1:
         if cell.kind != TEXT and cell.kind != NUMERAL:
@@ -321,6 +301,10 @@ cdef class Reading:
         if span.size < 0:
             raise EventError(events.unreadable[row].reason)
         cdef const Cell* cell
+        cdef const Cell* label_time = NULL
+        cdef const Cell* due = NULL
+        cdef Cell key
+        cdef bint listed = False
         cdef Py_ssize_t i
         cdef int32_t role
         self.rows += 1
@@ -334,37 +318,54 @@ cdef class Reading:
         for i in range(span.size):
             cell = &events.cells[span.start + i]
             role = self.role(<Field>cell.field)
-            if role >= NAMED and (role & COPIED or not self.is_blank(cell)):
+            if role & COPIED:
                 event.named[role // NAMED - 1] = cell[0]
-                event.bare &= role & (COPIED | SUBSTANCE) != SUBSTANCE
+            elif role >= NAMED:
+                hold_key(self, &key, cell, role)
+                if not self.is_blank(&key):
+                    event.named[role // NAMED - 1] = key
+                    event.bare &= not role & SUBSTANCE
             if role & FEATURE and not self.is_blank(cell):
                 event.cells.push_back(cell[0])
                 event.bare &= not role & SUBSTANCE
                 if cell.kind == TEXT and cell.text[0] <= c'9':
                     ungroup(&event.cells.back())
+                listed |= cell.kind == OBJECT
             if not role & (LABEL | ID | WEIGHT | TIME | LABEL_TIME | DUE):
                 continue
             if role & LABEL:
                 event.label = self.label_in(cell)
             elif role & ID:
-                append_text(event.id, cell)
+                hold_key(self, &key, cell, role)
+                append_text(event.id, &key)
             elif not self.is_blank(cell):
                 if role & TIME:
                     event.t = self.time_in(cell)
                 elif role & LABEL_TIME:
-                    event.label_t = self.time_in(cell)
+                    label_time = cell
                 elif role & DUE:
-                    event.due = self.time_in(cell)
+                    due = cell
                 elif has_number(cell) and 0 <= cell.number <= WEIGHT_LIMIT:
                     event.w = cell.number
                 else:
                     event.w = fields.weight((<Field>cell.field).name, value_of(cell))
+        if listed:
+            count_lists(self, event, events)
+        if label_time != NULL:
+            event.label_t = outcome_time(self, label_time, event.t)
+        if due != NULL:
+            event.due = outcome_time(self, due, event.t)
+        if event.label_t > self.horizon or (event.due > self.horizon and isnan(event.label_t)):
+            event.unresolved, event.label, event.label_t = event.label is not None, None, NAN
+        if event.due > self.horizon:
+            event.due = NAN
         event.own = event.cells.size()
         return 0
 
     cdef int glimpse(self, Events events, Py_ssize_t row, Event event) except -1:
         """Only a record's id and named cells, and of those only plain ones. It refuses nothing."""
         cdef const Cell* cell
+        cdef Cell key
         cdef Py_ssize_t i
         cdef int32_t role
         event.id.clear()
@@ -372,11 +373,14 @@ cdef class Reading:
         for i in range(events.spans[row].size):
             cell = &events.cells[events.spans[row].start + i]
             role = self.role(<Field>cell.field)
+            if role < NAMED and not role & ID:
+                continue
             if cell.kind == INTEGER or (NUMERAL <= cell.kind <= TEXT and cell.size <= NAME_BYTES):
+                hold_key(self, &key, cell, role)
                 if role >= NAMED:
-                    event.named[role // NAMED - 1] = cell[0]
+                    event.named[role // NAMED - 1] = key
                 if role & ID:
-                    append_text(event.id, cell)
+                    append_text(event.id, &key)
         return 0
 
     cdef str label_in(self, const Cell* cell):
@@ -409,20 +413,49 @@ cdef class Reading:
         return text if self.verbatim else untyped(text)
 
     cdef double time_in(self, const Cell* cell) except? -1:
-        cdef double t = NAN
-        if self.times.plain:
-            if has_number(cell) and -1e11 < cell.number < 1e20:
-                t = cell.number
-                while t >= 1e11:
-                    t /= 1000
-            elif cell.kind == TEXT:
-                t = iso_seconds(cell.text, cell.size)
-        return self.times.seconds((<Field>cell.field).name, value_of(cell)) if isnan(t) else t
+        cdef double t = common_time(cell, self.unit)
+        if isnan(t):
+            t = self.times.seconds((<Field>cell.field).name, value_of(cell))
+            self.unit = self.times.scale
+        if t > self.horizon:
+            raise fields.bad_field((<Field>cell.field).name, value_of(cell), "it is over a century ahead")
+        return t
 
 
-def __getattr__(name):
-    from importlib import import_module
-    moved = {"Block": "_block", "CsvScanner": "_csv_scanner"}
-    if name not in moved:
-        raise AttributeError(name)
-    return getattr(import_module(f"streamnb.records.{moved[name]}"), name)
+cdef inline double outcome_time(Reading reading, const Cell* cell, double t) except? -1:
+    """A label's time or a due time, for a record of time `t`."""
+    cdef double when = common_time(cell, reading.unit)
+    if isnan(when) or (has_number(cell) and 0 < when < YEAR_1980 and not t < YEAR_1980):
+        when = reading.times.outcome((<Field>cell.field).name, value_of(cell), t)
+        reading.unit = reading.times.scale
+    return when
+
+
+cdef inline int hold_key(Reading reading, Cell* key, const Cell* cell, int32_t role) except -1:
+    """An id, entity or key, spelled the same whatever its format."""
+    key[0] = cell[0]
+    if NUMERAL <= key.kind <= TEXT and key.size and not (reading.verbatim_keys or role & VERBATIM):
+        respell_key(key)
+    return 0
+
+
+cdef int count_lists(Reading reading, Event event, Events events) except -1:
+    """Put the feature NAME.count in the place of each list that no feature can take."""
+    cdef Py_ssize_t i
+    cdef Cell* cell
+    cdef Field field
+    lists, places = {}, {}
+    for i in range(<Py_ssize_t>event.cells.size()):
+        if event.cells[i].kind == OBJECT and type(value := value_of(&event.cells[i])) is list:
+            name = (<Field>event.cells[i].field).name
+            if name not in reading.declared and name not in reading.ignored:
+                lists[name], places[name] = value, i
+    for name in fields.counted_lists(lists):
+        cell = &event.cells[places[name]]
+        if (<Field>cell.field).index >= 0:
+            reading.roles[(<Field>cell.field).index] |= COUNTED
+        field = field_named(f"{name}.count")
+        if field.index < 0:
+            events.kept.append(field)
+        cell.field, cell.kind, cell.number = <PyObject*>field, INTEGER, len(lists[name])
+    return 0

@@ -10,6 +10,7 @@ from ..errors import shown
 from .limits import MAX_DEPTH, MAX_RECORD_BYTES
 
 Record = dict[str, Any]  # flat: nested objects have become dotted names
+DELETED = "@deleted"  # true in a record that removes a table's row
 
 
 class Unreadable(NamedTuple):

@@ -1,13 +1,15 @@
 """What the values of the label, id and weight fields mean, and which fields are features."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
 from ..errors import EventError, shown
 from .limits import LARGEST_WEIGHT, LONGEST_NAME, MISSING
 from .spelling import as_text, is_missing
+
+KEY = "@key"  # stands for a record's Kafka key
 
 
 def bad_field(name: str, value: Any, fix: str) -> EventError:
@@ -44,6 +46,18 @@ def weight(name: str, value: Any) -> float:
 def missing_labels(missing: Collection[str]) -> Collection[str]:
     """In a format with types, the label "NA" is a class unless the user says otherwise."""
     return () if tuple(missing) == MISSING else missing
+
+
+def counted_lists(lists: Mapping[str, list[Any]]) -> list[str]:
+    """Those of a record's undeclared lists that are learned by their length.
+
+    In a flat record, a list of plain values is likely to be words, for which the model asks.
+    """
+    is_document = any(
+        "." in name or not items or {dict, list} & set(map(type, items))
+        for name, items in lists.items()
+    )
+    return list(lists) if is_document else []
 
 
 def selection(

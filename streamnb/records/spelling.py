@@ -117,6 +117,11 @@ def untyped(text: str) -> str:
     return whole[1] if whole else _BOOLEANS.get(text, text)
 
 
+def key_text(value: object) -> str:
+    """The one spelling of an id, entity or key. 007 and 1.10 stay as they are."""
+    return untyped(as_text(value).strip())
+
+
 def as_text(value: object) -> str:
     """The one spelling of a scalar: 1, 1.0 and "1" agree, and strings stay as they are."""
     if isinstance(value, str):

@@ -6,14 +6,20 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from ._events import Events, Grid
+from ._events import Events
+from ._grid import Grid
 from .decoding import Decoder, Record, Unreadable
-from .values import plain
+from .time_units import YEAR_1980
+from .values import out_of_range, plain
+
+_CALENDAR = (-62135596800e3, 253402300800e3)  # the years 1 to 9999, in milliseconds
 
 
 def _numbers(series: nw.Series[Any], is_time: bool) -> tuple[Any, type] | None:
     """The column as doubles, and what they stand for, if that loses nothing."""
     dtype = series.dtype
+    if dtype in (nw.Int128, nw.UInt128):  # which NumPy lacks
+        return None
     if is_time and isinstance(dtype, nw.Datetime):
         series = series.dt.timestamp("us")
     elif not (dtype.is_float() or dtype.is_integer() or isinstance(dtype, nw.Boolean)):
@@ -24,7 +30,8 @@ def _numbers(series: nw.Series[Any], is_time: bool) -> tuple[Any, type] | None:
     if (np.abs(numbers) >= 2.0**53).any():
         return None
     if isinstance(dtype, nw.Datetime):
-        return numbers / 1e6, float
+        # Earlier times are given as text, since so small a number may be taken for something else.
+        return None if (numbers < YEAR_1980 * 1e6).any() else (numbers / 1e6, float)
     return numbers, int if dtype.is_integer() else bool
 
 
@@ -34,7 +41,18 @@ def _gappy(series: nw.Series[Any]) -> Any:
     return numbers
 
 
+def _far_times(series: nw.Series[Any]) -> Any:
+    """The milliseconds of those that Python's calendar lacks, and 0 for the rest. None if none."""
+    counts = _gappy(series.dt.timestamp("ms"))
+    margin = 86400e3 if getattr(series.dtype, "time_zone", None) not in (None, "UTC") else 0
+    far = (counts < _CALENDAR[0] + margin) | (counts >= _CALENDAR[1] - margin)
+    return np.where(far, counts, 0) if far.any() else None
+
+
 def _values(series: nw.Series[Any]) -> list[Any]:
+    if isinstance(series.dtype, nw.Date | nw.Datetime) and (far := _far_times(series)) is not None:
+        near = iter(_values(series.filter((far == 0).tolist())))
+        return [out_of_range(int(count)) if count else next(near) for count in far]
     native = series.to_native()
     if hasattr(native, "to_pylist"):
         if series.dtype == nw.String:  # several times as quick as by Arrow's scalars

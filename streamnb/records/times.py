@@ -8,7 +8,10 @@ from typing import Any
 
 from ..errors import EventError
 from .fields import bad_field, number
-from .spelling import seconds
+from .iso_8601 import seconds_of
+from .spelling import key_text, seconds
+from .time_units import UNIT_NAMES, UNITS, YEAR_1980, in_unit, packed_format
+from .values import OUT_OF_RANGE
 
 _DATE = re.compile(r"(\d{1,4})([-/.])(\d{1,2})\2(\d{4}|\d{1,2})(?:,?[ T]+(.*))?", re.ASCII)
 _CLOCK = re.compile(r"(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?:([ap])m)? ?(.*)", re.ASCII | re.I)
@@ -20,8 +23,9 @@ _WORDED = [  # Sun, 31 Mar 2024 and March 31, 2024
 ]
 # Two numbers, unless they are in ISO 8601, as the impossible 0000-00-00 is.
 _OTHER_FORM = re.compile(r"(?!\d{4}-\d\d-\d\d(?:[ T][-+\d:.Z]*)?$)\D*+\d++\D++\d")
-_PACKED = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d(?:[0-5]\d){1,2})?")
 _EXPECTED = "expected an ISO 8601 time or a Unix timestamp, or give --time-format"
+_YEAR = 365.2425 * 86400
+_YEAR_1 = -62135596800.0
 
 
 class AmbiguousTime(EventError):
@@ -35,10 +39,13 @@ def written(t: float) -> str:
 def doubt_about(value: Any) -> str | None:
     """What else a number may be that would pass for seconds since 1970."""
     if 30_000 < number(value) < 60_000:
-        return "if it is a spreadsheet's day number, save its column as dates"
-    if match := _PACKED.fullmatch(str(value)):
-        return f"if it is a date, give --time-format {'%Y%m%d%H%M%S'[: len(match[0]) - 2]}"
+        return "if it is a spreadsheet's day number, give --time-format excel"
     return None
+
+
+def _doubt(name: str, value: Any, form: str) -> AmbiguousTime:
+    fix = f"a date, or a count since 1970? Give --time-format {form}, or a unit such as seconds"
+    return AmbiguousTime(str(bad_field(name, value, fix)), name)
 
 
 def _on(year: str, month: str, day: str, clock: str | None) -> float:
@@ -49,7 +56,7 @@ def _on(year: str, month: str, day: str, clock: str | None) -> float:
             raise ValueError(clock)
         hour = int(match[1]) % 12 + 12 * (match[3] in "pP") if match[3] else int(match[1])
         text += f"T{hour:02}{match[2]}{match[4].replace('UTC', 'Z').replace('GMT', 'Z')}"
-    return seconds(datetime.fromisoformat(text))
+    return seconds_of(text)
 
 
 def _in_digits(text: str) -> str:
@@ -60,35 +67,88 @@ def _in_digits(text: str) -> str:
 
 
 class Times:
-    """`day_first` is what the dates so far have shown, and is stored with a run."""
+    """`form` is a unit, or the codes of strptime.
+
+    `day_first` is what the dates so far have shown, and is stored with a run. Until it is
+    `settled`, a number that spells a date is refused: a count of seconds passes such numbers later.
+    """
 
     def __init__(self, form: str | None = None, day_first: bool | None = None) -> None:
-        self._form, self.day_first = form, day_first
-        self.plain = form is None
+        self._unit = form if form in UNIT_NAMES else None
+        self._form = None if self._unit else form
+        self.day_first, self.settled = day_first, form is not None
+        self._latest = math.nan  # of the times read here; it stands in for a bare label's record's
+        # A format with no marks between its parts has a fixed number of digits.
+        packed = self._form and re.fullmatch(r"(%[YymdjHMS])+", self._form)
+        self._digits = len(datetime(2000, 1, 1).strftime(packed[0])) if packed else 0
 
     def export(self) -> bool | None:
         return self.day_first
 
+    @property
+    def scale(self) -> float:
+        """For compiled code: the seconds in a unit, 0 if a number's size tells, NaN to ask here."""
+        if self._unit:
+            return UNITS.get(self._unit, math.nan) if self._unit != "excel" else math.nan
+        return 0 if self.settled and not self._form else math.nan
+
     def seconds(self, name: str, value: Any) -> float:
         """A time without a zone is in UTC. Raises EventError."""
-        t = math.nan
-        if self._form:
-            with suppress(ValueError):
-                return seconds(datetime.strptime(str(value).strip(), self._form))
-        if not math.isnan(t := number(value)):
-            for _ in ("milliseconds", "microseconds", "nanoseconds"):
-                t /= 1000 if t >= 1e11 else 1  # in seconds, that would be past the year 5138
-        elif isinstance(value, str):
-            try:
-                t = seconds(datetime.fromisoformat(value.strip()))
-            except ValueError:
-                t = math.nan if self._form else self._local(name, value.strip())
-        if not t > -1e11:
-            error = bad_field(name, value, f"expected {self._form}" if self._form else _EXPECTED)
-            if not self._form and isinstance(value, str) and _OTHER_FORM.match(value):
-                raise AmbiguousTime(str(error), name)
-            raise error
+        t = self._read(name, value)
+        if not -1e11 < t < math.inf:
+            raise self._refusal(name, value)
+        self.settled, self._latest = True, t
         return t
+
+    def outcome(self, name: str, value: Any, t: float) -> float:
+        """A label's time or a due time, for a record of time `t`, which may be NaN.
+
+        The ways to write "never" give a time far ahead, and those for "none" one long ago.
+        """
+        digits, t = key_text(value), self._latest if math.isnan(t) else t
+        if digits.startswith("0000-00-00") or (number(value) == 0 and self._form):
+            return _YEAR_1
+        if digits.startswith("9999") and len(digits) in (8, 14) and not t < YEAR_1980:
+            return math.inf
+        if math.isnan(when := self._read(name, value)):
+            raise self._refusal(name, value)
+        if self._unit is None and 0 < when < YEAR_1980 and not t < YEAR_1980:
+            if number(value) >= 1e11 and not packed_format(value):
+                return math.inf  # the years past 5138, which pass for the 1970s in a smaller unit
+            if not math.isnan(t + (count := number(value))):
+                near = (u for u in ("days", "excel") if -_YEAR < in_unit(count, u) - t < 10 * _YEAR)
+                if form := packed_format(value) or next(near, None):
+                    raise _doubt(name, value, form)
+        return max(when, _YEAR_1)
+
+    def _read(self, name: str, value: Any) -> float:
+        """NaN if it is no time."""
+        if self._form:
+            text = key_text(value)
+            if len(text) == self._digits - 1 and not self._form.startswith("%Y"):
+                text = f"0{text}"  # which a number loses
+            with suppress(ValueError):
+                return seconds(datetime.strptime(text, self._form))
+            if text.isdigit() and self._digits and len(text) <= max(self._digits, 8):
+                return math.nan
+        if not math.isnan(count := number(value)):
+            if not self.settled and (form := packed_format(value)):
+                raise _doubt(name, value, form)
+            return in_unit(count, self._unit)
+        if not isinstance(value, str):
+            return math.nan
+        if value.startswith(OUT_OF_RANGE):
+            return -math.inf if "-" in value else math.inf
+        try:
+            return seconds_of(value.strip())
+        except ValueError:
+            return math.nan if self._form else self._local(name, value.strip())
+
+    def _refusal(self, name: str, value: Any) -> EventError:
+        error = bad_field(name, value, f"expected {self._form}" if self._form else _EXPECTED)
+        if not self._form and isinstance(value, str) and _OTHER_FORM.match(value):
+            return AmbiguousTime(str(error), name)
+        return error
 
     def _local(self, name: str, text: str) -> float:
         if not (match := _DATE.fullmatch(text) or _DATE.fullmatch(_in_digits(text))):

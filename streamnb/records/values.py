@@ -2,16 +2,28 @@
 
 import base64
 from collections.abc import Mapping
-from datetime import date, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .spelling import is_missing
 
-_PLAIN = {str, int, float, bool, type(None)}
+OUT_OF_RANGE = "out of range: "
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+class Respelled(NamedTuple):
+    """A value whose schema gave it a meaning, until its field's name decides between the two."""
+
+    written: Any
+    meant: Any
+    is_time: bool = False  # then it is meant only in a field that is read as a time
+
+
+_PLAIN = {str, int, float, bool, type(None), Respelled}
 
 
 def plain(value: Any) -> Any:
@@ -33,7 +45,8 @@ def plain(value: Any) -> Any:
         return plain(value.value)
     if isinstance(value, np.ndarray | np.generic):
         kind = value.dtype.kind
-        return plain((value.astype(f"{kind}8[us]") if kind in "mM" else value).tolist())
+        listed = (value.astype(f"{kind}8[us]") if kind in "mM" else value).tolist()
+        return out_of_range(listed) if kind == "M" and type(listed) is int else plain(listed)
     if isinstance(value, Decimal):
         return int(value) if value.is_finite() and value == int(value) else float(value)
     if isinstance(value, date | time):
@@ -54,4 +67,12 @@ def scaled(digits: bytes, scale: int) -> Any:
 
 def out_of_range(count: int) -> str:
     """Stands for a time that no calendar has. It is text, like the other times of its field."""
-    return f"out of range: {count}"
+    return f"{OUT_OF_RANGE}{count}"
+
+
+def since_1970(count: int, per_second: int) -> str:
+    """As ISO 8601 text, to the microsecond."""
+    try:
+        return (_EPOCH + timedelta(microseconds=count * 10**6 // per_second)).isoformat()
+    except OverflowError:
+        return out_of_range(count)

@@ -177,8 +177,6 @@ def test_an_impossible_first_time_costs_only_its_record():
     ("time", "hint"),
     [
         (45382.5, "day number"),
-        (20240331, "%Y%m%d\n"),
-        (202403311405, "%Y%m%d%H%M\n"),
         (1711893900, None),
         (7, None),
     ],

@@ -1,0 +1,9 @@
+from typing import Any
+
+from ._events import Events
+
+class Grid:
+    events: Events
+    def __init__(self, names: list[str], rows: int) -> None: ...
+    def put_numbers(self, column: int, doubles: bytes, kind: type) -> None: ...
+    def put_values(self, column: int, values: list[Any]) -> None: ...
