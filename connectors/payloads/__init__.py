@@ -1,6 +1,7 @@
 """The envelopes and encodings that records come in."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from streamnb.engine.protocols import Opening, Record, Unreadable
 from streamnb.records._block import Block
@@ -8,18 +9,31 @@ from streamnb.records._events import Events
 from streamnb.records._json_scanner import JsonScanner
 from streamnb.records.decoding import Decoder
 
-from .dialects import DELETED, PLACEHOLDERS, Dialects, is_marked
+from .bare_decimals import BareDecimals
+from .changes import event_of, table_row_of
+from .dialects import DELETE_FLAG, PLACEHOLDERS, Dialects, is_marked
 from .envelopes import MARKS, is_wrapped, unwrap
 
 
 class JsonDecoder(Decoder):
     """For JSON, whether it comes from a topic, a file or a request."""
 
-    def __init__(self, opening: Opening) -> None:
-        once_per_row = bool(opening.settings.id) or opening.role == "score"
+    def __init__(self, opening: Opening, may_stop: bool = True) -> None:
+        settings, decimals = opening.settings, BareDecimals(opening)
+        updates_allowed = bool(settings.id) or opening.role == "score"
+
+        def row_of(change: Record) -> Any:
+            if opening.role == "table":
+                row = table_row_of(change, settings.time)
+            else:
+                row = event_of(change, updates_allowed)
+            if may_stop:
+                decimals.check(row)
+            return row
+
         translate = Dialects(opening).translate
-        super().__init__(opening.whole_fields, lambda v: translate(unwrap(v, once_per_row)))
-        self.scanner = JsonScanner([*MARKS, DELETED], PLACEHOLDERS, opening.whole_fields)
+        super().__init__(opening.whole_fields, lambda value: translate(unwrap(value, row_of)))
+        self.scanner = JsonScanner([*MARKS, DELETE_FLAG], PLACEHOLDERS, opening.whole_fields)
 
     def lines(self, block: Block, first: int) -> Events:
         """A record for each line that is not blank. `first` is the number of the first line."""
@@ -42,4 +56,5 @@ class JsonDecoder(Decoder):
 
 
 def decoder_for(opening: Opening) -> Decoder:
-    return JsonDecoder(opening)
+    """For requests, none of which may stop the run."""
+    return JsonDecoder(opening, may_stop=False)

@@ -5,14 +5,16 @@ import json
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
+from uuid import UUID
 
 from fastavro import parse_schema, schemaless_reader
 from fastavro._read_py import schemaless_reader as read_in_python
 from fastavro.read import LOGICAL_READERS
 from fastavro.schema import SchemaParseException
 
-from streamnb.records.values import out_of_range, plain
+from streamnb.records.values import out_of_range, plain, scaled, since_1970
 
+from . import connect_times
 from .framing import Frame
 
 _SHALLOW_BYTES = 256  # each level of nesting takes at least one
@@ -28,7 +30,27 @@ def _leniently(read: Callable[..., Any], data: Any, *schemas: Any) -> Any:
         return out_of_range(data) if type(data) is int else data
 
 
-for _name, _read in list(LOGICAL_READERS.items()):
+def _big_decimal(data: bytes, *_: Any) -> Any:
+    """Its bytes hold Avro's own encodings of the digits and of the scale."""
+    stream = io.BytesIO(data)
+    try:
+        return scaled(schemaless_reader(stream, "bytes"), schemaless_reader(stream, "int"))  # type: ignore[arg-type]
+    except (EOFError, IndexError):
+        return data
+
+
+_READERS: dict[str, Callable[..., Any]] = {
+    **LOGICAL_READERS,
+    "long-timestamp-nanos": lambda count, *_: since_1970(count, 10**9),
+    "long-local-timestamp-nanos": lambda count, *_: since_1970(count, 10**9).removesuffix("+00:00"),
+    "bytes-big-decimal": _big_decimal,
+    "fixed-uuid": lambda data, *_: str(UUID(bytes=data)),
+    **dict.fromkeys(
+        ("int-connect", "long-connect"),
+        lambda count, schema, *_: connect_times.timed(count, schema["connect.name"]),
+    ),
+}
+for _name, _read in _READERS.items():
     LOGICAL_READERS[_name.replace("-", f"-{_OURS}", 1)] = partial(_leniently, _read)
 
 
@@ -54,6 +76,8 @@ def _readable(node: Any) -> Any:
     if not isinstance(node, dict):
         return node
     node = {k: _readable(v) if k in _PARTS else v for k, v in node.items() if k != "default"}
+    if str(node.get("connect.name")) in connect_times.NAMES:
+        node.setdefault("logicalType", "connect")
     if "logicalType" in node:
         is_valid = node.get("type") in ("int", "long", "string", "bytes", "fixed") and _is_valid(
             node

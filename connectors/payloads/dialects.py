@@ -7,20 +7,20 @@ A model may have learned such a spelling as it stood, and a setting may name a p
 import base64
 import logging
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from streamnb.engine.protocols import Opening
 from streamnb.errors import shown
+from streamnb.records.decoding import DELETED
 from streamnb.records.limits import MAX_DEPTH
-from streamnb.records.values import out_of_range, plain
+from streamnb.records.values import Respelled, plain, since_1970
 
 logger = logging.getLogger("streamnb")
 
-DELETED = "__deleted"
+DELETE_FLAG = "__deleted"
 _UNAVAILABLE = "__debezium_unavailable_value"
 _UNAVAILABLE_BYTES = base64.b64encode(_UNAVAILABLE.encode())
 # In a text, binary and hstore column.
@@ -31,13 +31,6 @@ PLACEHOLDERS = {
 }
 _SCALARS = {int, float, bool, type(None)}
 _TEXT_KINDS = ("categorical", "multinomial", "bernoulli", "complement")
-
-
-class Respelled(NamedTuple):
-    """A value whose schema gave it a meaning, until its field's name decides between the two."""
-
-    written: Any
-    meant: Any
 
 
 def as_written(value: Any) -> Any:
@@ -56,11 +49,7 @@ def is_marked(data: bytes) -> bool:
 def _date(value: Any) -> str:
     if type(value) is str:
         return value
-    milliseconds = int(value["$numberLong"] if type(value) is dict else value)
-    try:
-        return (datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=milliseconds)).isoformat()
-    except OverflowError:
-        return out_of_range(milliseconds)
+    return since_1970(int(value["$numberLong"] if type(value) is dict else value), 1000)
 
 
 def _decimal(text: str) -> Any:
@@ -86,18 +75,24 @@ class Dialects:
         self._named = {*self._kinds, *settings.special_fields}
         self._patterns = (*settings.select, *settings.ignore)
         self._parts_are_used = lru_cache(maxsize=1 << 12)(self._uses_parts)
-        self._keeps_deletes = DELETED in self._named and self._kinds.get(DELETED) != "ignore"
+        self._times = {settings.time, settings.label_time, getattr(settings, "label_due", None)}
+        self._is_table = opening.role == "table"
+        self._keeps_deletes = (
+            DELETE_FLAG in self._named and self._kinds.get(DELETE_FLAG) != "ignore"
+        )
         self._said: set[str] = set()
 
     def translate(self, row: Any) -> Any:
-        """Changes the row in place. Gives None for one that stands for a delete."""
+        """Changes the row in place. Gives None for a delete, unless it is a table's."""
         if type(row) is not dict:
             return row
-        if DELETED in row:
-            if self._keeps_deletes:
-                self._say(DELETED, "is in use, so Debezium's deletes are read as records")
-            elif row.pop(DELETED) in (True, "true"):
-                return None
+        if DELETE_FLAG in row:
+            if self._keeps_deletes and not self._is_table:
+                self._say(DELETE_FLAG, "is in use, so Debezium's deletes are read as records")
+            elif row.pop(DELETE_FLAG) in (True, "true"):
+                if not self._is_table:
+                    return None
+                row[DELETED] = True
         self._fields(row, "", 1)
         return row
 
@@ -110,6 +105,8 @@ class Dialects:
     def _value(self, value: Any, name: str, depth: int) -> Any:
         kind = type(value)
         if kind is Respelled:
+            if value.is_time:
+                return value.meant if name in self._times else value.written
             if type(value.written) is dict and self._parts_are_used(name, *value.written):
                 return value.written
             is_text = type(value.written) is str and self._kinds.get(name) in _TEXT_KINDS

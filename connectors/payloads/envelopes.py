@@ -1,6 +1,7 @@
 """Takes a record out of a Connect, Debezium or CloudEvents envelope."""
 
 import base64
+from collections.abc import Callable
 from typing import Any
 
 from streamnb.errors import shown
@@ -8,11 +9,19 @@ from streamnb.records.decoding import parse
 from streamnb.records.limits import MAX_DEPTH
 from streamnb.records.values import scaled
 
+from . import connect_times
+
 DECIMAL = "org.apache.kafka.connect.data.Decimal"
 VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
 MARKS = ("op", "payload", "specversion")  # every envelope has one of these fields
-_ROW_OPS = ("c", "r", "u")  # create, read in a snapshot, update
-_OPS = (*_ROW_OPS, "d", "t", "m")  # delete, truncate, message
+_OPS = (
+    "c",
+    "r",
+    "u",
+    "d",
+    "t",
+    "m",
+)  # create, read in a snapshot, update, delete, truncate, message
 
 
 def _is_cloud_event(value: Any) -> bool:
@@ -42,7 +51,7 @@ def _is_object_text(value: Any) -> bool:
     return type(value) is str and value.lstrip().startswith("{")
 
 
-def _parsed(value: Any) -> Any:
+def parsed(value: Any) -> Any:
     """MongoDB's rows, and some producers' data, are JSON inside a string."""
     return parse(value.encode()) if _is_object_text(value) else value
 
@@ -51,15 +60,16 @@ def is_wrapped(value: Any) -> bool:
     return _is_cloud_event(value) or _is_connect(value) or _is_change(value)
 
 
-def unwrap(value: Any, updates_allowed: bool = True) -> Any:
-    """The record inside, or None for a change that has no row. Raises ValueError."""
-    value = _parsed(connect_payload(value))
+def unwrap(value: Any, row_of: Callable[[dict[str, Any]], Any]) -> Any:
+    """The record inside. `row_of` gives that of a Debezium change. Raises ValueError."""
+    value = parsed(connect_payload(value))
     if _is_cloud_event(value):
-        op = value.get("iodebeziumop")  # Debezium moves the op out of the data
-        value = _parsed(connect_payload(_data(value)))
-        if op in _OPS and type(value) is dict:
-            return _row(value | {"op": op}, updates_allowed)
-    return _row(value, updates_allowed) if _is_change(value) else value
+        event, value = value, parsed(connect_payload(_data(value)))
+        if event.get("iodebeziumop") in _OPS and type(value) is dict:  # moved out of the data
+            return row_of(
+                {"ts_ms": event.get("iodebeziumtsms")} | value | {"op": event["iodebeziumop"]}
+            )
+    return row_of(value) if _is_change(value) else value
 
 
 def connect_payload(value: Any) -> Any:
@@ -69,32 +79,21 @@ def connect_payload(value: Any) -> Any:
 
 def _data(event: dict[str, Any]) -> Any:
     encoded = event.get("data_base64")
-    data = parse(_bytes(encoded)) if encoded else _parsed(event.get("data"))
+    data = parse(_bytes(encoded)) if encoded else parsed(event.get("data"))
     if data is None:
         raise ValueError("the CloudEvent has no data")
     return data
 
 
-def _row(change: dict[str, Any], updates_allowed: bool) -> Any:
-    if change["op"] not in _ROW_OPS:
-        return None
-    if change["op"] == "u" and not updates_allowed:
-        raise ValueError(
-            "a Debezium update would count its row again: name the row's key with --id"
-        )
-    row = change.get("after")
-    if row is None:
-        raise ValueError(f"the Debezium change {shown(change['op'])} has no row in 'after'")
-    return _parsed(row)
-
-
 def _typed(value: Any, schema: Any, depth: int) -> Any:
-    """A Connect payload with its decimals decoded. They would otherwise pass for categories."""
+    """A Connect payload with its decimals and times decoded."""
     if value is None or type(schema) is not dict or depth > MAX_DEPTH:
         return value
     try:
         if schema.get("name") == DECIMAL and isinstance(value, str):
             return _decimal(value, schema["parameters"]["scale"])
+        if schema.get("name") in connect_times.NAMES:
+            return connect_times.timed(value, schema["name"])
         if schema.get("name") == VARIABLE_DECIMAL:
             return _decimal(value["value"], value["scale"])
         if schema.get("type") == "struct":

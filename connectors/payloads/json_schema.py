@@ -1,4 +1,4 @@
-"""JSON Schema bodies. They are not validated: the schema only says where Connect's decimals are."""
+"""JSON Schema bodies. They are not validated: the schema only says where Connect's types are."""
 
 import base64
 import json
@@ -8,9 +8,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from streamnb.records.decoding import parse
-from streamnb.records.values import scaled
+from streamnb.records.values import Respelled, scaled
 
-from .dialects import Respelled
+from . import connect_times
 from .envelopes import DECIMAL, VARIABLE_DECIMAL
 from .framing import Frame
 
@@ -18,7 +18,8 @@ Placed = tuple[Any, Any]  # a schema, and the document that its references start
 
 
 def reader(text: str, references: Mapping[str, str]) -> Callable[[Frame], Any]:
-    if not any("Decimal" in document for document in (text, *references.values())):
+    marks = ("Decimal", *connect_times.NAMES)
+    if not any(mark in document for document in (text, *references.values()) for mark in marks):
         return lambda frame: parse(frame.body)
     root, documents = json.loads(text), {k: json.loads(v) for k, v in references.items()}
 
@@ -40,11 +41,13 @@ def reader(text: str, references: Mapping[str, str]) -> Callable[[Frame], Any]:
             yield from choices(target, document, seen)
 
     def typed(value: Any, given: list[Placed]) -> Any:
-        if type(value) not in (str, dict, list) or not given:
+        if type(value) not in (str, int, dict, list) or not given:
             return value
         seen: set[int] = set()
         schemas = [found for placed in given for found in choices(*placed, seen)]
         for schema, _ in schemas:
+            if type(name := schema.get("title")) is str and name in connect_times.NAMES:
+                return connect_times.timed(value, name)
             if schema.get("title") in (DECIMAL, VARIABLE_DECIMAL):
                 with suppress(ValueError, TypeError, KeyError):  # as for another of the choices
                     return Respelled(value, _decimal(value, schema))

@@ -8,7 +8,7 @@ import msgspec
 
 from streamnb.records.decoding import parse
 
-from .envelopes import connect_payload
+from .dialects import as_written
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 _PLAIN = re.compile(rb"(?![{\"])[ -~]{0,1000}").fullmatch
@@ -37,7 +37,7 @@ def from_text(key: bytes) -> Any:
 
 def as_id(key: Any) -> Any:
     """A struct of one field gives that field's value, and a larger one its JSON, sorted by name."""
-    key = connect_payload(key)
+    key = as_written(key)
     while type(key) is dict and len(key) == 1:
         (key,) = key.values()
     if type(key) is dict or type(key) is list:

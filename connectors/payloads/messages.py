@@ -10,11 +10,11 @@ from uuid import UUID
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import KEY, Opening, Record, Unreadable
 from streamnb.records._events import Events
-from streamnb.records.decoding import TOO_LARGE, parse
+from streamnb.records.decoding import DELETED, TOO_LARGE, parse
 from streamnb.records.limits import MAX_RECORD_BYTES
 
 from . import JsonDecoder, keys
-from .dialects import as_written
+from .envelopes import connect_payload
 from .framing import KEY_HEADER, VALUE_HEADER, Frame, Headers, frame_of, is_likely
 from .registry_settings import client_settings
 
@@ -54,7 +54,8 @@ class MessageDecoder:
     def __init__(self, opening: Opening, topic: str, properties: Mapping[str, Any]) -> None:
         self._json, self._topic = JsonDecoder(opening), topic
         self._registry = _open_registry(opening, properties)
-        self._keyed = opening.settings.id == KEY
+        self._is_table = opening.role == "table"
+        self._keyed = opening.settings.id == KEY or self._is_table
         self._unresolved: Counter[int | UUID] = Counter()  # since the last readable record
         self._longest_run = _RUN_AT_START
 
@@ -80,27 +81,32 @@ class MessageDecoder:
             last = row
         if any(values[last + 1 :]):
             self._note_readable()
+        if self._is_table:
+            for row, value in enumerate(values):
+                if value is None and key(row) is not None:
+                    events.put(row, self._completed({DELETED: True}, None, row, key, headers))
         self._check_run()
         return events
 
     def _completed(
         self,
         record: Decoded,
-        value: bytes,
+        value: bytes | None,
         index: int,
         key: Callable[[int], bytes | None],
         headers: Callable[[int], Headers],
     ) -> Decoded:
-        """`record` is what the value gave as plain JSON."""
+        """`record` is what the value gave as plain JSON, or what a tombstone stands for."""
         try:
             # A body that is plain JSON may have its schema's id in a header.
             if (self._registry or isinstance(record, Unreadable)) and record is not TOO_LARGE:
-                if frame := frame_of(value, headers(index), VALUE_HEADER):
+                if value is not None and (frame := frame_of(value, headers(index), VALUE_HEADER)):
                     record = self._json.record(self._body(frame))
             if isinstance(record, dict):
                 if self._keyed and (data := key(index)) is not None:
-                    record[KEY] = self._id(data, lambda: headers(index))
-                self._note_readable()
+                    record = self._with_key(record, data, lambda: headers(index))
+                if value is not None:
+                    self._note_readable()
         except _NeedsRegistry as error:
             self._unresolved[error.schema] += 1
             return Unreadable(str(error))
@@ -125,18 +131,25 @@ class MessageDecoder:
                 raise _NeedsRegistry(frame.schema) from None
             raise ValueError("not JSON: it starts with a zero byte") from None
 
-    def _id(self, key: bytes, headers: Callable[[], Headers]) -> Any:
+    def _with_key(self, record: Record, key: bytes, headers: Callable[[], Headers]) -> Record:
+        """A delete takes the key's own fields too, as it may have no others."""
         try:
             if len(key) > MAX_RECORD_BYTES:
                 raise ValueError(f"it is over the limit of {MAX_RECORD_BYTES:,} bytes")
             # A short Avro body can pass for text, and then only the header tells.
             doubtful = self._registry or not key.decode(errors="replace").isprintable()
             frame = frame_of(key, headers() if doubtful else (), KEY_HEADER)
-            return keys.as_id(as_written(self._body(frame)) if frame else keys.from_text(key))
+            decoded = connect_payload(self._body(frame) if frame else keys.from_text(key))
+            record[KEY] = keys.as_id(decoded)
+            if self._is_table and record.get(DELETED) and type(decoded) is dict:
+                return record | (self._json.record(decoded) or {}) | {KEY: record[KEY]}
+            return record
         except _NeedsRegistry as error:
             error.args = (f"the key is {error}",)
             raise
         except (ValueError, RecursionError) as error:
+            if self._is_table and record.keys() != {DELETED}:
+                return record  # the row has its own key column
             raise ValueError(f"the key cannot be the id: {error}") from None
 
     def _note_readable(self) -> None:

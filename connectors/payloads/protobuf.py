@@ -12,9 +12,8 @@ from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
 from confluent_kafka.schema_registry.serde import SchemaId
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 
-from streamnb.records.values import out_of_range, plain, scaled
+from streamnb.records.values import Respelled, out_of_range, plain, scaled
 
-from .dialects import Respelled
 from .framing import Frame
 
 _MAIN = "<the record's schema>"

@@ -27,8 +27,8 @@ class Message(NamedTuple):
 class Reader:
     """A topic's decoder. It takes Messages, bytes, or dicts that stand for their JSON."""
 
-    def __init__(self, properties=None, features=None, **settings):
-        self.opening = Opening(Settings(**settings), features=features or {})
+    def __init__(self, properties=None, features=None, role="records", **settings):
+        self.opening = Opening(Settings(**settings), role, features=features or {})
         self.decoder = MessageDecoder(self.opening, "events", properties or {})
 
     def all(self, *messages):
