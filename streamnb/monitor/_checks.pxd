@@ -1,6 +1,8 @@
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 from libcpp.vector cimport vector
+
+from streamnb.records._cells cimport Cell
 
 cdef enum:
     WINDOW_SIZE = 200
@@ -39,16 +41,19 @@ cdef class Check:
     cdef readonly str kind, field
     cdef vector[double] numbers
     cdef Band* bands  # they lie in `numbers`
-    cdef Py_ssize_t width
+    cdef Py_ssize_t width, judged  # the first so many bands are judged
     cdef CheckState at
     cdef list onsets  # the times at which it last turned odd enough to fire
+    cdef double excess, variance  # of a window's shares: what chance does not explain; of one record
 
     cdef int restart(self) except -1
     cdef double evidence(self, bint young) except -1
     cdef bint can_be_thinned(self) noexcept
+    cdef double discounted(self, double divergence) noexcept
     cdef double above(self, Py_ssize_t i, double factor, double margin) noexcept
     cdef double below(self, Py_ssize_t i, double least) noexcept
     cdef Change judge(self, double now, int64_t records) except *
+    cdef bint has_lasted(self, double seconds, int64_t records) noexcept
     cdef bint is_rhythm(self, double step) except -1
     cdef int learn(self, double fading) except -1
     cdef int clear(self) except -1
@@ -62,7 +67,7 @@ cdef class Check:
 
 @cython.final
 cdef class PresenceCheck(Check):
-    cdef bint is_usual(self) noexcept
+    cpdef bint is_usual(self) noexcept
 
 
 @cython.final
@@ -73,6 +78,21 @@ cdef class RejectionCheck(Check):
 @cython.final
 cdef class LossCheck(Check):
     cdef void add(self, double given) noexcept
+
+
+@cython.final
+cdef class StuckCheck(Check):
+    cdef readonly int64_t run  # of equal values
+    cdef public object value   # that was last repeated, while the check is not calm
+    cdef uint64_t last
+    cdef double longest
+    cdef int64_t runs
+    cdef bint is_time, is_id
+
+    cdef int add(self, const Cell* cell) except -1
+    cdef int add_number(self, double number) except -1
+    cdef int add_text(self, const char* text, Py_ssize_t size) except -1
+    cdef inline bint count(self, uint64_t mark) noexcept
 
 
 @cython.final

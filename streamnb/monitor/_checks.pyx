@@ -4,16 +4,21 @@ Evidence is a log likelihood ratio, against the nearest share that is tolerated.
 """
 
 cimport cython
-from libc.math cimport NAN, isnan, log, sqrt
-from libc.string cimport memset
+from libc.math cimport INFINITY, NAN, isnan, log, sqrt
+from libc.string cimport memcpy, memset
+
+from streamnb.records._cells cimport BLANK, BOOLEAN, TEXT, has_number, hash_of
 
 cdef enum:
     WARM_WINDOWS = 3  # are learned before the first is judged
     SETTLED_WINDOWS = 10  # are learned before it is thinned
+    GROWN_WINDOWS = 20  # and, with times, eight days, are learned before a small change counts
     CALM_WINDOWS = 4  # in a row resolve an alert
-    LASTING_RECORDS = 50_000  # a change that lasts for so many, and for a week, is the new usual
+    LASTING_RECORDS = 50_000
     ONSETS = 8
+    FIRST_RUNS = 5  # of equal values, show how long one usually is
 
+WINDOW = WINDOW_SIZE
 cdef double DAY = 86400, WEEK = 7 * DAY
 cdef double WORST_LOSS = -log(1e-6)
 
@@ -39,6 +44,7 @@ cdef class Check:
 
     def __init__(self, str kind, str field, Py_ssize_t width=1):
         self.kind, self.field, self.width, self.onsets = kind, field, width, []
+        self.judged = 1
         self.numbers.resize(width * sizeof(Band) // sizeof(double))
         self.bands = <Band*>self.numbers.data()
         self.restart()
@@ -49,6 +55,7 @@ cdef class Check:
             self.bands[i] = Band(0, 0, 0, 0, 1, 0)
         memset(&self.at, 0, sizeof(CheckState))
         self.at.born = self.at.closed_at = self.at.onset = NAN
+        self.excess = self.variance = 0
         return 0
 
     cdef double evidence(self, bint young) except -1:
@@ -58,17 +65,28 @@ cdef class Check:
     cdef bint can_be_thinned(self) noexcept:
         return self.at.windows >= SETTLED_WINDOWS and not (self.at.strikes or self.at.firing)
 
+    cdef double discounted(self, double divergence) noexcept:
+        """The evidence in a window whose share is so far from what is tolerated.
+
+        Records often come in clumps, as an order's lines do, and so many are worth fewer. The design
+        effect is 1 + (size - 1) * correlation; up to 2 it may be chance, so it is halved. However
+        large the clumps, four very odd windows in a row convince."""
+        cdef double correlation = min(self.excess / self.variance, 1.) if self.variance > 0 else 0
+        cdef double evidence = self.at.size * divergence
+        cdef double effect = max(1., (1 + (self.at.size - 1) * correlation) / 2)
+        return max(evidence / effect, min(evidence / 8, ODD + CONVINCING / 4.))
+
     cdef double above(self, Py_ssize_t i, double factor, double margin) noexcept:
         cdef Band* band = self.bands + i
         cdef double share = band.count / self.at.size
         if share <= band.mean + margin:
             return 0
         cdef double most = with_odds(max(band.mean, band.high), factor) + margin
-        return self.at.size * surprise(share, most) if share > most else 0
+        return self.discounted(surprise(share, most)) if share > most else 0
 
     cdef double below(self, Py_ssize_t i, double least) noexcept:
         cdef double share = self.bands[i].count / self.at.size
-        return self.at.size * surprise(share, least) if share < least else 0
+        return self.discounted(surprise(share, least)) if share < least else 0
 
     cdef Change judge(self, double now, int64_t records) except *:
         """The window is full. `now` is NaN where records have no times."""
@@ -76,14 +94,13 @@ cdef class Check:
         cdef double step = now - at.closed_at, evidence = 0
         at.born, at.closed_at = now if isnan(at.born) else at.born, now
         if at.size and at.windows >= WARM_WINDOWS:
-            evidence = self.evidence(now - at.born < WEEK + DAY)
+            evidence = self.evidence(now - at.born < (WEEK + DAY if at.windows >= GROWN_WINDOWS else INFINITY))
         if at.firing:
             at.calm = 0 if evidence > ODD else at.calm + (at.size > 0)
             if at.calm >= CALM_WINDOWS:
                 at.firing, at.strikes, at.calm, at.evidence = False, 0, 0, 0
                 return RESOLVED
-            lasted = records - at.fired_record >= LASTING_RECORDS and not now - at.onset < WEEK
-            return ACCEPTED if lasted else UNCHANGED
+            return ACCEPTED if self.has_lasted(now - at.onset, records - at.fired_record) else UNCHANGED
         if evidence > ODD and not at.excused:
             at.onset = at.onset if at.strikes else now
             at.strikes, at.evidence, at.held_size = at.strikes + 1, at.evidence + evidence - ODD, 0
@@ -98,6 +115,13 @@ cdef class Check:
             self.learn(1 / 4000. if isnan(step) else max(0, min(1 / 400., step / (8 * WEEK))))
         return UNCHANGED
 
+    cdef bint has_lasted(self, double seconds, int64_t records) noexcept:
+        """Whether a change is the new usual. In a slow stream it is a season once it has gone on
+        for four weeks, and for more records than had made the old usual."""
+        if seconds >= 4 * WEEK and records >= self.at.windows * WINDOW_SIZE:
+            return True
+        return records >= LASTING_RECORDS and not seconds < WEEK
+
     cdef bint is_rhythm(self, double step) except -1:
         """Whether the same happened a day or a week before."""
         cdef double onset = self.at.onset, leeway = max(3600, min(3 * 3600, 2 * step))
@@ -109,7 +133,8 @@ cdef class Check:
 
     cdef int learn(self, double fading) except -1:
         cdef CheckState* at = &self.at
-        cdef double size = at.held_size, share
+        cdef double size = at.held_size, share, excess = 0, variance = 0
+        cdef double chance = 1 / max(size, 1.) + 1 / max(at.weight, 1.)
         cdef Band* band
         cdef Py_ssize_t i
         at.weight, at.windows = at.weight * (1 - fading) + size, at.windows + (size > 0)
@@ -118,6 +143,9 @@ cdef class Check:
             band = self.bands + i
             if size and (band.held or band.mean):
                 share = band.held / size
+                if i < self.judged and at.windows > 1:
+                    variance += band.mean * (1 - band.mean)
+                    excess += (share - band.mean) * (share - band.mean)
                 band.mean += (share - band.mean) * pull
                 band.low += fading * max(0, band.mean - band.low)
                 band.high -= fading * max(0, band.high - band.mean)
@@ -126,6 +154,8 @@ cdef class Check:
                 if share > band.high:
                     band.high = max(band.high, bound(share, size, -2))
             band.held = band.count
+        self.excess += (excess - chance * variance - self.excess) * pull
+        self.variance += (variance - self.variance) * pull
         at.held_size = at.size
         return 0
 
@@ -149,16 +179,23 @@ cdef class Check:
     def ready(self):
         return self.at.windows > 0
 
+    @property
+    def suspicion(self):
+        """The odd windows in a row, their evidence, and whether it fires."""
+        return self.at.strikes, self.at.evidence, self.at.firing
+
     def shares(self):
         """For each band: its share in this window, lately, and usually."""
         cdef double size = self.at.size or 1
         return [(band.count / size, band.recent, band.mean) for band in self.bands[:self.width]]
 
     def export(self):
-        return {"at": self.at, "bands": self.numbers, "onsets": self.onsets}
+        clumping = [self.excess, self.variance]
+        return {"at": self.at, "bands": self.numbers, "onsets": self.onsets, "clumping": clumping}
 
     def restore(self, stored):
         self.at, self.numbers, self.onsets = stored["at"], stored["bands"], stored["onsets"]
+        self.excess, self.variance = stored.get("clumping", (0, 0))
         self.bands = <Band*>self.numbers.data()
 
     def start_afresh(self):
@@ -172,7 +209,7 @@ cdef class Check:
 cdef class PresenceCheck(Check):
     """The share of records that have a field."""
 
-    cdef bint is_usual(self) noexcept:
+    cpdef bint is_usual(self) noexcept:
         """A field that is in fewer records is not missed, and can still be new."""
         return self.bands.mean >= 0.1
 
@@ -203,6 +240,77 @@ cdef class LossCheck(Check):
 
     def losses(self):
         return [share * WORST_LOSS for share in self.shares()[1]]
+
+
+@cython.final
+cdef class StuckCheck(Check):
+    """The share of an id's, an entity's or the time's values that repeat the one before."""
+
+    def __init__(self, str field, bint is_time=False, bint is_id=False):
+        self.is_time, self.is_id = is_time, is_id
+        Check.__init__(self, "stuck", field)
+
+    cdef int restart(self) except -1:
+        self.is_id &= not self.runs  # one that has lasted is usual too
+        self.run = self.runs = self.last = 0
+        self.longest, self.value = 0, None
+        return Check.restart(self)
+
+    cdef inline bint count(self, uint64_t mark) noexcept:
+        """True if the value is to be noted."""
+        self.at.size += 1
+        if mark == self.last and self.run:
+            self.bands.count += 1
+            self.run += 1
+            return self.at.strikes and not self.at.firing
+        if not self.at.firing:
+            self.longest = max(self.longest * (1 - 1e-6), self.run)
+        self.run, self.runs, self.last = 1, self.runs + 1, mark
+        return False
+
+    cdef int add_number(self, double number) except -1:
+        cdef uint64_t mark
+        memcpy(&mark, &number, 8)
+        if self.count(mark):
+            self.value = number
+        return 0
+
+    cdef int add_text(self, const char* text, Py_ssize_t size) except -1:
+        if self.count(hash_of(text, size, 0)):
+            self.value = text[:size]
+        return 0
+
+    cdef int add(self, const Cell* cell) except -1:
+        if cell.kind == BLANK:
+            return 0
+        if has_number(cell) and -1e15 < cell.number < 1e15 or cell.kind == BOOLEAN:
+            return self.add_number(cell.number)
+        return self.add_text(cell.text, cell.size) if cell.kind <= TEXT else 0
+
+    cdef double evidence(self, bint young) except -1:
+        """A time repeats more as traffic grows, so only a long run of one counts."""
+        known = self.runs > FIRST_RUNS or self.is_id
+        if known and self.run > max(1.5 * WINDOW_SIZE, 4 * self.longest):
+            return CERTAIN
+        return 0 if self.is_time else self.above(0, 3, 0.1)
+
+    cdef int clear(self) except -1:
+        if not self.at.strikes:
+            self.value = None
+        return Check.clear(self)
+
+    def export(self):
+        runs = [self.last, self.run, self.runs, self.longest, self.is_id]
+        return Check.export(self) | {"runs": runs, "value": self.value}
+
+    def restore(self, stored):
+        Check.restore(self, stored)
+        self.last, self.run, self.runs, self.longest, self.is_id = stored["runs"]
+        self.value = stored["value"]
+
+    def start_afresh(self):
+        Check.start_afresh(self)
+        self.run = 0
 
 
 @cython.final

@@ -1,19 +1,22 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ._checks import Check, LossCheck, SilenceCheck
-from ._distribution import DistributionCheck
+from ._checks import Check, LossCheck, SilenceCheck, StuckCheck
+from ._distribution import DistributionCheck, OutlierCheck
 from ._observers import Observer
 
 class FieldChecks:
     presence: Check
     values: DistributionCheck
+    outliers: OutlierCheck
 
 class DriftDetector(Observer):
     records: int
     tallies: dict[str, Any]
     tracks: dict[str, FieldChecks]
     keys: list[Check]
+    repeats: list[StuckCheck]
+    is_plain_gaussian: Callable[[str], bool]
     ids: Check
     times: Check
     carried: Check
@@ -24,7 +27,12 @@ class DriftDetector(Observer):
     loss: LossCheck
     reasons: dict[str, list[Any]]
     def __init__(
-        self, settings: Any, learning: bool, tell: Callable[[Check, str, str, int, float], None]
+        self,
+        settings: Any,
+        learning: bool,
+        note: Callable[[Check, str], None],
+        tell: Callable[[str, int, float], None],
     ) -> None: ...
     def track(self, name: str) -> FieldChecks: ...
     def drop(self, names: Iterable[str]) -> None: ...
+    def find_suspects(self) -> None: ...

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from streamnb.monitor._checks cimport Check
+from streamnb.monitor._checks cimport Change, Check
 from streamnb.records._cells cimport Cell
 
 cdef enum:  # the bands: the bins of numbers, of common texts and of other values, then two more
@@ -45,3 +45,19 @@ cdef class DistributionCheck(Check):
     cdef int use(self, list edges, list texts) except -1
     cdef bint is_slow(self) noexcept
     cdef double stuck(self, bint young) noexcept
+
+
+@cython.final
+cdef class OutlierCheck(Check):
+    cdef readonly double since, until  # the times of the records that were at fault, or NaN
+    cdef readonly int64_t count        # of the outliers that were learned
+    cdef double mean, deviation        # of the usual values
+    cdef double squares                # of the outliers, in deviations
+    cdef bint open, confirmed          # the field is odd now; its alert has fired
+
+    cdef int follow(self, DistributionCheck values, double start, is_plain_gaussian) except -1
+    cdef void add(self, double number) noexcept
+    cdef Change weigh(self, int64_t labels, bint told) noexcept
+
+    cdef inline bint covers(self, double scored_at) noexcept:
+        return self.open or self.since <= scored_at <= self.until

@@ -13,3 +13,8 @@ class DistributionCheck(Check):
     sample: list[Value]
     latest: list[Value]
     def mask(self, masked: Callable[[Value], Value]) -> None: ...
+
+class OutlierCheck(Check):
+    since: float
+    until: float
+    count: int

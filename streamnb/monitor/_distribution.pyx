@@ -1,11 +1,11 @@
-"""The check of a distribution. bins.py chooses its bins, from a sample."""
+"""The checks of a field's values. bins.py chooses their bins, from a sample."""
 
 cimport cython
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.math cimport INFINITY, isnan
+from libc.math cimport INFINITY, NAN, isnan
 from libc.string cimport memcpy, memset
 
-from streamnb.monitor._checks cimport CERTAIN, ODD, WINDOW_SIZE, Band, with_odds
+from streamnb.monitor._checks cimport CERTAIN, FIRED, ODD, RESOLVED, UNCHANGED, WINDOW_SIZE, Band, with_odds
 from streamnb.records._cells cimport BOOLEAN, TEXT, has_number, hash_of
 
 from streamnb.monitor import bins
@@ -35,6 +35,7 @@ cdef class DistributionCheck(Check):
         self.tolerance = FIELD if kind == "shift" else CLASSES
         self.fixed, self.edges = bool(edges), edges
         Check.__init__(self, kind, field, BINS + 2)
+        self.judged = BINS
 
     cdef int restart(self) except -1:
         self.sample, self.latest, self.keeping, self.fitted = [], [], True, False
@@ -158,8 +159,7 @@ cdef class DistributionCheck(Check):
         if not self.fitted:
             self.sample += self.latest[:SAMPLE_SIZE - len(self.sample)]
             return self.fit() if len(self.sample) >= 0.9 * WINDOW_SIZE else 0
-        if self.at.held_size:
-            self.longest = max(self.longest * (1 - fading), self.held_run)
+        self.longest = max(self.longest * (1 - fading), self.held_run)
         self.held_run = self.run
         Check.learn(self, fading)
         cdef int64_t windows = self.at.windows
@@ -180,6 +180,9 @@ cdef class DistributionCheck(Check):
         return Check.restart(self)
 
     cdef int clear(self) except -1:
+        # A long run becomes usual if it ends before an alert, or is of a value that most records have.
+        if self.at.strikes and (not self.at.firing or self.bands[self.last_bin].mean > 0.5):
+            self.held_run = max(self.held_run, self.run)
         del self.latest[:]
         self.keeping = True
         return Check.clear(self)
@@ -212,3 +215,47 @@ cdef class DistributionCheck(Check):
         self.sample, self.latest = list(map(masked, self.sample)), list(map(masked, self.latest))
         if self.fitted:
             self.use(self.edges, list(map(masked, self.texts)))
+
+
+@cython.final
+cdef class OutlierCheck(Check):
+    """How far the outliers of a field's faults have widened a Gaussian that never forgets them.
+
+    With n labels, they have multiplied its variance by about 1 + squares / n."""
+
+    cdef int restart(self) except -1:
+        self.since = self.until = NAN
+        self.mean = self.deviation = self.squares = self.count = 0
+        self.open = self.confirmed = False
+        return Check.restart(self)
+
+    cdef int follow(self, DistributionCheck values, double start, is_plain_gaussian) except -1:
+        """After each of the field's windows. `start` is when that one began."""
+        cdef bint odd = values.at.strikes > 0
+        if odd and not self.open and is_plain_gaussian(self.field):
+            self.mean, self.deviation = bins.moments(values.sample)
+            self.open, self.since = self.deviation > 0, self.since if self.confirmed else start
+        if not self.open:
+            return 0
+        self.open, self.until = odd, values.at.closed_at
+        self.confirmed |= values.at.firing
+        return 0 if odd or self.confirmed else self.restart()
+
+    cdef void add(self, double number) noexcept:
+        cdef double z = (number - self.mean) / self.deviation
+        if z * z > 25:
+            self.squares, self.count = self.squares + min(z * z, 1e100), self.count + 1
+
+    cdef Change weigh(self, int64_t labels, bint told) noexcept:
+        """It gives way while the field's own alert is `told`."""
+        cdef bint was = self.at.firing
+        self.at.firing = self.confirmed and not told and self.squares > (1 if was else 3) * labels
+        return UNCHANGED if self.at.firing == was else RESOLVED if was else FIRED
+
+    def export(self):
+        moments = [self.mean, self.deviation, self.squares, self.count]
+        return {"moments": moments, "spell": [self.since, self.until, self.open, self.confirmed, self.at.firing]}
+
+    def restore(self, stored):
+        self.mean, self.deviation, self.squares, self.count = stored["moments"]
+        self.since, self.until, self.open, self.confirmed, self.at.firing = stored["spell"]

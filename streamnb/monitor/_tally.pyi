@@ -13,6 +13,8 @@ class MetricSums(Observer):
     numbers: dict[str, int]
     loss: float
     count: int
+    records: int
+    labels: int
     history: list[list[float]]
     scores: NDArray[np.float64]
     def __init__(self, positive: str | None) -> None: ...

@@ -40,6 +40,7 @@ cdef class MetricSums(Observer):
     cdef double* first_cells[FEW * FEW]
     cdef public double loss
     cdef public int64_t count
+    cdef public int64_t records, labels  # that were scored; and of those, settled
     cdef double[:, ::1] weights  # of negatives and of positives, by the positive class's score
     cdef vector[Case] ring
     cdef size_t oldest
@@ -95,12 +96,18 @@ cdef class MetricSums(Observer):
         self.count += 1
         return self.add_to_history() if self.count >= self.due else 0
 
+    cdef int scored(self, Event event, Py_ssize_t own, Verdict verdict) except -1:
+        self.records += 1
+        return 0
+
     cdef int labelled(self, Outcome o) except -1:
+        self.labels += 1
         if o.prediction is None or not o.w:
             return 0
         return self.take(Case(self.number(o.label), self.number(o.prediction), o.given, o.score, o.w))
 
     cdef int retracted(self, Outcome o) except -1:
+        self.labels -= 1
         if o.prediction is None or not o.w:
             return 0
         cdef Case case = Case(self.number(o.label), self.number(o.prediction), o.given, o.score, o.w), other
@@ -208,6 +215,10 @@ cdef class Trend(Observer):
         return periods
 
     cdef int scored(self, Event event, Py_ssize_t own, Verdict verdict) except -1:
+        self.last.time = verdict.time
+        if verdict.choice < 0:
+            self.step()
+            return 0
         if verdict.labels is not self.labels:
             self.labels = verdict.labels
             self.positive_place = self.labels.index(self.positive) if self.positive in self.labels else -2
@@ -215,7 +226,6 @@ cdef class Trend(Observer):
         self.scored_count += 1
         self.flagged_share += (flagged - self.flagged_share) / min(self.scored_count, 10_000)
         self.last.scored, self.last.flagged = self.last.scored + 1, self.last.flagged + flagged
-        self.last.time = verdict.time
         self.step()
         return 0
 

@@ -19,6 +19,13 @@ def quantile(ordered: Sequence[float], share: float) -> float:
     return ordered[int(share * len(ordered))]
 
 
+def moments(values: Sequence[Value]) -> tuple[float, float]:
+    """The mean and the standard deviation of the numbers among them."""
+    numbers = numbers_in(values) or [0.0]
+    mean = sum(number / len(numbers) for number in numbers)
+    return mean, math.hypot(*(number - mean for number in numbers)) / math.sqrt(len(numbers))
+
+
 def _edges(numbers: list[float], most: int) -> list[float]:
     """A bin ends with its edge. The outer edges lie where no ordinary day would reach."""
     if not numbers:

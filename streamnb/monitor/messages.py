@@ -1,18 +1,31 @@
 """What an alert says, in the field's own units."""
 
 import math
+import shlex
 from collections import Counter
+from datetime import UTC, datetime, timedelta
 
 from ..errors import shown
-from ._checks import Check
+from ._checks import Check, PresenceCheck, StuckCheck
 from ._detector import DriftDetector
-from ._distribution import LAYOUT, DistributionCheck
+from ._distribution import LAYOUT, DistributionCheck, OutlierCheck
 from .bins import Value, numbers_in, quantile
 
 _TEXTS, _OTHERS, _BINS = LAYOUT
 _SHAPES = ("other text", "other text in capitals", "other text without letters", "lists or objects")
 _KINDS = {"needed": "missing", "carried": "labels", "silence": "labels"}
+_KINDS |= {"stuck": "shift", "outliers": "shift"}
 _SUBJECTS = {"rejections": "rejections", "quality": "log loss", "predictions": "predictions"}
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_NAMED = 8
+
+
+def stamp(seconds: float) -> str | None:
+    """As --to and --skip-labels take a time."""
+    try:
+        return (_EPOCH + timedelta(seconds=math.floor(seconds))).isoformat().replace("+00:00", "Z")
+    except (OverflowError, ValueError):
+        return None
 
 
 def figure(number: float, digits: int = 3) -> str:
@@ -67,7 +80,8 @@ def _moved(values: DistributionCheck, of_scores: bool = False) -> str:
     strangers = Counter(v for v in values.latest if isinstance(v, bytes) and v not in values.texts)
     if place >= _OTHERS and strangers:
         name += f", such as {_spelled(strangers.most_common(1)[0][0])},"
-    return f"{'a score ' * of_scores}{name} in {_percent(share)} of records, was {_percent(mean)}"
+    name = f"a score roughly {name}" if of_scores else name
+    return f"{name} in {_percent(share)} of records, was {_percent(mean)}"
 
 
 def _loss(detector: DriftDetector) -> str:
@@ -75,13 +89,51 @@ def _loss(detector: DriftDetector) -> str:
     return f"{figure(now)}, was {figure(usual)}"
 
 
+def _stuck(check: StuckCheck, is_time: bool) -> str:
+    value = check.value
+    if isinstance(value, float):  # in quotes, as erasing finds it by them
+        value = (stamp(value) if is_time else None) or f"{value:.15g}"
+    text = shown(value.decode(errors="ignore") if isinstance(value, bytes) else value)
+    share, _, usual = check.shares()[0]
+    if share == 1:
+        return f"stuck at {text} for {check.run:,} records"
+    such = f", such as {text}," if value else ""
+    return f"the value{such} repeats in {_percent(share)} of records, was {_percent(usual)}"
+
+
+def _affected(check: OutlierCheck) -> str:
+    since, until = stamp(check.since), stamp(check.until)
+    span = f", in records from about {since} to {until}" if since and until else ""
+    return (
+        f"the model is still affected. Its Gaussian never forgets, and has learned at least "
+        f"{check.count:,} outliers{span}. Repair it with `streamnb rollback` and --skip-labels, "
+        f"or start a new state with --feature {shlex.quote(f'{check.field}=histogram')}"
+    )
+
+
+def along_with(fields: list[str | None]) -> str:
+    more = f" and {len(fields) - _NAMED:,} more" if len(fields) > _NAMED else ""
+    return f". Also changed: {', '.join(map(shown, fields[:_NAMED]))}{more}" if fields else ""
+
+
+def kind_of(check: Check) -> str:
+    """That of the alert which it would raise."""
+    if isinstance(check, PresenceCheck) and not check.is_usual():
+        return "new_field"
+    return _KINDS.get(check.kind, check.kind)
+
+
 def fired(check: Check, detector: DriftDetector) -> tuple[str, str | None, str]:
     """The kind, the field and the message of the alert that this check has just raised."""
-    kind, field = _KINDS.get(check.kind, check.kind), check.field
+    kind, field = kind_of(check), check.field
     share, _, usual = check.shares()[0]
     match check.kind:
-        case "missing" if share > usual:
-            kind, text = "new_field", f"new, in {_percent(share)} of records, was {_percent(usual)}"
+        case _ if isinstance(check, StuckCheck):
+            text = _stuck(check, check is detector.repeats[-1])
+        case _ if isinstance(check, OutlierCheck):
+            text = _affected(check)
+        case _ if kind == "new_field":
+            text = f"new, in {_percent(share)} of records, was {_percent(usual)}"
         case "missing" | "needed" | "carried":
             text = f"missing from {_percent(1 - share)} of records, was {_percent(1 - usual)}"
         case "silence":

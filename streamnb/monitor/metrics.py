@@ -66,6 +66,7 @@ class Metrics:
             same = stored["positive"] == positive  # otherwise the stored scores are another class's
             tally.restore(stored["confusion"], stored["recent"] if same else [])
             tally.loss, tally.count = stored["loss"], stored["count"]
+            tally.records, tally.labels = stored.get("labelled", (0, 0))
             tally.history = stored["history"]
             if same:
                 tally.scores[:] = stored["scores"]
@@ -76,6 +77,12 @@ class Metrics:
     @property
     def history(self) -> list[list[float]]:
         return self.observer.history
+
+    @property
+    def labelled_share(self) -> float | None:
+        """Of the records that were scored, those whose label is settled, and so is measured."""
+        tally = self.observer
+        return _ratio(min(tally.labels, tally.records), tally.records)
 
     def overall(self) -> dict[str, Any] | None:
         return _report(self.observer)
@@ -100,6 +107,7 @@ class Metrics:
             "confusion": tally.confusion(),
             "loss": tally.loss,
             "count": tally.count,
+            "labelled": [tally.records, tally.labels],
             "positive": tally.positive,
             "scores": tally.scores.copy(),
             "recent": tally.recent(),

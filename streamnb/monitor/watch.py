@@ -1,38 +1,21 @@
 """Watches a run's input, and keeps its alerts."""
 
-import math
 from collections import Counter, deque
-from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
-from functools import partial
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..records.fields import selection
 from . import erasure, messages
-from ._checks import Check
+from ._checks import Check, StuckCheck
 from ._detector import DriftDetector, FieldChecks
 from ._distribution import DistributionCheck
 from ._tally import Trend
+from .alerts import ALERT_FIELDS as ALERT_FIELDS
+from .alerts import Alert, AlertLog, key_of
 from .bins import numbers_in, quantile
+from .messages import stamp as stamp
 
-ALERT_FIELDS = ("time", "source", "kind", "field", "state", "message")
 KINDS = ("missing", "new_field", "rejections", "shift", "predictions", "labels", "quality")
-_REMEMBERED = 100
-_EPOCH = datetime.fromtimestamp(0, UTC)
-
-Alert = dict[str, Any]
-
-
-def stamp(seconds: float) -> str | None:
-    """As --to and --skip-labels take a time."""
-    try:
-        return (_EPOCH + timedelta(seconds=math.floor(seconds))).isoformat().replace("+00:00", "Z")
-    except (OverflowError, ValueError):
-        return None
-
-
-def _key(check: Check) -> str:
-    return f"{check.kind}:{check.field}"
 
 
 class Watch:
@@ -43,23 +26,33 @@ class Watch:
 
     def __init__(self, settings: Any, learning: bool, stored: Mapping[str, Any] | None) -> None:
         self._positive = settings.positive
-        self._detector = DriftDetector(settings, learning, self._tell)
         ours = stored if stored and learning else {}
+        self._log = AlertLog(ours)
+        self._detector = DriftDetector(settings, learning, self._note, self._tell)
         self.trend = Trend(settings.positive, ours.get("trend"))
         self.observers = [self._detector, self.trend]
-        self._firing: dict[str, Alert] = dict(ours.get("firing", {}))
-        self._latest: deque[Alert] = deque(ours.get("latest", ()), _REMEMBERED)
-        self.unsent: deque[Alert] = deque(ours.get("unsent", ()))
+        self.unsent: deque[Alert] = self._log.unsent
         self.fired: Counter[str] = Counter()  # by kind, in this process
         if stored:
             self._restore(stored, settings, learning)
 
+    @property
+    def is_plain_gaussian(self) -> Callable[[str], bool]:
+        """Whether the model learns a field as a Gaussian that never forgets."""
+        return self._detector.is_plain_gaussian
+
+    @is_plain_gaussian.setter
+    def is_plain_gaussian(self, function: Callable[[str], bool]) -> None:
+        self._detector.is_plain_gaussian = function
+
     def _checks(self) -> dict[str, Check]:
         w = self._detector
         checks = [w.ids, w.times, w.carried, w.refusals, *w.keys]
+        checks += [check for check in w.repeats if check.field]
         checks += [w.scores, w.mix, w.silence, w.loss]
-        checks += [check for t in list(w.tracks.values()) for check in (t.presence, t.values)]
-        return {_key(check): check for check in checks}
+        for track in list(w.tracks.values()):
+            checks += [track.presence, track.values, track.outliers]
+        return {key_of(check): check for check in checks}
 
     def _restore(self, stored: Mapping[str, Any], settings: Any, learning: bool) -> None:
         detector = self._detector
@@ -69,7 +62,7 @@ class Watch:
                 detector.track(name)
         restored = set()
         for key, check in self._checks().items():
-            inherited = check.kind in ("missing", "shift", "rejections")
+            inherited = check.kind in ("missing", "shift", "stuck", "rejections")
             outdated = check is detector.scores and stored["positive"] != settings.positive
             if key in stored["checks"] and (learning or inherited) and not outdated:
                 check.restore(stored["checks"][key])
@@ -79,34 +72,22 @@ class Watch:
         if learning:
             detector.tallies = stored["tallies"]
             detector.reasons.update(stored["reasons"])
-        for key in [key for key in self._firing if key not in restored]:
-            alert = self._firing.pop(key)
-            time = stamp(detector.tallies["now"]) or alert["time"]
-            message = f"{alert['field'] or alert['kind']}: no longer watched"
-            self._add(alert | {"time": time, "state": "resolved", "message": message})
+        detector.find_suspects()
+        self._log.keep_only(restored, stamp(detector.tallies["now"]), detector.records)
 
-    def _tell(self, check: Check, change: str, lane: str, place: int, time: float) -> None:
+    def _note(self, check: Check, change: str) -> None:
         if change == "fired":
-            kind, field, message = messages.fired(check, self._detector)
+            self._log.note_fired(check, *messages.fired(check, self._detector))
         else:
-            earlier = self._firing.pop(_key(check))
-            kind, field = earlier["kind"], earlier["field"]
-            message = messages.ended(kind, field, change == "accepted")
-        source = lane if place < 0 else f"{lane}:{place}"
-        state = "firing" if change == "fired" else "resolved"
-        values = stamp(time), source, kind, field, state, message
-        alert = self._add(dict(zip(ALERT_FIELDS, values, strict=True)))
-        if change == "fired":
-            self._firing[_key(check)] = alert
-            self.fired[kind] += 1
+            self._log.note_ended(check, change == "accepted")
 
-    def _add(self, alert: Alert) -> Alert:
-        self.unsent.append({name: alert[name] for name in ALERT_FIELDS})
-        self._latest.append(alert | {"records": self._detector.records})
-        return self._latest[-1]
+    def _tell(self, lane: str, place: int, time: float) -> None:
+        source = lane if place < 0 else f"{lane}:{place}"
+        checks, records = self._checks().values(), self._detector.records
+        self.fired.update(self._log.end_window(checks, stamp(time), source, records))
 
     def alerts(self) -> dict[str, list[Alert]]:
-        return {"firing": list(self._firing.values()), "latest": list(self._latest)}
+        return stored_alerts(self._log.export())
 
     def overview(self) -> dict[str, Any]:
         """For /model. Another thread may call it."""
@@ -140,10 +121,9 @@ class Watch:
         for check in checks.values():
             if isinstance(check, DistributionCheck):
                 erasure.mask_sample(check, gone, held)
-        worded = partial(erasure.reworded, gone)
-        self._firing = {key: worded(alert) for key, alert in self._firing.items() if key in checks}
-        self._latest = deque(map(worded, self._latest), _REMEMBERED)
-        self.unsent = deque(map(worded, self.unsent))
+            elif isinstance(check, StuckCheck):
+                check.value = None
+        self._log.erase(gone, checks.keys())
 
     def export(self) -> dict[str, Any]:
         detector = self._detector
@@ -154,10 +134,7 @@ class Watch:
             "fields": list(detector.tracks),
             "checks": {key: check.export() for key, check in self._checks().items()},
             "trend": self.trend.export(),
-            "firing": dict(self._firing),
-            "latest": list(self._latest),
-            "unsent": list(self.unsent),
-        }
+        } | self._log.export()
 
 
 def stored_alerts(stored: Mapping[str, Any] | None) -> dict[str, list[Alert]]:

@@ -13,6 +13,7 @@ from support.commands import inspect, read_lines, run, write_lines
 from support.data import FULL, full_only, shared
 
 import streamnb
+from streamnb.records.times import written
 from streamnb.state import storage
 
 START, HOUR, DAY = 1_700_006_400, 3600, 86400  # a midnight
@@ -102,6 +103,93 @@ def test_one_cause_gives_one_alert_which_resolves(fault, kind, field, message):
     assert list(alerts[0]) == ["time", "source", "kind", "field", "state", "message"]
     assert re.search(message, alerts[0]["message"]), alerts[0]["message"]
     assert 6000 < number_of(alerts[0]) <= 7000 < number_of(alerts[1])
+
+
+def visits(records):
+    chance = random.Random(0)
+    return [
+        record | {"id": f"e{i}", "user": f"u{chance.randrange(500)}"}
+        for i, record in enumerate(timed(records))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "share", "message"),
+    [
+        ("user", "undefined", 1, "user: stuck at 'undefined' for "),
+        ("user", 0, 0.6, "user: the value, such as '0', repeats in "),
+        ("id", "none", 1, "id: stuck at 'none' for "),
+        ("t", START + 6000 * 60, 1, "t: stuck at '2023-11-19T04:00:00Z' for "),
+    ],
+)
+def test_an_entity_an_id_or_the_time_that_sticks(field, value, share, message):
+    records, chance = visits([*SOUND, *LATER[:3000]]), random.Random(1)
+    for record in records[6000:7000]:
+        record |= {field: value} if chance.random() < share else {}
+    alerts = alerts_of(records, id="id", time="t", entity=["user"])
+    assert told(alerts) == [("firing", "shift", field), ("resolved", "shift", field)]
+    assert alerts[0]["message"].startswith(message)
+    assert 6000 < number_of(alerts[0]) <= 7000
+
+
+def test_an_id_that_is_stuck_from_the_start():
+    alerts = alerts_of([record | {"id": 0} for record in SOUND[:2000]], id="id")
+    assert told(alerts) == [("firing", "shift", "id")]
+
+
+def test_dates_as_times_and_entities_in_runs_are_not_stuck():
+    chance, records = random.Random(0), []
+    for day in range(12):
+        for _ in range(chance.randrange(20, 50)):
+            order = {"t": START + day * DAY, "user": chance.randrange(999)}
+            records += [order | LATER[len(records) % 6000]] * chance.randrange(1, 50)
+    assert alerts_of(records, time="t", entity=["user"], select=["nothing"]) == []
+
+
+def test_fields_that_break_together_give_one_alert_and_a_later_fault_its_own():
+    def wide(records):
+        return [r | {"fee": r["amount"] / 9, "tax": r["amount"] / 5} for r in unlabelled(records)]
+
+    broken = wide(cents(LATER[:3000]))
+    broken[1500:] = changed(broken[1500:], "country", str.upper)
+    first, second, *ends = alerts_of([*wide(SOUND), *broken, *wide(LATER[:2000])])
+    others = sorted({"amount", "fee", "tax"} - {first["field"]})
+    assert first["message"].endswith(f". Also changed: '{others[0]}', '{others[1]}'")
+    assert told([second]) == [("firing", "shift", "country")]
+    assert sorted(told(ends)) == sorted(("resolved", "shift", a["field"]) for a in (first, second))
+
+
+def test_a_resolved_alert_has_the_time_at_which_it_resolved():
+    records = timed([*SOUND, *cents(LATER[:1000]), *LATER[1000:3000]], 300)
+    _, resolved = alerts_of(unlabelled(records), time="t")
+    assert resolved["time"] == written(records[number_of(resolved) - 1]["t"])
+    assert number_of(resolved) > 7000
+
+
+@pytest.mark.parametrize(("rate", "positive"), [(0.5, None), (0.5, "1"), (0.1, "1")])
+def test_labels_that_are_noise_raise_none(rate, positive):
+    for seed in range(30 if FULL else 4):
+        chance = random.Random(f"noise {seed}")
+        records = [r | {"label": int(chance.random() < rate)} for r in [*SOUND, *LATER]]
+        assert alerts_of(records, positive=positive) == []
+
+
+def test_clumps_of_records_raise_none_and_hide_no_fault():
+    chance, records = random.Random(0), []
+    while len(records) < 20_000:
+        order = {"country": chance.choices(["uk", "fr", "de", "au"], [12, 3, 2, 1])[0]}
+        records += [order] * int(chance.expovariate(1 / 25))
+    alerts = alerts_of(
+        timed([*records, *changed(records[:1000], "country", str.upper)], 300), time="t"
+    )
+    assert told(alerts) == [("firing", "shift", "country")]
+    assert number_of(alerts[0]) > len(records)
+
+
+def test_a_season_of_a_slow_stream_becomes_usual():
+    alerts = alerts_of(unlabelled(timed([*SOUND, *cents(LATER) * 2], HOUR)), time="t")
+    assert [alert["state"] for alert in alerts] == ["firing", "resolved"]
+    assert "now taken as usual" in alerts[1]["message"]
 
 
 def test_a_renamed_field_is_told_under_both_names():
