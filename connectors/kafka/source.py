@@ -258,12 +258,13 @@ class GroupSource(_TopicSource):
         return [self._batch(fetched, len(fetched.offsets)) for fetched in polled]
 
     def status(self) -> Status:
-        done = self._firsts | self._watcher.group_offsets
+        committed = self._watcher.group_offsets
+        done = self._firsts | (committed or {})
         ends = self._ends | self._watcher.ends
         lag = {self._lane(p): max(0, end - done.get(p, 0)) for p, end in ends.items()}
         # The end is the whole group's, so that a peer's partitions are taken over if it dies.
         ended = self._settings.until_end and all(done[p] >= end for p, end in self._ends.items())
-        return Status(ended, (), lag)
+        return Status(ended and committed is not None, (), lag)
 
     def position(self) -> Any:
         return None

@@ -29,7 +29,7 @@ class Watcher:
         self._client, self._address, self._group, self._member = client, address, group, member
         self.topic: Topic | None = topic  # None once it has been deleted
         self.ends: dict[int, int] = {}
-        self.group_offsets: dict[int, int] = {}
+        self.group_offsets: dict[int, int] | None = None  # until it has looked
         self._outages = outages
         self.fault: KafkaFault | None = None
         self._unreported: Mapping[int, int] | None = None

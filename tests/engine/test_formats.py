@@ -130,3 +130,25 @@ def test_a_released_model_topic_is_followed_and_a_newer_one_is_named(released, k
     kafka.produce(topic, [json.loads(values[-1]) | {"format": 99}], key="manifest")
     with pytest.raises(RunError, match="newer format: upgrade streamnb"):
         streamnb.Engine(state=kafka.url(topic), read_only=True)
+
+
+def test_a_released_state_with_two_lanes_and_a_writer_goes_on():
+    with tarfile.open(Path(__file__).with_name("formats") / "1-lanes.tar.xz") as archive:
+        for member in archive:
+            Path(member.name).write_bytes(archive.extractfile(member).read())
+    for name in ("state.db", "published.db"):
+        before = Path(name).read_bytes()
+        with streamnb.Engine(state=name, read_only=True) as scorer:
+            answers = scorer.process_many(read_lines("asked.jsonl"))
+        for ours, theirs in zip(answers, read_lines("answers.jsonl"), strict=True):
+            assert ours["prediction"] == theirs["prediction"]
+            assert ours["probabilities"] == pytest.approx(theirs["probabilities"], abs=1e-9)
+        assert Path(name).read_bytes() == before
+    assert inspect("state.db")["waiting"] == json.loads(Path("first.json").read_text())["waiting"]
+    with streamnb.Engine(state="state.db", publish="published.db") as learner:
+        assert learner.run("in.csv", labels="labels.jsonl")["counts"]["records"] == 160
+    theirs = json.loads(Path("last.json").read_text())
+    for ours in map(inspect, ("state.db", "published.db")):
+        assert ours["events_learned"] == theirs["events_learned"] == 180
+        assert ours["classes"] == pytest.approx(theirs["classes"])
+    assert theirs["waiting"].items() <= inspect("state.db")["waiting"].items()

@@ -41,11 +41,6 @@ def released(folder):
         facts = json.loads((folder / f"{name.replace('publisher', 'published')}.json").read_text())
         shutil.copy(folder / f"{name}.db", "s.db")
         shutil.copy(folder / f"{facts.get('source', 'apart')}.jsonl", "in.jsonl")
-        parts = storage.read("s.db")
-        (position,) = parts["run"]["positions"].values()  # stored under the maker's folder
-        moved = parts["run"] | {"positions": {f"file:{Path('in.jsonl').resolve()}": position}}
-        with closing(sqlite3.connect("s.db")) as database, database:
-            storage.put(database, dict.fromkeys(parts) | {"run": moved})
         return facts | {"asked": read_lines(folder / "asked.jsonl")}
 
     return put_here
