@@ -53,6 +53,8 @@ class ParquetFolderSink(ParquetSink):
             raise RunError(
                 f"{path} is a file, but Parquet that can be resumed is a folder: move it away"
             )
+        if os.path.ismount(self.real):  # its log and drafts lie beside it
+            raise RunError(f"{path} is a mount point: name a folder within it")
         Path(self.real).mkdir(exist_ok=True)
         self._role, self._log = opening.role, PendingRows(beside(self.real, "pending"), self.real)
         self._pending: list[Any] = []

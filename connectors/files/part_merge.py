@@ -7,7 +7,7 @@ temporary file in slices, each of which is read back when its first row is due.
 import heapq
 import math
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ from .parquet_file import BATCH_ROWS, PartFile, faults
 from .part_times import PartTimes
 from .parts import Part
 
-_MEMORY_BYTES = 32 << 20
+_MEMORY_BYTES = 16 << 20
 _RUN_ROWS = 1 << 16  # are sorted at once
 _LEAST_SLICE_ROWS = 16
 _ROW_BITS = 40  # a row's serial is its part's number, then its own. It breaks ties in time.
@@ -73,8 +73,8 @@ class PartMerge:
         self._root, self._parts, self._opening, self._times = root, parts, opening, times
         self.categories: set[str] = set()
         self.spans: dict[int, tuple[float, float]] = {}  # the first and last times, by part
-        # Each has the time and serial of its first row, and puts its rows in the pool.
-        self._due: list[tuple[float, int, Callable[[], None]]] = []
+        # The time and serial of a first row, and a function that brings it and others in.
+        self._due: list[tuple[float, int, Any]] = []
         self._pool: list[SortedRows] = []
         self._bytes = self._runs = self._slices = 0
         self._spill: Any = None

@@ -85,6 +85,8 @@ def _check_parquet(path: str, opening: Opening) -> None:
     if path.lower().endswith(".gz"):
         raise RunError(f"{path}: Parquet is compressed already: leave out .gz")
     real = os.path.realpath(path)
+    if f"sink:{real}" in opening.taken:
+        raise RunError(f"{path} is already used by this run: write to another file")
     for source in opening.reading:
-        if real.startswith(os.path.realpath(source.removeprefix("file://")) + os.sep):
+        if (real + os.sep).startswith(os.path.realpath(source.removeprefix("file://")) + os.sep):
             raise RunError(f"{path} would be read as a part of {source}: write it elsewhere")

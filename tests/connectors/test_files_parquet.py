@@ -47,6 +47,7 @@ def test_a_folder_as_spark_writes_it():
         *({"x": x, "label": "a", "day": 2, "town": None, "late": None} for x in (1, 2)),
         {"x": 3, "label": "a", "day": 10, "town": "São Paulo/SP", "late": "p"},
     ]
+    assert "would be read as a part of d" in refused("d", output="d/out.parquet")
     os.mkdir("d/_delta_log")
     assert "a table of Delta" in refused("d")
 
