@@ -25,13 +25,15 @@ def temporary() -> sqlite3.Connection:
 
 def row_keys(saved: Saved | None, but: Saved | None = None) -> list[str]:
     """A key for each page of `saved` that `but` lacks."""
+    if not saved:
+        return []
     keys: list[str] = []
-    known = but["logs"] if saved and but and but["lineage"] == saved["lineage"] else {}
-    for name, log in saved["logs"].items() if saved else ():
+    known = but["logs"] if but and but["lineage"] == saved["lineage"] else {}
+    for name, log in saved["logs"].items():
         had = known.get(name, {"first": 0, "next": 0})
         before = range(log["first"], min(log["next"], had["first"]))
         after = range(max(log["first"], had["next"]), log["next"])
-        keys += (f"{saved and saved['lineage']}/{name}/{number}" for number in (*before, *after))
+        keys += (f"{saved['lineage']}/{name}/{number}" for number in (*before, *after))
     return keys
 
 
