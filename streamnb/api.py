@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from .config.options import gather
-from .engine.protocols import Source
+from .engine.protocols import Opening, Source
 from .engine.wall import Wall
 from .errors import SettingError
+from .model.slots.river import RiverHandle
 from .monitor._observers import Observer
 from .records._events import Events
 from .runtime.runner import Runner
@@ -26,6 +27,7 @@ class Hooks:
     wall: Wall = field(default_factory=Wall)
     observers: Sequence[Observer] = ()
     sources: Sequence[Source] = ()
+    open_source: Callable[[str, Opening], Source] | None = None  # in place of the registry's
     around: Callable[[Runner], AbstractContextManager[Any]] = nullcontext  # spans each run
     watching: bool = True  # whether the input is watched for alerts
 
@@ -34,7 +36,8 @@ class Engine:
     """Scores each record, and learns from it once its label may be used.
 
     The keywords are the flags of `streamnb run`, with underscores. `model` also takes a
-    `NaiveBayes` or a `Blend`, and `transform` a function. With `read_only`, it scores with what
+    `NaiveBayes`, a `Blend` or, in a run that stores nothing, any River classifier, and `transform`
+    a function. With `read_only`, it scores with what
     `state` holds, as `streamnb predict` does. A wrong setting raises `ValueError`.
 
     Examples
@@ -85,7 +88,8 @@ class Engine:
     @property
     def model(self) -> Any:
         """The live model."""
-        return self._session.model.model
+        handle = self._session.model
+        return handle.classifier if isinstance(handle, RiverHandle) else handle.model
 
     def process(self, record: Mapping[str, Any]) -> dict[str, Any] | None:
         """Apply the event rule. Gives the prediction, or None for a bare label.
@@ -148,7 +152,7 @@ class Engine:
                     service.runner = runner
                 return hooks.around(runner)
 
-            return self._session.run(wiring, around, hooks.sources).summary()
+            return self._session.run(wiring, around, hooks.sources, hooks.open_source).summary()
 
     def stop(self) -> None:
         """End the run that is going on, from another thread."""

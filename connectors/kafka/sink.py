@@ -112,8 +112,6 @@ class Writer:
 
 
 class KafkaSink(BatchSink):
-    takes_columns = True
-
     def __init__(self, text: str, opening: Opening) -> None:
         use = "the output" if opening.role == "output" else f"the {opening.role} topic"
         self._writer = Writer(text, opening, use)
@@ -121,9 +119,6 @@ class KafkaSink(BatchSink):
 
     def write_batch(self, predictions: PredictionBatch) -> None:
         self._writer.send(Block(predictions.lines()).bare_lines(), predictions.keys())
-
-    def write(self, predictions: PredictionBatch) -> None:
-        self.write_batch(predictions)
 
     def write_records(self, records: list[Record], names: Sequence[str] = ()) -> None:
         self._writer.send(list(map(msgspec.json.encode, records)), [None] * len(records))

@@ -16,7 +16,7 @@ from streamnb.engine.wall import Wall
 from streamnb.errors import StateError, shown
 from streamnb.model.handle import SCORING, Handle
 from streamnb.model.naive_bayes import NaiveBayes
-from streamnb.runtime import registry, resume
+from streamnb.runtime import adapters, registry, resume
 from streamnb.runtime.publisher import Publisher
 from streamnb.state.file import State
 
@@ -82,7 +82,7 @@ class ModelSink:
                 opening = Opening(settings, "publish", stopping=self._stopping)
                 snapshots = registry.open_snapshots(publish, opening)
                 cleanup.callback(snapshots.close)
-                self._publisher = Publisher(snapshots, publish, Wall())
+                self._publisher = Publisher(adapters.snapshots(snapshots, publish), publish, Wall())
                 parts = self._publisher.starting_point(parts)
             self._resume(model, parts)
             self._state.open(Handle(self._model).export)

@@ -12,7 +12,7 @@ from ..monitor.ids import with_ids_marked
 from ..monitor.metrics import WINDOW, Metrics
 from ..monitor.watch import stored_alerts
 from ..runtime import per_key
-from ..state import storage
+from ..state import migrations, storage
 from . import keys
 from .logs import printable
 from .progress import COUNT_NAMES, quality
@@ -23,14 +23,18 @@ _WIDEST_CONFUSION = 8  # classes; --json has any matrix
 
 def _gathered(path: str) -> dict[str, Any]:
     parts = storage.read(path, thorough=True)
-    run = parts.get("run", {})
+    run = migrations.current(parts.get("run", {}))
     metrics = Metrics(run.get("settings", {}).get("positive"), run.get("metrics"))
     return with_ids_marked(Handle.revive(parts["model"]).summary()) | {
         **per_key.listing_in(run),
         "settings": run.get("settings", {}),
         "counts": run.get("counts", {}),
-        "waiting": run.get("waiting", {}),
-        "positions": {name: at for name, at in run.get("positions", {}).items() if at},
+        "waiting": run.get("labels", {}).get("sizes", {}),
+        "positions": {
+            name: at
+            for name, at in run.get("positions", {}).items()
+            if at and not name.startswith("unused:")
+        },
         "metrics": {"overall": metrics.overall(), "recent": metrics.recent()},
         "alerts": stored_alerts(run.get("watch")),
     }

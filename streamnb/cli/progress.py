@@ -80,7 +80,7 @@ class Progress(ExitStack):
             parts.append(f"accuracy {overall['accuracy']:.1%}")
         if lag := runner.timeline.lag():
             parts.append(f"lag {sum(lag.values()):,}")
-        stages = runner.pipeline.counts.stages()
+        stages = runner.pipeline.waiting
         if waiting := stages["features"] + stages.get("held", 0):
             parts.append(f"{waiting:,} waiting")
         if rejected := runner.counts["rejected"]:

@@ -85,8 +85,10 @@ class Settings:
     # Late labels.
     label_delay: float | None = _stored(None, "DURATION", "Use a record's own label only so much later.", p.duration, _LEARNING)
     label_time: str | None = _stored(None, "FIELD", "The field with the time when the label became known.", commands=_LEARNING)
+    label_due: str | None = _stored(None, "FIELD", "The field with the time by which the label is known, whatever it is.", commands=_LEARNING)
     label_wait: float = _stored(7 * _DAY, "DURATION", "How long an id is held. [default: 7d]", p.duration, _LEARNING)
     default_label: str | None = _stored(None, "LABEL", "Learn this when a record's wait ends.", commands=_LEARNING)
+    withdraw_label: str | None = _stored(None, "LABEL", "This label ends a wait and teaches nothing.", commands=_LEARNING)
     relabel: bool = _stored(False, "", "Let a different label replace the first.", _switch, _LEARNING, name="--relabel/--no-relabel")
     skip_labels: tuple[tuple[float, float], ...] = _stored((), "FROM..UNTIL...", "Do not use the labels that became usable in this range.", p.periods, _LEARNING)
     # History.
@@ -100,9 +102,9 @@ class Settings:
     threshold: float | None = _stored(None, "P", "Predict --positive once its probability reaches P.", p.within(float, 0, 1))
     flag_rate: float | None = _stored(None, "SHARE", "Move the threshold so that this share of records is --positive.", p.share)
     explain: int = _flag(0, "N", "Add the top N reasons to each prediction.", p.within(int, 0))
-    pass_: tuple[str, ...] = _flag((), "FIELD...", "Copy this field to the prediction.", p.texts, name="--pass")
+    pass_: tuple[str, ...] = _flag((), "FIELD...", "Copy this field or feature to the prediction; * matches.", p.texts, name="--pass")
     # The model.
-    model: Any = _flag(None, "nb|blend|auto", "The kind of model. [default: nb]", p.model, _LEARNING)
+    model: Any = _flag(None, "nb|blend|auto", "The kind of model, or a River classifier as MODULE:NAME. [default: nb]", p.model, _LEARNING)
     features: Any = _parameter("NAME=KIND...", "A feature's kind, or its cut points.", p.features, name="--feature")
     numeric: Any = _parameter("KIND", "The kind of undeclared numbers.", p.one_text)
     alpha: Any = _parameter("A", "Additive smoothing. [default: 1]", p.typed(float))
@@ -137,7 +139,7 @@ class Settings:
     @property
     def special_fields(self) -> list[str]:
         """The fields that are never features."""
-        names = (self.label, self.id, self.weight, self.time, self.label_time)
+        names = (self.label, self.id, self.weight, self.time, self.label_time, self.label_due)
         return [name for name in names if name]
 
     @property

@@ -1,5 +1,5 @@
 """The errors that a connector raises to end a run."""
 
-from ..errors import RunError, SettingError
+from ..errors import RunError, SettingError, shown
 
-__all__ = ["RunError", "SettingError"]
+__all__ = ["RunError", "SettingError", "shown"]

@@ -15,6 +15,7 @@ from ..records.decoding import Unreadable as Unreadable
 from ..state.packing import pack as pack
 from ..state.packing import unpack as unpack
 from ..state.storage import FORMAT_VERSION as FORMAT_VERSION
+from ..state.storage import sync_folder as sync_folder
 
 _WHOLE_VALUE_KINDS = ("multinomial", "bernoulli", "complement", "ignore")
 
@@ -39,16 +40,29 @@ class Prediction(msgspec.Struct, gc=False, omit_defaults=True):
     explanation: dict[str, Any] | None = None
     score: float | None = None  # the probability of --positive
     threshold: float | None = None
-    passed: dict[str, Any] | None = None  # the fields that --pass copies
+    passed: dict[str, Any] | None = None  # any more fields, such as those that --pass copies
+    time: str | None = None  # the record's, in ISO 8601
 
     def as_dict(self) -> dict[str, Any]:
         """As it is written out, with the copied fields beside the others."""
         fields = msgspec.structs.asdict(self)
         passed = fields.pop("passed") or {}
-        for name in ("explanation", "score", "threshold"):
+        for name in ("explanation", "score", "threshold", "time"):
             if fields[name] is None:
                 del fields[name]
         return fields | passed
+
+
+PREDICTION_FIELDS = ("id", "prediction", "probabilities", "model_version", "source")
+PREDICTION_FIELDS += ("explanation", "score", "threshold")  # type: ignore[assignment]
+
+
+def prediction_fields(settings: Settings) -> list[str]:
+    """As the columns of a table. A pattern of --pass adds those that it matches."""
+    names = [*PREDICTION_FIELDS[:6], *["score"] * bool(settings.positive)]
+    names += ["threshold"] * (settings.threshold is not None or bool(settings.flag_rate))
+    names += ["time"] * bool(settings.time)
+    return list(dict.fromkeys([*names, *(name for name in settings.pass_ if "*" not in name)]))
 
 
 class DeadLetter(NamedTuple):
@@ -75,6 +89,9 @@ class Opening:
     positions: Mapping[str, Any] = field(default_factory=dict)
     features: Mapping[str, Any] = field(default_factory=dict)  # the kinds known so far
     taken: Collection[str] = ()  # the names of the sources and sinks opened before this one
+    classes: Collection[str] = ()  # the model's labels so far
+    key: str | None = None  # the field by which a table's rows are found
+    columns: Sequence[str] = ()  # of --examples, as far as they are known
     reading: Collection[str] = ()  # the addresses of all sources
     # A source keeps its address in here while it is unreachable, from any thread.
     outages: set[str] = field(default_factory=set)
@@ -94,8 +111,8 @@ class Opening:
     def time_fields(self) -> set[str | None]:
         """Those that are only read as times, so that a table may give them as seconds."""
         settings = self.settings
-        times = {settings.time, settings.label_time}
-        return set() if settings.transform else times - {*settings.pass_}
+        times = {settings.time, settings.label_time, settings.label_due}
+        return set() if settings.transform or settings.time_format else times - {*settings.pass_}
 
 
 class Source(Protocol):
@@ -122,10 +139,9 @@ class Source(Protocol):
 
 @runtime_checkable
 class SteeredSource(Source, Protocol):
-    """Optional methods, which let the engine read each lane only as far as the clock has come.
+    """All that the engine asks of a source, to read each lane only as far as the clock has come.
 
-    A source without them is polled only once all that it gave has been used. What is left over
-    at a checkpoint is then stored with its position.
+    One that is only a `Source` is adapted to it.
     """
 
     def pause(self, lane: str, paused: bool) -> None:
@@ -210,7 +226,7 @@ class Snapshots(Protocol):
 
 @runtime_checkable
 class RowSnapshots(Snapshots, Protocol):
-    """Optional methods, for state that is too large to publish whole, such as history.
+    """Also carries state that is too large to publish whole. Others are adapted to refuse it.
 
     A row never changes once it is published. A snapshot's parts name the rows that belong to it,
     so rows take effect only with the snapshot that follows them.

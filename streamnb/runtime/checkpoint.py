@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from ..engine.timeline import Timeline
 from ..state.file import State
 from .counters import Counters
 from .pipeline import Pipeline
 from .publisher import Publisher
 from .sinks import Sinks
-from .timeline import Timeline
 
 CHECKPOINT_SECONDS = 1.0
 _CHECKPOINT_SHARE = 0.1  # a large model is stored less often, to stay within this share of the time
@@ -41,7 +41,10 @@ class Checkpoints:
 
     @property
     def is_due(self) -> bool:
-        return self._pipeline.wall.monotonic() >= self._due
+        pipeline, state = self._pipeline, self._state
+        if pipeline.settings.keep and state and state.wants_copy(pipeline.totals["learned"]):
+            return True
+        return pipeline.wall.monotonic() >= self._due
 
     def take(self, timeline: Timeline | None = None, final: bool = False) -> None:
         """The order here is the guarantee: deliver, then commit, then tell others."""
@@ -59,7 +62,7 @@ class Checkpoints:
         self.taken_at = wall.time()
         pause = (wall.monotonic() - delivered) / _CHECKPOINT_SHARE
         self._due = max(began + CHECKPOINT_SECONDS, delivered + min(pause, 30))
-        pipeline.notices.review(pipeline.own_counts, pipeline.counts.stages(), final)
+        pipeline.notices.review(pipeline.own_counts, pipeline.waiting, pipeline.learning, final)
         pipeline.notices.review_fields(pipeline.learning, final)
 
     def scrub(self, timeline: Timeline | None) -> bool:
@@ -98,12 +101,14 @@ class Checkpoints:
         if pipeline.settings.state:
             state.commit({"model": model, "run": run})
         self.counters.committed(run["counters"])
-        if publisher and (pipeline.model.events or pipeline.history or pipeline.totals["learned"]):
+        if publisher and (
+            pipeline.model.events or pipeline.settings.key_fields or pipeline.totals["learned"]
+        ):
             publisher.committed({"model": self._model[1], "run": run}, pipeline.stores)
 
     def _model_if_changed(self, final: bool) -> dict[str, Any] | None:
         pipeline = self._pipeline
-        mark = pipeline.model.events, pipeline.totals["relabelled"], len(pipeline.model.declared())
+        mark = pipeline.models.lessons, len(pipeline.model.declared())
         if mark == self._model[0] and not final:
             return None
         model = pipeline.model.export()

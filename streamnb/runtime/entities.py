@@ -15,8 +15,15 @@ from . import resume
 from .pipeline import Pipeline
 
 
+def recall(pipeline: Pipeline, entity: str, values: list[str]) -> Any:
+    """Its statistics as of the clock, or None if it has none."""
+    with pipeline.lock:
+        number = pipeline.settings.entity.index(entity)
+        return pipeline.features.operators["history"].recall(number, values, pipeline.clock.now)
+
+
 def _described(pipeline: Pipeline, entity: str, values: list[str]) -> dict[str, Any]:
-    found = pipeline.entity(entity, values) or pipeline.entity(entity, list(map(untyped, values)))
+    found = recall(pipeline, entity, values) or recall(pipeline, entity, list(map(untyped, values)))
     named: dict[str, Any] = {"entity": entity, "values": values}
     if not found:
         return named | {"last_seen": None, "run": None, "memories": []}

@@ -4,12 +4,12 @@ import logging
 import threading
 from typing import Any
 
-from ..engine.protocols import Snapshots
+from ..engine.protocols import RowSnapshots
 from ..state import storage, stores
 from ..state.stores import Stores
 from . import per_key, resume
 from .pipeline import Pipeline
-from .publisher import published, with_rows
+from .publisher import published
 
 logger = logging.getLogger("streamnb")
 
@@ -22,7 +22,7 @@ class Stopped(Exception):
 
 class Follower:
     def __init__(
-        self, snapshots: Snapshots, address: str, given: dict[str, Any], pipeline: Pipeline
+        self, snapshots: RowSnapshots, address: str, given: dict[str, Any], pipeline: Pipeline
     ) -> None:
         self._snapshots, self._address, self._given, self._pipeline = (
             snapshots,
@@ -58,8 +58,7 @@ class Follower:
         new = old if onward else Stores(stores.temporary(), saved)
         with storage.explained(self._address):
             if saved:
-                rows = with_rows(self._snapshots, self._address).rows
-                if not new.fetch(saved, old.saved if onward else None, rows):
+                if not new.fetch(saved, old.saved if onward else None, self._snapshots.rows):
                     return False
                 for name in saved["logs"]:
                     new.open(name)

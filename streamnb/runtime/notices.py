@@ -71,18 +71,20 @@ class Notices:
             self._said.add("many")
             logger.info("over %d features: `streamnb inspect` lists the kinds of all", _LISTED)
 
-    def review(self, counts: Counter[str], waiting: Mapping[str, int], final: bool) -> None:
+    def review(
+        self, counts: Counter[str], waiting: Mapping[str, int], learning: bool, final: bool
+    ) -> None:
         """The slower checks. `counts` are this run's."""
         settings = self._settings
         for name, text in list(self._reading.blanks.items()):
             self._warn(
                 f"{shown(text)} in {shown(name)} is read as no value: --missing sets which are"
             )
-        if counts["scored"] >= (1 if final else _SUSPICIOUS_RECORDS):
+        if learning and counts["scored"] >= (1 if final else _SUSPICIOUS_RECORDS):
             if (
                 not counts["learned"]
                 and not counts["weightless"]
-                and not (settings.id or waiting.get("held"))
+                and not (settings.id or waiting.get("held") or waiting.get("known"))
             ):
                 self._warn(
                     f"nothing is learned, as no record has the field {shown(settings.label)}: "
@@ -111,9 +113,7 @@ class Notices:
 
     def _review_time(self, counts: Counter[str], waiting: Mapping[str, int], least: int) -> None:
         settings = self._settings
-        # With a default label, a label that comes too late finds its id learned.
-        unmatched = counts["expired_labels"] + waiting["labels"]
-        unmatched += counts["repeated"] if settings.default_label else 0
+        unmatched = counts["expired_labels"] + waiting["labels"] + counts["after_default"]
         missed = min(unmatched, counts["expired_features"] + counts["defaulted"])
         if missed >= max(least, (counts["learned"] - counts["defaulted"]) / 10):
             self._warn(
@@ -129,8 +129,8 @@ class Notices:
             self._warn("a time over a day in the future is not believed: check the source's clock")
         if counts["undated_labels"]:
             self._warn(
-                f"a label without {shown(settings.label_time)} is used at once: "
-                "--label-delay would hold it"
+                "a label with no time, or one before its record's, is used only once "
+                f"--label-wait has passed ({spelled(settings.label_wait)}): see --label-delay"
             )
 
     def _review_labels(self) -> None:

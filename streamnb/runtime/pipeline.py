@@ -1,19 +1,26 @@
-"""The model and the components around it, put together into the event rule."""
+"""The stages, put together into the event rule."""
 
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from ..config.settings import Settings
-from ..engine import _rule
+from ..decision._decision import Decision
+from ..engine._clock import Clock, Counts
+from ..engine._predictions import Predictions
+from ..engine._rule import Rule
+from ..engine._stages import Stages
 from ..engine.intake import Intake
+from ..engine.passing import FieldCopier, passed_fields
 from ..engine.protocols import DeadLetter, Opening
 from ..engine.wall import Wall
 from ..errors import EventError
-from ..features.explanations import Wording
+from ..features.registry import features_for
+from ..labels._join import LabelJoin
+from ..labels._schedule import Schedule
 from ..model.handle import Handle
+from ..model.slots._slots import Models, Slot
 from ..monitor._observers import Observer
 from ..monitor.metrics import Metrics
 from ..monitor.watch import Watch
@@ -23,21 +30,18 @@ from ..state import migrations
 from ..state.stores import Stores
 from . import per_key
 from .notices import Notices
-from .per_key import KeyMetrics, Keys
 
 _NUMERIC_KINDS = ("gaussian", "histogram")
+_ALWAYS_COUNTED = ("records", "scored", "learned", "skipped", "repeated")
 
 Original = Callable[[int], tuple[bytes | None, bytes]]
 
 
-class Component(Protocol):
-    """It is made from what it last exported, which is kept under its name in the part `run`."""
-
-    def export(self) -> Any: ...
-
-
 class Pipeline:
-    """Hold `lock` to use the rule. Without it, other threads may read the public attributes."""
+    """Hold `lock` to use the rule or a stage. Without it, other threads may read the properties.
+
+    Each stage is made from what it last exported, which is kept under its name in the part `run`.
+    """
 
     def __init__(
         self,
@@ -50,13 +54,14 @@ class Pipeline:
         self.learning, self.wall, self._observers = learning, wall, observers
         self._watching = watching
         self.lock = threading.Lock()
-        self.counts = _rule.Counts(stored.get("counts"), stored.get("waiting"))
+        self.counts = Counts(stored.get("counts"))
         self._counts_at_start = Counter(self.counts.export())
         self.rejections: deque[dict[str, Any]] = deque(maxlen=20)
         self.letters: list[DeadLetter] = []  # that have come about on other threads
         self._said: set[str] = set()  # a scorer warns once, and not once for each snapshot
         self.changed = True  # since the last checkpoint
-        self._components: dict[str, Component] = {"counts": self.counts}
+        self.labels: LabelJoin | None = None
+        self._assembled = False
 
     def assemble(
         self, model: Handle, settings: Settings, stored: dict[str, Any], stores: Stores
@@ -64,106 +69,95 @@ class Pipeline:
         """A scorer does this again for each snapshot."""
         stored = migrations.current(stored)
         model.read_as_text(settings.missing)
+        again = self._assembled and not self.learning
+        if not again:  # a scorer goes on watching its own records
+            self.watch = Watch(settings, self.learning, stored.get("watch"))
+        if not (again and self.decision.fits(settings)):  # and ranking its own scores
+            self.decision: Decision = Decision(settings, stored.get("decision"))
         self.model, self.settings, self.stores, self._stored = model, settings, stores, stored
-        declared, keys = model.declared(), settings.key_fields
         self.intake = Intake(Opening(settings, features=model.kinds()))
-        passed = [name for name in settings.pass_ if name != "id" or settings.id != "id"]
-        named = list(dict.fromkeys([*keys, *passed]))
-        hidden = [name for name in (*keys, *settings.entity) if name not in declared]
-        timely = ("hour", "weekday") if settings.entity else ()
-        hidden += [f"{settings.time or 'time'}.{what}" for what in timely]
-        ignored = [name for name, kind in declared.items() if kind == "ignore"]
-        times = self._add("day_first", lambda part: Times(settings.time_format, part))
-        reading = Reading(settings, times, named, hidden, ignored, model.classes)
+        self.clock = Clock(stored.get("time"), not settings.time)
+        self._times = Times(settings.time_format, stored.get("day_first"))
+        reading = self._reading()
         self.notices = Notices(model, settings, reading, self._said)
-        self.clock = self._add("time", lambda part: _rule.Clock(part, not settings.time))
-        self.metrics = self._add("metrics", lambda part: Metrics(settings.positive, part))
-        if "watch" not in self._components:  # a scorer goes on watching its own records
-            self.watch: Watch = self._add("watch", partial(Watch, settings, self.learning))
-        self.wording = Wording(settings)
-        self.history = self._add("history", self._history) if settings.entity else None
-        self.keys: Keys | None = None
+        self.metrics = Metrics(settings.positive, stored.get("metrics"))
+        self.features = features_for(settings, stored.get("features"), stores, self._is_number)
+        self.keys: per_key.Keys | None = None
         if settings.per:
-            self.keys = self._add("keys", partial(per_key.keys_for, model, settings, stores))
-        scorer = _rule.Scorer(
-            self.keys or model.learner(),
-            self.history,
-            self._threshold(),
-            self.counts,
+            self.keys = per_key.keys_for(model, settings, stores, stored.get("keys"))
+        slots = [Slot("", 0, self.keys or model.learner(), model.can_unlearn)]
+        self.models = Models(slots, stored.get("models"), settings.positive, settings.default_label)
+        labels = stored.get("labels", {})
+        schedule = Schedule(labels.get("schedule"))
+        observers = [
+            self.metrics.observer,
+            *([per_key.KeyMetrics(self.keys)] if self.keys else []),
+            *(self.watch.observers if self._watching else []),
+            *self._observers,
+        ]
+        copier = FieldCopier(settings, reading.named) if settings.pass_ else None
+        stages = Stages(
+            settings,
             self.clock,
-            [
-                self.metrics.observer,
-                *([KeyMetrics(self.keys)] if self.keys else []),
-                *(self.watch.observers if self._watching else []),
-                *self._observers,
-            ],
-            self._worded,
-            settings.positive,
-            [(name, named.index(name)) for name in passed],
-            settings.skip_labels,
+            self.counts,
+            self.features,
+            schedule,
+            self.models,
+            self.decision,
+            observers,
+            copier,
         )
-        self.join = None
         if self.learning:
-            owner = keys.index(settings.per) if settings.per else -1
-            codec = _rule.Codec(self._add("names", _rule.Names), reading, len(keys), owner)
-            self.join = _rule.Join(
-                stores.open("waiting"),
-                stores.open("held", 1 << 25),
-                scorer,
-                codec,
-                settings.label_wait,
-                settings.default_label,
-                settings.relabel,
+            self.labels = LabelJoin(
+                settings, stores, reading, schedule, stages, labels, self.totals
             )
-        self.rule = _rule.Rule(settings, reading, scorer, self.join)
+        self.rule, self._assembled = Rule(settings, reading, stages, self.labels), True
 
-    def reassemble(self, stored: dict[str, Any]) -> None:
-        """Go on from an edited copy of what `export` has just given. Hold the lock."""
+    def _reading(self) -> Reading:
+        settings, declared = self.settings, self.model.declared()
+        named = list(dict.fromkeys([*settings.key_fields, *passed_fields(settings)]))
+        hidden = [name for name in (*settings.key_fields, *settings.entity) if name not in declared]
+        if settings.entity:
+            hidden += [f"{settings.time or 'time'}.{what}" for what in ("hour", "weekday")]
+        ignored = [name for name, kind in declared.items() if kind == "ignore"]
+        return Reading(settings, self._times, named, hidden, ignored, self.model.classes, declared)
+
+    def _is_number(self, name: str) -> bool:
+        kind = self.model.kinds().get(name, "histogram")
+        return not isinstance(kind, str) or kind in _NUMERIC_KINDS
+
+    def reassemble(self) -> None:
+        """Go on from what the stages export, as a restart would. Hold the lock."""
         clock, notices, watch = self.clock, self.notices, self.watch
-        del self._components["watch"]
-        self.assemble(self.model, self.settings, stored, self.stores)
+        self.assemble(self.model, self.settings, self.export(), self.stores)
         self.clock.behind, self.clock.cut_off = clock.behind, clock.cut_off
         self.notices, self.watch.fired, self.changed = notices, watch.fired, True
 
-    def _add(self, name: str, make: Callable[[Any], Any]) -> Any:
-        component = self._components[name] = make(self._stored.get(name))
-        return component
-
-    def _threshold(self) -> _rule.Threshold:
-        rate, positive = self.settings.flag_rate, self.settings.positive
-        if not (rate and positive):
-            self.threshold = _rule.Threshold(self.settings.threshold)
-        elif "flag_rate" not in self._components:  # a scorer goes on with its own scores
-            self.threshold = self._add(
-                "flag_rate", lambda part: _rule.FlagRate(rate, positive, part)
-            )
-        return self.threshold
-
-    def _history(self, part: Any) -> _rule.History:
-        settings, model = self.settings, self.model
-        places = settings.key_fields.index
-        entities = [(name, list(map(places, settings.fields_of(name)))) for name in settings.entity]
-
-        def is_number(name: str) -> bool:
-            kind = model.kinds().get(name, "histogram")
-            return not isinstance(kind, str) or kind in _NUMERIC_KINDS
-
-        store = self.stores.open("history")
-        return _rule.History(
-            store, entities, settings.memory, self.wording.name, is_number, settings.positive, part
-        )
-
-    def _worded(self, why: dict[str, Any], row: Any) -> dict[str, Any]:
-        if self.history is None:
-            return why
-        values = dict(row.items())
-        return why | {
-            "reasons": self.wording.reasons(why["features"], values, self.history.tracked)
+    def export(self) -> dict[str, Any]:
+        """The part `run`, as far as it is the rule's. It puts the stores on disk. Hold the lock."""
+        parts: dict[str, Any] = {
+            **{"time": self.clock, "day_first": self._times, "features": self.features},
+            **{"labels": self.labels, "models": self.models, "keys": self.keys},
+            **{"decision": self.decision, "metrics": self.metrics, "watch": self.watch},
         }
+        run = {name: part.export() for name, part in parts.items() if part is not None}
+        run |= {"counts": dict(self.totals), "settings": self.settings.remembered()}
+        return self._stored | run | {"stores": self.stores.save()}
 
     @property
     def totals(self) -> Counter[str]:
-        return Counter(self.counts.export())
+        counts = self.counts.export() | (self.labels.totals() if self.labels else {})
+        return Counter(dict.fromkeys(_ALWAYS_COUNTED, 0) | {k: n for k, n in counts.items() if n})
+
+    @property
+    def own_counts(self) -> Counter[str]:
+        """Those of this process, without what earlier ones stored."""
+        return self.totals - self._counts_at_start
+
+    @property
+    def waiting(self) -> dict[str, int]:
+        """How many ids are at each stage."""
+        return self.labels.stages() if self.labels else {"features": 0, "labels": 0, "learned": 0}
 
     @property
     def version(self) -> int:
@@ -173,69 +167,39 @@ class Pipeline:
         counts = self.totals if self.learning else Counter(self._stored["counts"])
         return counts["learned"] - counts["erased"]
 
-    @property
-    def own_counts(self) -> Counter[str]:
-        """Those of this process, without what earlier ones stored."""
-        return self.totals - self._counts_at_start
+    def preview(self, events: Events) -> None:
+        if self.settings.time and len(events) and not self.clock.timed:
+            self.notices.first_record(events[0])
+        if events.kinds and self.learning:
+            self.model.suggest(events.kinds)
 
     def take(
         self,
         events: Events,
         lane: str,
-        manner: str,
+        purpose: str,
         *,
         original: Original | None = None,
         whole: bool = True,
         reasons: int | None = None,
-    ) -> tuple[_rule.Predictions, list[int], tuple[int, EventError] | None]:
+    ) -> tuple[Predictions, list[int], tuple[int, EventError] | None]:
         """Apply the rule to records that come by a call or a request.
 
         Gives the predictions, the row of each, and the first refusal. With `original`, a bad record
         becomes a dead letter. Without it and with `whole`, one bad record keeps all out.
         """
-        counted = manner in ("learn", "score")
+        counted = purpose in ("learn", "score")
         with self.lock:
             self.clock.wall = self.wall.time()
-            if whole and not original and manner != "ask":
-                if fault := self.rule.rehearse(events, manner):
-                    return _rule.Predictions(), [], fault
-            if events.kinds and manner == "learn":
+            if whole and not original and purpose != "ask":
+                if fault := self.rule.rehearse(events, purpose):
+                    return Predictions(), [], fault
+            if events.kinds and purpose == "learn":
                 self.model.suggest(events.kinds)
             first = self.counts.others["posted"] + 1 if counted else -1
-            made, rows, faults = self.rule.apply(events, lane, first, manner, original, reasons)
+            made, rows, faults = self.rule.apply(events, lane, first, purpose, original, reasons)
             self.counts.others["posted"] += len(events) * counted
-            self.changed |= manner != "ask"
-            if manner == "await":  # its thread may not write to a sink
+            self.changed |= purpose != "ask"
+            if purpose == "await":  # its thread may not write to a sink
                 self.letters += made.letters
         return made, rows, faults[0] if faults and not original else None
-
-    def entity(self, name: str, values: Sequence[str]) -> dict[str, Any] | None:
-        """One entity's history as of the clock, or None if it has none."""
-        assert self.history
-        with self.lock:
-            return self.history.recall(  # type: ignore[no-any-return]
-                self.settings.entity.index(name), values, self.clock.now
-            )
-
-    def export(self) -> dict[str, Any]:
-        """The part `run`, as far as it is the rule's. It puts the stores on disk. Hold the lock."""
-        parts = {name: component.export() for name, component in self._components.items()}
-        return (
-            self._stored
-            | parts
-            | {
-                "settings": self.settings.remembered(),
-                "waiting": self.counts.stages(),
-                "stores": self.stores.save(),
-            }
-        )
-
-    def adopt_waiting_rows(self, rows: Any) -> None:
-        """Move in what format 1 kept for each id."""
-        assert self.join
-        for id_, row in rows:
-            said = row.prediction, row.probabilities or {}, row.memo or b""
-            record = None if row.x is None else (row.w, row.t, row.x, *said)
-            self.join.adopt(
-                id_, _rule.STAGES.index(row.stage), row.since, row.y, row.source, record
-            )

@@ -5,15 +5,15 @@ import uuid
 from itertools import chain
 from typing import Any
 
-from ..engine.protocols import RowSnapshots, Snapshots
+from ..engine.protocols import RowSnapshots
 from ..engine.wall import Wall
 from ..errors import RunError
-from ..state import stores
+from ..state import migrations, stores
 from ..state.stores import Stores
 
 logger = logging.getLogger("streamnb")
 
-PUBLISHED_STORES = ("history", "keys")  # what waits for a label is of no use to a scorer
+_WAITING_STORES = ("waiting", "held", "settling")  # of no use to a scorer
 _PUBLISH_SECONDS = 1.0
 _PUBLISH_SHARE = 0.05  # of the learner's time, at most
 
@@ -21,20 +21,14 @@ _PUBLISH_SHARE = 0.05  # of the learner's time, at most
 def published(parts: dict[str, Any]) -> dict[str, Any] | None:
     """The stores of these parts that scorers need."""
     saved = parts.get("run", {}).get("stores") or {"logs": {}}
-    logs = {name: log for name, log in saved["logs"].items() if name in PUBLISHED_STORES}
+    logs = {name: log for name, log in saved["logs"].items() if name not in _WAITING_STORES}
     return saved | {"logs": logs} if logs else None
-
-
-def with_rows(snapshots: Snapshots, address: str) -> RowSnapshots:
-    if not isinstance(snapshots, RowSnapshots):
-        raise RunError(f"{address}: its connector cannot carry the rows of --entity or --per")
-    return snapshots
 
 
 class Publisher:
     """A writer is {"id", "sequence"}. Its id lives in the state file, so a restart keeps it."""
 
-    def __init__(self, snapshots: Snapshots, address: str, wall: Wall) -> None:
+    def __init__(self, snapshots: RowSnapshots, address: str, wall: Wall) -> None:
         self._snapshots, self._address, self._wall = snapshots, address, wall
         self._source: Stores | None = None
         self._rows: dict[str, Any] | None = None  # the stores, as they were last published
@@ -67,15 +61,19 @@ class Publisher:
             "were waiting for a label, and /learn calls after that snapshot, are lost",
             self._address,
         )
-        return latest | {"run": latest["run"] | {"waiting": {}, "stores": self._rows}}
+        run = migrations.current(latest["run"])
+        return latest | {
+            "run": run | {"labels": run["labels"] | {"sizes": {}}, "stores": self._rows}
+        }
 
     def check_rows(self) -> None:
-        with_rows(self._snapshots, self._address)
+        """Refuse now a place that cannot carry them."""
+        self._snapshots.publish_rows(())
 
     def restore(self, target: Stores) -> None:
         """Copy in the rows of the snapshot that `starting_point` gave."""
         if self._rows:
-            if not target.fetch(self._rows, None, with_rows(self._snapshots, self._address).rows):
+            if not target.fetch(self._rows, None, self._snapshots.rows):
                 raise RunError(f"{self._address}: some of its history did not arrive: try again")
 
     def _usurped(self) -> RunError:
@@ -110,5 +108,4 @@ class Publisher:
         new = stores.row_keys(rows, self._rows)
         if self._source and (new or self._spent):
             removed = ((key, None) for key in self._spent)
-            snapshots = with_rows(self._snapshots, self._address)
-            snapshots.publish_rows(chain(self._source.rows(new), removed))
+            self._snapshots.publish_rows(chain(self._source.rows(new), removed))

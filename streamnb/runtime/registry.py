@@ -4,7 +4,7 @@ import re
 from importlib import import_module
 from typing import Any
 
-from ..engine.protocols import Opening, Sink, Snapshots, Source
+from ..engine.protocols import BatchSink, Opening, Sink, Snapshots, Source
 from ..errors import RunError
 
 # Reading the entry points would take a tenth of a short run.
@@ -37,7 +37,7 @@ def open_source(address: str, opening: Opening) -> Source:
     return _open("sources", address, opening)  # type: ignore[no-any-return]
 
 
-def open_sink(address: str, opening: Opening) -> Sink:
+def open_sink(address: str, opening: Opening) -> Sink | BatchSink:
     return _open("sinks", address, opening)  # type: ignore[no-any-return]
 
 

@@ -3,18 +3,19 @@
 from dataclasses import replace
 from typing import Any
 
+from river import base
+
 from ..config.parsing import spelled
 from ..config.settings import Settings, flag_of, named
+from ..engine.protocols import PREDICTION_FIELDS
 from ..errors import SettingError, shown
 from ..model import auto
 from ..model.classifier import Classifier
 from ..model.handle import SCORING, Handle, checked
+from ..model.slots.river import RiverHandle
 from ..records.spelling import as_text, untyped
 from . import per_key
 from .registry import scheme
-
-_PREDICTION_FIELDS = ("id", "prediction", "probabilities", "model_version", "source")
-_PREDICTION_FIELDS += ("explanation", "score", "threshold")  # type: ignore[assignment]
 
 
 def _frozen(value: Any) -> Any:
@@ -51,14 +52,15 @@ def _check(settings: Settings) -> None:
     names = settings.special_fields
     if not settings.label or len(set(names)) < len(names):
         raise SettingError(
-            "--label, --id, --weight, --time and --label-time must each name a different field"
+            "--label, --id, --weight, --time, --label-time and --label-due must each name a "
+            "different field"
         )
     for name in settings.entity_fields:
         if not name or (name in names and name != settings.id):
             raise SettingError(f"--entity {shown(name)}: expected a field that has no other use")
     if len(set(settings.entity)) < len(settings.entity) or len(settings.entity) > 32:
         raise SettingError("--entity: expected up to 32 entities, each named once")
-    for name in set(settings.pass_) & {*_PREDICTION_FIELDS} - {settings.id == "id" and "id"}:
+    for name in set(settings.pass_) & {*PREDICTION_FIELDS} - {settings.id == "id" and "id"}:
         raise SettingError(f"--pass {name}: a prediction has a field of that name already")
 
 
@@ -83,7 +85,13 @@ def model_for(
     parameters = {name: given[name] for name in named("model") if name in given}
     try:
         if not isinstance(kind, str | None):
-            return _given_model(Handle(kind), parameters, settings, parts, place)
+            for name in parameters:
+                raise SettingError(
+                    f"{name} is a parameter of the model that is given: set it there"
+                )
+            if isinstance(kind, Classifier):
+                return _given_model(Handle(kind), settings, parts, place)
+            return _foreign_model(kind, settings)
         if not parts:
             return _new_model(
                 kind or ("blend" if given.get("trees") else "nb"), parameters, settings
@@ -118,16 +126,20 @@ def _new_model(kind: str, parameters: dict[str, Any], settings: Settings) -> Han
     return Handle.create(kind, parameters)
 
 
-def _given_model(
-    model: Handle, parameters: dict[str, Any], settings: Settings, parts: dict[str, Any], place: str
-) -> Handle:
+def _foreign_model(model: Any, settings: Settings) -> Handle:
+    if not isinstance(model, base.Classifier):
+        raise SettingError(f"model is a {type(model).__name__}: expected a River classifier")
+    for name in ("state", "publish", "per"):
+        if getattr(settings, name):
+            raise SettingError(
+                f"{flag_of(name)} stores the model, and only streamnb's own can be stored: "
+                f"leave it out to use {model}"
+            )
+    return RiverHandle(model)
+
+
+def _given_model(model: Handle, settings: Settings, parts: dict[str, Any], place: str) -> Handle:
     """It is trained in place. Where there is a state, only its parameters count."""
-    if not isinstance(model.model, Classifier):
-        raise SettingError(
-            f"model is a {type(model.model).__name__}: expected a NaiveBayes or a Blend"
-        )
-    for name in parameters:
-        raise SettingError(f"{name} is a parameter of the model that is given: set it there")
     state = _adjusted(model.export(), {}, "the model")
     if parts:
         wanted = {"model": state["type"]} | ({"trees": True} if model.has_trees else {})
@@ -208,7 +220,11 @@ def check_learning(model: Handle, settings: Settings) -> None:
         raise SettingError("--keep needs --state, the file to keep copies of")
     if settings.default_label and (fault := model.refusal(settings.default_label)):
         raise SettingError(f"--default-label: {fault}")
-    timed = [name for name in ("label_delay", "label_time", "entity") if getattr(settings, name)]
+    timed = [
+        name
+        for name in ("label_delay", "label_time", "label_due", "entity")
+        if getattr(settings, name)
+    ]
     timed += ["half_life"] * model.needs_time
     if settings.labels and "label_time" in timed:
         timed.remove("label_time")
@@ -228,4 +244,5 @@ def with_known_labels(settings: Settings, model: Handle) -> Settings:
         settings,
         positive=positive and untyped(positive),
         default_label=default and untyped(default),
+        withdraw_label=settings.withdraw_label and untyped(settings.withdraw_label),
     )

@@ -8,12 +8,12 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from ..config.settings import Settings
-from ..engine._rule import Predictions
+from ..engine._predictions import Predictions
+from ..engine.timeline import Timeline
 from .checkpoint import Checkpoints
 from .inbox import Inbox, InboxFull, LearnRequest, RefusedRequest
 from .pipeline import Pipeline
 from .sinks import Sinks
-from .timeline import Timeline
 
 logger = logging.getLogger("streamnb")
 
@@ -57,7 +57,7 @@ class Runner:
     def summary(self) -> dict[str, Any]:
         pipeline = self.pipeline
         metrics = pipeline.metrics.overall() if pipeline.learning else None
-        return {"counts": self.counts, "waiting": pipeline.counts.stages(), "metrics": metrics}
+        return {"counts": self.counts, "waiting": pipeline.waiting, "metrics": metrics}
 
     def run(self, serving: bool, check: Callable[[], None]) -> None:
         """Until the sources end, or with `serving` until stopped. An error skips the checkpoint."""

@@ -11,23 +11,23 @@ from typing import Any
 import msgspec
 
 from ..config.settings import FLAGS, Settings
-from ..engine._rule import Predictions
+from ..engine._predictions import Predictions
 from ..engine.protocols import Opening, Source
+from ..engine.timeline import Feed, Timeline
 from ..engine.wall import Wall
 from ..errors import EventError, RunError, SettingError
 from ..monitor._observers import Observer
 from ..records._events import Events
-from ..state import migrations, storage
+from ..state import migrations, storage, waiting_migration
 from ..state.file import State
 from ..state.stores import Stores
-from . import erasure, paths, registry, resume
+from . import adapters, erasure, paths, registry, resume
 from .checkpoint import Checkpoints
 from .follower import Follower
 from .pipeline import Pipeline
 from .publisher import Publisher
 from .runner import Runner, release
 from .sinks import Sinks
-from .timeline import Feed, Timeline
 
 logger = logging.getLogger("streamnb")
 
@@ -74,7 +74,7 @@ class Session:
             opening = self._opening(resume.settings_for(given, parts, self._place), "publish")
             snapshots = registry.open_snapshots(address, opening)
             cleanup.callback(snapshots.close)
-            self._publisher = Publisher(snapshots, address, self._wall)
+            self._publisher = Publisher(adapters.snapshots(snapshots, address), address, self._wall)
             self._place = self._place if parts else address
             parts = self._publisher.starting_point(parts)
         settings = resume.settings_for(given, parts, self._place)
@@ -84,7 +84,7 @@ class Session:
         if self._publisher and settings.key_fields:
             self._publisher.check_rows()
         self._model.read_as_text(settings.missing)
-        self._run = parts.get("run", {})
+        self._run = migrations.current(parts.get("run", {}))
 
     @property
     def model(self) -> Any:
@@ -103,12 +103,9 @@ class Session:
         stores = Stores(database, run.get("stores"))
         if publisher and not state.parts:
             publisher.restore(stores)
-        old_rows = migrations.has_waiting_rows(database)
-        counted = "waiting" in stores.saved["logs"]
-        pipeline = self._new_pipeline(True, stored=run if counted else run | {"waiting": {}})
+        run = waiting_migration.migrate(run, stores, database)
+        pipeline = self._new_pipeline(True, stored=run)
         pipeline.assemble(self._model, self.settings, run, stores)
-        if old_rows:
-            pipeline.adopt_waiting_rows(migrations.waiting_rows(database))
         self._checkpoints = Checkpoints(pipeline, self._sinks, state, publisher, run)
         return pipeline
 
@@ -138,6 +135,7 @@ class Session:
             "records" if self.learning else "score",
             positions=positions or {},
             features=self.model.kinds(),
+            classes=self.model.classes,
             taken=taken,
             reading=[*settings.sources, *settings.labels],
         )
@@ -155,9 +153,9 @@ class Session:
                 self._sinks.point(self.settings, self._wiring(self.settings, []))
             self._pointed = self._unsaved = True
             pipeline, keeps = self.pipeline, "dead-letter" in self._sinks.current
-            manner = "learn" if self.learning else "score"
+            purpose = "learn" if self.learning else "score"
             made, rows, fault = pipeline.take(
-                events, "process", manner, original=original if keeps else None, whole=whole
+                events, "process", purpose, original=original if keeps else None, whole=whole
             )
             self._sinks.send(made, pipeline)
             pipeline.notices.after_batch()
@@ -192,6 +190,7 @@ class Session:
         wiring: dict[str, Any],
         around: Callable[[Runner], AbstractContextManager[Any]] = nullcontext,
         sources: Sequence[Source] = (),
+        open_source: Callable[[str, Opening], Source] | None = None,
     ) -> Runner:
         """`wiring` are this run's own settings. `around` is entered for as long as it goes on."""
         for name in wiring:
@@ -203,24 +202,28 @@ class Session:
         with self._busy, ExitStack() as stack:
             taken: list[str] = []
             opening = self._wiring(settings, taken)
-            feeds = [Feed(source, source.name, "learn") for source in sources]
-            manner = "learn" if self.learning else "score"
+            opened = [(source, source.name, "learn") for source in sources]
+            purpose = "learn" if self.learning else "score"
             # Sources first, so that a bad one leaves the output files as they were.
             for address in opening.reading:
                 labels = address in settings.labels
-                source = registry.open_source(
+                source = (open_source or registry.open_source)(
                     address, replace(opening, role="labels") if labels else opening
                 )
                 stack.callback(source.close)
                 taken.append(source.name)
-                feeds.append(Feed(source, address, "labels" if labels else manner))
+                opened.append((source, address, "labels" if labels else purpose))
             self._pointed = False
             self._sinks.point(settings, opening)
             if self.learning and self.model.events and not self._pipeline:
                 events = f"{self.model.events:,}"
                 logger.info("resuming from %s, with %s events learned", self._place, events)
             with self._writing():
+                feeds = [adapters.feed(*each, opening, self._events) for each in opened]
                 return self._loop(settings, feeds, around)
+
+    def _events(self, records: Any) -> Events:
+        return self.pipeline.intake.events(records)
 
     def _check(self, settings: Settings, has_sources: bool) -> None:
         if not (has_sources or settings.sources or settings.labels or settings.listen):
@@ -288,7 +291,9 @@ class ScoringSession(Session):
         snapshots = registry.open_snapshots(self._place, opening)
         cleanup.callback(snapshots.close)
         pipeline = self._pipeline = self._new_pipeline(False, stored={})
-        self._follower = Follower(snapshots, self._place, given, pipeline)
+        self._follower = Follower(
+            adapters.snapshots(snapshots, self._place), self._place, given, pipeline
+        )
         cleanup.callback(self._follower.close)
         self._follower.first(self.stopping)
         self.settings = pipeline.settings

@@ -5,13 +5,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-import msgspec
-
 from ..config.settings import Settings
-from ..engine._rule import Predictions
-from ..engine.protocols import DeadLetter, Opening, Sink
+from ..engine._predictions import Predictions
+from ..engine.protocols import BatchSink, DeadLetter, Opening
 from ..errors import SettingError
-from . import registry
+from . import adapters, registry
 from .paths import is_one_file
 from .pipeline import Pipeline
 
@@ -25,8 +23,8 @@ class Sinks:
     """A sink stays open until the end, so that a later run can go on writing to it."""
 
     def __init__(self) -> None:
-        self._open: dict[tuple[str, str], Sink] = {}
-        self.current: dict[str, Sink] = {}  # by role
+        self._open: dict[tuple[str, str], BatchSink] = {}
+        self.current: dict[str, BatchSink] = {}  # by role
         self._has_rejected = False
 
     def point(self, settings: Settings, opening: Opening) -> None:
@@ -36,7 +34,7 @@ class Sinks:
             if address and (role, address) not in self._open:
                 taken = [*opening.taken, *(sink.name for sink in self._open.values())]
                 told = replace(opening, role=role, taken=taken)
-                self._open[role, address] = registry.open_sink(address, told)
+                self._open[role, address] = adapters.sink(registry.open_sink(address, told))
         self.current = {role: self._open[role, at] for role, at in wanted.items() if at}
 
     def _known(self, role: str, address: str | None) -> str | None:
@@ -52,8 +50,7 @@ class Sinks:
 
     def send(self, made: Predictions, pipeline: Pipeline) -> None:
         if (sink := self.current.get("output")) and len(made):
-            takes_columns = getattr(sink, "takes_columns", False)
-            sink.write(made if takes_columns else made.objects())  # type: ignore[arg-type]
+            sink.write_batch(made)
         self.reject(made.letters, pipeline)
         self._raise_alerts(pipeline)
 
@@ -61,11 +58,8 @@ class Sinks:
         sink, unsent = self.current.get("alerts"), pipeline.watch.unsent
         while unsent:
             alert, pipeline.changed = unsent.popleft(), True
-            if sink and hasattr(sink, "alert"):
+            if sink:
                 sink.alert(alert)
-            elif sink:
-                value = msgspec.json.encode(alert)
-                sink.reject(DeadLetter(alert["source"], alert["message"], None, value))
             firing = alert["state"] == "firing"
             logger.log(
                 logging.WARNING if firing else logging.INFO,
@@ -90,8 +84,7 @@ class Sinks:
     def finish(self) -> None:
         """A run has ended. Another may follow."""
         for sink in self._open.values():
-            if finish := getattr(sink, "finish", None):
-                finish()
+            sink.finish()
 
     def close(self) -> None:
         while self._open:

@@ -66,7 +66,7 @@ class Monitor(Collector):
         if runner is None:
             return
         pipeline, counters = runner.pipeline, runner.checkpoints.counters.safe()
-        counts, stages = counters["events"], pipeline.counts.stages()
+        counts, stages = counters["events"], pipeline.waiting
         outcomes = {outcome: counts[outcome] for outcome in _OUTCOMES}
         yield _family("events_total", "Records, by what became of them.", "outcome", outcomes)
         lag = GaugeMetricFamily(
@@ -113,7 +113,7 @@ def _quality(pipeline: Pipeline) -> Iterator[Metric]:
 
 
 def _watching(pipeline: Pipeline, fired: Mapping[str, int]) -> Iterator[Metric]:
-    trend, threshold = pipeline.watch.trend, pipeline.threshold.value
+    trend, threshold = pipeline.watch.trend, pipeline.decision.threshold
     if pipeline.settings.positive:
         text = "Share of recent records that were predicted --positive."
         yield GaugeMetricFamily("streamnb_flagged_share", text, trend.flagged_share)

@@ -1,36 +1,18 @@
-"""Brings what an earlier format stored up to the present one. The manual describes both.
+"""Brings the part `run` of an earlier format up to the present one. The manual describes them.
 
-Parts are migrated in memory. Rows are moved within the transaction of the first checkpoint, so a
-crash leaves the file whole, in one format or the other.
+It is migrated in memory, by whoever reads it. waiting_migration.py moves the waiting records.
 """
 
 import math
-import sqlite3
-import zlib
-from collections.abc import Iterator
-from typing import Any, NamedTuple
-
-import msgspec
-
-
-class Waiting(NamedTuple):
-    """A row of format 1's table `waiting`."""
-
-    stage: str
-    since: float
-    timed: bool
-    y: str | None = None
-    w: float | None = None
-    source: str = ""
-    x: dict[str, Any] | None = None
-    t: float | None = None
-    prediction: str | None = None
-    probabilities: dict[str, float] | None = None
-    memo: bytes | None = None
+from typing import Any
 
 
 def current(run: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 had a clock for each lane, and ended waits by the slowest."""
+    return _from_format_2(_from_format_1(run)) if run and "labels" not in run else run
+
+
+def _from_format_1(run: dict[str, Any]) -> dict[str, Any]:
+    """It had a clock for each lane, and ended waits by the slowest."""
     if "clock" not in run:
         return run
     run = dict(run)
@@ -38,16 +20,16 @@ def current(run: dict[str, Any]) -> dict[str, Any]:
     return run | {"time": {"now": now, "latest": now, "timed": now > -math.inf}}
 
 
-def has_waiting_rows(database: sqlite3.Connection) -> bool:
-    return bool(database.execute("SELECT 1 FROM sqlite_master WHERE name = 'waiting'").fetchall())
-
-
-def waiting_rows(database: sqlite3.Connection) -> Iterator[tuple[str, Waiting]]:
-    """Each id with its row, the oldest first. The table is dropped after the last."""
-    decode = msgspec.json.Decoder(Waiting).decode
-    query = "SELECT id, checksum, body FROM waiting ORDER BY since"
-    for id_, checksum, body in database.execute(query):
-        if type(body) is not bytes or zlib.crc32(body, zlib.crc32(id_.encode())) != checksum:
-            raise sqlite3.DatabaseError("the checksum of a waiting record does not match")
-        yield id_, decode(body)
-    database.execute("DROP TABLE waiting")
+def _from_format_2(run: dict[str, Any]) -> dict[str, Any]:
+    """The stages had no parts of their own, and the timeline kept the unused records."""
+    run, timeline = dict(run), dict(run.get("timeline", {}))
+    unused = {f"unused:{name}": lanes for name, lanes in timeline.pop("buffers", {}).items()}
+    labels = {"names": run.pop("names", []), "sizes": run.pop("waiting", {}), "layout": 2}
+    features, decision = {"history": run.pop("history", None)}, run.pop("flag_rate", None)
+    return run | {
+        "labels": labels,
+        "features": features,
+        "decision": {"flag_rate": decision},
+        "timeline": timeline,
+        "positions": run.get("positions", {}) | unused,
+    }

@@ -80,9 +80,7 @@ def test_the_shared_model_is_as_if_the_key_had_never_come(half_life):
         for ours, theirs in zip(statistics(engine.model), statistics(expected.model), strict=True):
             ours = {key: value for key, value in ours.items() if key[-1] is not None}
             assert ours == pytest.approx(theirs, rel=1e-9)
-        assert (
-            engine._session.pipeline.counts.stages() == expected._session.pipeline.counts.stages()
-        )
+        assert engine._session.pipeline.waiting == expected._session.pipeline.waiting
     learned = sum(bool(r["label"]) for r in records if r["tenant"] == "zebra-inc")
     waiting = len(records) - len(others) - learned
     assert removed == {
@@ -117,7 +115,7 @@ def test_an_entity_goes_from_history_its_pairs_and_the_model(settings):
     with Engine(state="s.db", entity=["user", "colour+user"], **settings) as engine:
         engine.process_many(records)
         ann = records[-1] | {"id": "next"}
-        rows = engine._session.pipeline.history.store.size
+        rows = engine._session.pipeline.features.operators["history"].store.size
         assert engine.erase("user", "zebra")["removed"]["entities"] == rows // 3
         assert holders() == []
         engine.process(ann | {"user": "cy"})  # which takes the row that the value had
@@ -143,7 +141,7 @@ def test_an_id_goes_at_every_stage_and_is_unlearned_if_it_was_stored():
         assert engine.erase("id", "zebra-learned")["removed"]["events"] == 1
         assert holders() == []
         assert {k: n for k, n in statistics(engine.model)[0].items() if k[-1]} == before
-        assert engine._session.pipeline.counts.stages() == {
+        assert engine._session.pipeline.waiting == {
             "features": 0,
             "labels": 0,
             "learned": 20,

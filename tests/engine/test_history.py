@@ -7,14 +7,14 @@ from support.timed import START
 
 import streamnb
 from streamnb.engine.errors import RunError
-from streamnb.runtime import registry
+from streamnb.runtime import entities, registry
 
 DAY = 86400
 SETTINGS = {"id": "id", "time": "t", "entity": "who", "label_delay": "137s"}
 
 
 def recalled(engine, value, entity="who"):
-    return engine._session.pipeline.entity(entity, value.split("+"))
+    return entities.recall(engine._session.pipeline, entity, value.split("+"))
 
 
 def test_counts_and_means_decay_in_event_time():
@@ -43,14 +43,14 @@ def test_a_pair_is_one_entity_and_a_missing_one_is_none():
         for a, b in [("x", "y"), ("x", "y"), ("xy", None), (None, "y"), ("y", "x")]:
             engine.process({"t": START, "a": a, "b": b, "label": "c"})
         assert recalled(engine, "x+y", "a+b")["records"] == [2]
-        assert engine._session.pipeline.history.store.size == 2
+        assert engine._session.pipeline.features.operators["history"].store.size == 2
         assert not {"a", "b"} & set(engine.model._describe()["features"])
 
 
 def test_an_entity_that_has_decayed_to_nothing_is_dropped():
     with streamnb.Engine(time="t", entity="who", memory="1h") as engine:
         engine.process_many([{"t": START + 3600 * hour, "who": hour} for hour in range(500)])
-        assert 5 <= engine._session.pipeline.history.store.size <= 10
+        assert 5 <= engine._session.pipeline.features.operators["history"].store.size <= 10
         assert recalled(engine, "0") is None
 
 

@@ -106,4 +106,4 @@ def test_an_outage_holds_back_timers_and_never_scoring(stalled):
     run, labels = stalled
     labels.opening.outages.add(labels.name)
     until(lambda: run.counts["scored"] == 2)
-    assert (run.counts["defaulted"], run.pipeline.counts.stages()["features"]) == (0, 2)
+    assert (run.counts["defaulted"], run.pipeline.waiting["features"]) == (0, 2)

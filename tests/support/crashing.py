@@ -15,7 +15,7 @@ from streamnb.runtime.checkpoint import Checkpoints
 from streamnb.state import storage
 
 STEPS = {
-    "before delivery": [(FileSink, "write"), (KafkaSink, "write")],
+    "before delivery": [(FileSink, "write_batch"), (KafkaSink, "write_batch")],
     "after delivery": [(FileSink, "flush"), (KafkaSink, "flush")],
     "within the commit": [(storage, "put")],
     "after the commit": [(Checkpoints, "_commit")],

@@ -1,7 +1,24 @@
-# Decayed statistics for each entity, and the features that they give. docs/guides/history.md has the formulas.
-#
-# A row is doubles: a head, then blocks that have a sum for each half-life. Blocks are handed out as
-# numbers and classes are first met, and a stored row is as long as it was when it was written.
+"""Decayed statistics for each entity, and the features that they give. docs/guides/history.md has the formulas.
+
+A row is doubles: a head, then blocks that have a sum for each half-life. Blocks are handed out as
+numbers and classes are first met, and a stored row is as long as it was when it was written.
+"""
+
+cimport cython
+from cpython.object cimport PyObject
+from libc.math cimport NAN, fabs, floor, frexp, isnan, rint
+from libc.string cimport memcpy
+from libcpp.string cimport string
+from libcpp.vector cimport vector
+
+from streamnb.features._operator cimport LabelNews, Operator, add_number, decay
+from streamnb.records._cells cimport BOOLEAN, Cell, Field, field_named, has_number
+from streamnb.records._events cimport Event, hold_value
+from streamnb.state._store cimport Entry, value_in
+
+from ..errors import shown
+from ..state._names import stand_in
+from . import explanations
 
 cdef enum:  # the head
     AT, LAST, AWAITED, RUN, RUN_CLASS, RUN_BEGAN, LIFE_LABELS, LIFE_HITS, HEAD
@@ -24,46 +41,38 @@ cdef double NOTHING = 0.01     # an entity is dropped once its counts have decay
 
 @cython.final
 cdef class Entity:
-    """One --entity: its fields, the names of its features, and the row in hand."""
+    """One --entity: the names of its features, and the row in hand."""
 
     cdef str name
-    cdef vector[Py_ssize_t] places  # of its fields, among an event's named cells
     cdef vector[PyObject*] slots    # its features, in the order in which they can be added
     cdef string key                 # empty if the record lacks the entity
     cdef vector[double] row
 
 
 @cython.final
-cdef class History:
-    """`naming(entity, what, subject, memory)` gives a feature's name, or None to leave it out."""
-
-    cdef readonly Store store
-    cdef list entities
-    cdef object naming, is_number
+cdef class History(Operator):
+    cdef list rows  # an Entity for each
+    cdef dict meanings  # of the features, by name
     cdef vector[double] spans, decays
     cdef Py_ssize_t H, blocks
-    cdef list numbers, classes  # [name, block] and [label, block, how often it has come]
+    cdef list numbers, classes
     cdef vector[PyObject*] number_fields
     cdef vector[Py_ssize_t] number_blocks, class_blocks
     cdef vector[double] class_counts, values
     cdef double all_labels
     cdef set passed_over
-    cdef dict fields  # never dropped, as the record in hand may point to those of an earlier layout
     cdef list outcomes  # each class as a value of `last_label`, worded so that it is never a number
-    cdef string expected
-    cdef PyObject* hour
-    cdef PyObject* weekday
 
-    def __init__(self, Store store, entities, spans, naming, is_number, positive, stored=None):
-        """`entities` has the name of each, and the places of its fields."""
+    def __init__(self, context):
         cdef Entity entity
-        self.store, self.naming, self.is_number = store, naming, is_number
-        self.spans, self.H, self.decays = spans, len(spans), spans
-        self.entities, self.fields, self.passed_over = [], {}, set()
-        for name, places in entities:
+        settings, stored, positive = context.settings, context.stored, context.settings.positive
+        Operator.__init__(self, context, map(settings.fields_of, settings.entity))
+        self.spans, self.H, self.decays = settings.memory, len(settings.memory), settings.memory
+        self.rows, self.meanings, self.passed_over = [], {}, set()
+        for name in settings.entity:
             entity = Entity()
-            entity.name, entity.places = name, places
-            self.entities.append(entity)
+            entity.name = name
+            self.rows.append(entity)
         stored = stored or {
             "numbers": [], "classes": [[positive, FIRST_HITS, 0]] if positive else [],
             "blocks": BLOCKS, "labels": 0,
@@ -84,12 +93,6 @@ cdef class History:
             "blocks": self.blocks,
             "labels": self.all_labels,
         }
-
-    cdef PyObject* field(self, name) except? NULL:
-        if name is None:
-            return NULL
-        field = self.fields.setdefault(name, field_named(name))
-        return <PyObject*>field
 
     cdef inline Py_ssize_t memory(self, Py_ssize_t h) noexcept:
         return max(0, min(h, self.H - 1))
@@ -112,43 +115,22 @@ cdef class History:
         features += [("share", None, None)] * bool(self.classes)
         features += [("run", None, None), ("run_age", None, None), ("last_label", None, None)]
         self.outcomes += [f"was {label}" for label in self.classes[len(self.outcomes):]]
-        for entity in self.entities:
+        for entity in self.rows:
             entity.slots.clear()
             for what, subject, h in features:
-                name = None if h == -1 else self.naming(entity.name, what, subject, h)
+                span = None if h is None or h < 0 else self.spans[h]
+                name = None if span is None and h else explanations.history_name(entity.name, what, subject, span)
+                self.meanings[name] = entity.name, what, subject, span
                 entity.slots.push_back(self.field(name))
         self.number_fields.clear()
         for name in self.numbers:
-            self.number_fields.push_back(self.field(name))
+            field = self.fields[name] = field_named(name)
+            self.number_fields.push_back(<PyObject*>field)
         self.values.resize(len(self.numbers))
-        self.hour = self.field(self.naming(None, "hour", None, None))
-        self.weekday = self.field(self.naming(None, "weekday", None, None))
         return 0
 
     cdef inline double* block(self, Entity entity, Py_ssize_t block) noexcept:
         return entity.row.data() + HEAD + block * self.H
-
-    cdef bint spell(self, string& key, Py_ssize_t number, Event event) except -1:
-        """An entity's key in the store. False, and empty, if the record lacks the entity."""
-        cdef const vector[Py_ssize_t]* places = &(<Entity>self.entities[number]).places
-        cdef size_t i, before
-        key.assign(1, <char>number)
-        for i in range(places.size()):
-            if key.size() > 1:
-                key.push_back(0)
-            before = key.size()
-            append_text(key, &event.named[places[0][i]])
-            if key.size() == before:
-                key.clear()
-                return False
-        return True
-
-    cdef int expect(self, Event event) except -1:
-        cdef Py_ssize_t number
-        for number in range(len(self.entities)):
-            self.spell(self.expected, number, event)
-            self.store.expect(self.expected.data(), self.expected.size())
-        return 0
 
     cdef bint fetch(self, Entity entity, Py_ssize_t number, Event event, double now) except -1:
         """Take the record's entity in hand, decayed to now. False if the record lacks it."""
@@ -190,25 +172,22 @@ cdef class History:
             <const char*>entity.row.data(), entity.row.size() * sizeof(double),
         )
 
-    cdef int enrich(self, Event event, double now, double own_time) except -1:
-        """Add the features to the record. Nothing changes until `count`."""
+    cpdef int enrich(self, Event event, double now, double own_time) except -1:
         cdef Py_ssize_t n, i
         cdef Entity entity
         cdef const Cell* cell
         for n in range(<Py_ssize_t>self.values.size()):
             self.values[n] = NAN
-            for i in range(<Py_ssize_t>event.cells.size()):
+            for i in range(event.own):
                 cell = &event.cells[i]
                 if cell.field == self.number_fields[n] and has_number(cell):
                     self.values[n] = max(-1e30, min(1e30, cell.number))
                     break
-        for n in range(len(self.entities)):
-            entity = <Entity>self.entities[n]
+        for n in range(len(self.rows)):
+            entity = <Entity>self.rows[n]
             if self.fetch(entity, n, event, now):
                 self.describe(entity, event)
-        cdef double days = floor(own_time / 86400)
-        add_number(event, self.hour, (own_time - days * 86400) / 3600)
-        return add_number(event, self.weekday, days + 3 - 7 * floor((days + 3) / 7))
+        return 0
 
     cdef int describe(self, Entity entity, Event event) except -1:
         cdef PyObject** slot = entity.slots.data()
@@ -264,16 +243,16 @@ cdef class History:
             return self.block(entity, self.class_blocks[c])[h]
         cdef double left = self.block(entity, LABELS)[h]
         for c in range(len(self.classes)):
-            left -= self.hits(entity, c, h) if c != 1 else 0
+            if c != 1:
+                left -= self.hits(entity, c, h)
         return max(0, left)
 
-    cdef int count(self, Event event, Py_ssize_t own) except -1:
-        """Add the record that was enriched last."""
+    cpdef int observe(self, Event event, double now) except -1:
         cdef Entity entity
         cdef Py_ssize_t i, h
         cdef double* n
-        self.track_numbers(event, own)
-        for entity in self.entities:
+        self.track_numbers(event)
+        for entity in self.rows:
             if entity.key.empty():
                 continue
             entity.row.resize(HEAD + self.blocks * self.H)
@@ -282,9 +261,10 @@ cdef class History:
                 self.block(entity, COUNT)[h] += 1
             for i in range(<Py_ssize_t>self.values.size()):
                 n = self.block(entity, self.number_blocks[i])
-                if not isnan(self.values[i]):
-                    self.raise_peak(n, self.values[i])
-                for h in range(0 if isnan(self.values[i]) else self.H):
+                if isnan(self.values[i]):
+                    continue
+                self.raise_peak(n, self.values[i])
+                for h in range(self.H):
                     n[PRESENT * self.H + h] += 1
                     n[SUM * self.H + h] += self.values[i]
                     n[SIZE * self.H + h] += fabs(self.values[i])
@@ -298,18 +278,20 @@ cdef class History:
         if size > 0:
             n[place] = max(n[place], min(1e30, 1 + (value * n[H - 1] - n[SUM * H + H - 1]) / size))
 
-    cdef int track_numbers(self, Event event, Py_ssize_t own) except -1:
+    cdef int track_numbers(self, Event event) except -1:
         cdef Py_ssize_t i, known = 0, found = 0
         cdef const Cell* cell
         for i in range(<Py_ssize_t>self.values.size()):
             known += not isnan(self.values[i])
-        for i in range(own):
+        for i in range(event.own):
             found += has_number(&event.cells[i])
-        for i in range(own if found > known and len(self.numbers) < TRACKED_NUMBERS else 0):
+        if found <= known or len(self.numbers) == TRACKED_NUMBERS:
+            return 0
+        for i in range(event.own):
             cell = &event.cells[i]
             name = (<Field>cell.field).name
             if has_number(cell) and name not in self.numbers and len(self.numbers) < TRACKED_NUMBERS:
-                if name not in self.passed_over and self.is_number(name):
+                if name not in self.passed_over and self.context.is_number(name):
                     self.numbers.append(name)
                     self.number_blocks.push_back(self.blocks)
                     self.values.push_back(max(-1e30, min(1e30, cell.number)))
@@ -334,66 +316,92 @@ cdef class History:
             self.lay_out()
         return min(c, TRACKED_CLASSES)
 
-    cdef int label(
-        self, Event event, str label, double scored_at, double now, str old, double old_time
-    ) except -1:
-        """A label has become usable. `old` is the one that it corrects, or None."""
-        cdef Py_ssize_t n, h, c = self.class_of(label), was = -1 if old is None else self.class_of(old)
+    cpdef int label(self, Event event, LabelNews news) except -1:
+        cdef Py_ssize_t n, c = -1 if news.label is None else self.class_of(news.label)
+        cdef Py_ssize_t was = -1 if news.old is None else self.class_of(news.old)
         cdef Entity entity
-        cdef double* row
-        cdef double* sums
-        cdef double left
-        self.class_counts[c] += 1
+        if c >= 0:
+            self.class_counts[c] += 1
         if was >= 0:
             self.class_counts[was] = max(0, self.class_counts[was] - 1)
-        self.all_labels += was < 0
-        for n in range(len(self.entities)):
-            entity = <Entity>self.entities[n]
-            if not self.fetch(entity, n, event, now):
+        self.all_labels = max(0, self.all_labels + (c >= 0) - (was >= 0))
+        for n in range(len(self.rows)):
+            entity = <Entity>self.rows[n]
+            if not self.fetch(entity, n, event, news.now):
                 continue
-            row, sums = entity.row.data(), self.block(entity, LABELS)
-            for h in range(self.H):
-                left = decay(row[AT] - old_time, self.spans[h]) if was >= 0 else 0
-                sums[h] = max(0, sums[h] - left) + 1
-                if was >= 0 and was != 1:
-                    self.block(entity, self.class_blocks[was])[h] = max(0, self.hits(entity, was, h) - left)
-                if c != 1:
-                    self.block(entity, self.class_blocks[c])[h] += 1
-            row[LIFE_LABELS] += was < 0 or not row[LIFE_LABELS]
-            row[LIFE_HITS] = max(0, row[LIFE_HITS] - (was == 0)) + (c == 0)
-            if was < 0:
-                row[AWAITED] = max(0, row[AWAITED] - decay(row[AT] - scored_at, self.spans[self.memory(1)]))
-            if not row[RUN] or row[RUN_CLASS] != c:
-                row[RUN], row[RUN_CLASS], row[RUN_BEGAN] = 0, c, row[AT]
-            row[RUN] += 1
+            if was >= 0:
+                self.take_label(entity, was, news.old_time)
+            else:
+                entity.row[AWAITED] -= decay(entity.row[AT] - news.scored_at, self.spans[self.memory(1)])
+                entity.row[AWAITED] = max(0, entity.row[AWAITED])
+            if c >= 0:
+                self.add_label(entity, c)
             self.save(entity)
         return 0
 
-    cdef int expire(self, double now) except -1:
-        while self.store.due(now) < INFINITY:
-            self.store.pop()
-        self.store.horizon = max(self.store.horizon, now)
-        return 0
+    cdef void take_label(self, Entity entity, Py_ssize_t c, double time) noexcept:
+        cdef double* row = entity.row.data()
+        cdef double* sums = self.block(entity, LABELS)
+        cdef double left
+        cdef Py_ssize_t h
+        for h in range(self.H):
+            left = decay(row[AT] - time, self.spans[h])
+            sums[h] = max(0, sums[h] - left)
+            if c != 1:
+                self.block(entity, self.class_blocks[c])[h] = max(0, self.hits(entity, c, h) - left)
+        row[LIFE_LABELS], row[LIFE_HITS] = max(0, row[LIFE_LABELS] - 1), max(0, row[LIFE_HITS] - (c == 0))
 
-    cdef int restart(self, double now) except -1:
-        """The times so far were those of arrival. Take all that has happened to be of this time."""
-        self.store.rewrite(lambda key, time, value: self.moved(time, value, now))
-        return 0
+    cdef void add_label(self, Entity entity, Py_ssize_t c) noexcept:
+        cdef double* row = entity.row.data()
+        cdef Py_ssize_t h
+        for h in range(self.H):
+            self.block(entity, LABELS)[h] += 1
+            if c != 1:
+                self.block(entity, self.class_blocks[c])[h] += 1
+        row[LIFE_LABELS], row[LIFE_HITS] = row[LIFE_LABELS] + 1, row[LIFE_HITS] + (c == 0)
+        if not row[RUN] or row[RUN_CLASS] != c:
+            row[RUN], row[RUN_CLASS], row[RUN_BEGAN] = 0, c, row[AT]
+        row[RUN] += 1
 
-    cdef tuple moved(self, double time, bytes value, double now):
-        row = memoryview(bytearray(value)).cast("d")
-        time += now - row[AT]
-        row[AT], row[LAST], row[RUN_BEGAN] = now, row[LAST] if isnan(row[LAST]) else now, now
-        return time, row.tobytes()
+    def restart(self, double now, double was):
+        """Take all that has happened to be of this time."""
+        def moved(key, time, value):
+            row = memoryview(bytearray(value)).cast("d")
+            time += now - row[AT]
+            row[AT], row[LAST], row[RUN_BEGAN] = now, row[LAST] if isnan(row[LAST]) else now, now
+            return time, row.tobytes()
 
-    def key(self, Py_ssize_t number, values):
-        return bytes([number]) + "\0".join(values).encode()
+        self.store.rewrite(moved)
+
+    def sentence(self, name, value):
+        if meaning := self.meanings.get(name):
+            tracked = self.classes[0] if self.classes else None
+            return explanations.history_sentence(value, tracked, self.spans.back(), *meaning)
+
+    def erase(self, erasure):
+        Operator.erase(self, erasure)
+        for name, fields in zip(self.context.settings.entity, self.entities):
+            if erasure.name not in fields:
+                erasure.remains.append(f"Each {name} that its records named keeps its history.")
+
+    def texts(self):
+        return {*self.classes, *self.numbers}
+
+    def forget(self, erasure):
+        if len(self.classes) > 2:
+            erasure.remains += [
+                f"History's features that are named after the class {shown(label)} keep that name."
+                for label in self.classes[1:]
+                if label in erasure.suspects and label not in erasure.held
+            ]
+        for names in (self.classes, self.numbers):
+            names[:] = [stand_in() if name in erasure.gone else name for name in names]
 
     def recall(self, Py_ssize_t number, values, double now):
         """One entity's statistics by memory, or None if it has none."""
         cdef Entity entity = Entity()
         cdef Py_ssize_t h, c
-        entity.key = self.key(number, values)
+        entity.key = bytes([number]) + "\0".join(values).encode()
         self.load(entity, now)
         row, H = list(entity.row), self.H
         sums = [row[start:start + H] for start in range(HEAD, len(row), H)]
@@ -418,20 +426,24 @@ cdef class History:
             } if row[RUN] else None,
         }
 
-    @property
-    def tracked(self):
-        """The class that `share` and `run` are of."""
-        return self.classes[0] if self.classes else None
 
+@cython.final
+cdef class Calendar(Operator):
+    """The hour and the day of the week, of the record's own time."""
 
-cdef inline double decay(double seconds, double half_life) noexcept nogil:
-    return exp2(-max(0, seconds) / half_life) if seconds < 60 * half_life else 0
+    cdef str prefix
+    cdef PyObject* hour
+    cdef PyObject* weekday
 
+    def __init__(self, context):
+        Operator.__init__(self, context)
+        self.prefix = f"{context.settings.time or 'time'}."
+        self.hour, self.weekday = self.field(f"{self.prefix}hour"), self.field(f"{self.prefix}weekday")
 
-cdef inline int add_number(Event event, PyObject* field, double number) except -1:
-    """Single precision is plenty for a feature, and halves what a waiting record takes."""
-    cdef Cell* cell
-    if field != NULL and not isnan(number):
-        cell = new_cell(event.cells)
-        cell.field, cell.number, cell.kind = field, <float>max(-1e30, min(1e30, number)), REAL
-    return 0
+    cpdef int enrich(self, Event event, double now, double own_time) except -1:
+        cdef double days = floor(own_time / 86400)
+        add_number(event, self.hour, (own_time - days * 86400) / 3600)
+        return add_number(event, self.weekday, days + 3 - 7 * floor((days + 3) / 7))
+
+    def sentence(self, name, value):
+        return explanations.calendar_sentence(name.removeprefix(self.prefix), value) if name in self.fields else None

@@ -1,4 +1,19 @@
-# Takes the lanes' records in the order of their times. timeline.py keeps the lanes filled.
+"""Takes the lanes' records in the order of their times. timeline.py keeps the lanes filled."""
+
+cimport cython
+from libc.math cimport INFINITY, NAN, isnan
+from libc.stdint cimport int64_t
+
+from streamnb.engine._clock cimport RECORDS, SKIPPED, trusts
+from streamnb.engine._predictions cimport Predictions
+from streamnb.engine._rule cimport Rule, purpose_named
+from streamnb.engine._stages cimport LABELLING, SCORING, Arrival, Purpose
+from streamnb.records._events cimport Event, Events
+
+from collections import deque
+
+from ..errors import EventError, RunError
+from ..records.times import AmbiguousTime
 
 cdef enum:
     LOOKAHEAD = 2  # records: the store fetches from memory in two steps, one for each
@@ -9,10 +24,9 @@ cdef class Lane:
     """A file, or a partition: the batches that have been read from it and not yet used up."""
 
     cdef readonly str name
-    cdef Manner manner
+    cdef Purpose purpose
     cdef public bint awaited  # while it is empty, no other lane may go on
-    cdef public bint watched  # the merge stops when it runs empty, so that it can be filled
-    cdef readonly bint timed  # its latest record, if any, had a time
+    cdef bint timed  # its latest record, if any, had a time
     cdef readonly Py_ssize_t size, bytes
     cdef object batches  # of (events, places, stamps or None, original, bytes)
     # Of the first batch.
@@ -25,8 +39,8 @@ cdef class Lane:
     cdef Event head
     cdef bint ready, checked
 
-    def __init__(self, str name, str manner):
-        self.name, self.manner = name, LABELLING if manner == "labels" else MANNERS[manner]
+    def __init__(self, str name, str purpose):
+        self.name, self.purpose = name, purpose_named(purpose)
         self.batches, self.head, self.timed = deque(), Event(), True
 
     def add(self, Events events not None, places, stamps, original):
@@ -54,16 +68,14 @@ cdef class Lane:
         return 0
 
     @property
+    def starved(self):
+        """The merge waits for more of it."""
+        return self.awaited and not self.size
+
+    @property
     def place(self):
         """Of the next record."""
         return self.places[self.row]
-
-    def unused(self):
-        """(place, record, stamp, key, value) for each record that is left."""
-        for number, (events, places, stamps, original, _) in enumerate(self.batches):
-            for row in range(0 if number else self.row, len(events)):
-                stamp = NAN if stamps is None else float(stamps[row])
-                yield int(places[row]), events[row], stamp, *original(row)
 
 
 @cython.final
@@ -82,53 +94,49 @@ cdef class Merge:
         for lane in self.lanes:
             (<Lane>lane).ready = False
 
-    cdef int refuse(self, Lane lane, error, Predictions out) except -1:
+    cdef int refuse(self, Lane lane, error) except -1:
         original = lane.batches[0][3](lane.row)
-        self.rule.refuse(lane.name, lane.places[lane.row], error, original, out)
+        self.rule.stages.refuse(lane.name, lane.places[lane.row], error, original)
         return self.consume(lane)
 
     cdef inline int consume(self, Lane lane) except -1:
         self.rule.counts.of[RECORDS] += 1
         return lane.step()
 
-    cdef int prepare(self, Lane lane, Predictions out) except -1:
+    cdef int prepare(self, Lane lane) except -1:
         """Split the lane's next record, after passing any that cannot be."""
         while lane.size and not lane.ready:
-            if lane.events.spans[lane.row].size < 0 and lane.row not in lane.events.unreadable:
-                self.rule.counts.of[SKIPPED] += 1
-                self.consume(lane)
-                continue
             try:
-                self.rule.split(
-                    lane.events, lane.row, lane.head, lane.manner,
-                    lane.stamps[lane.row] if lane.stamped else NAN,
-                )
+                if not self.rule.split(
+                    lane.events, lane.row, lane.head, lane.purpose, lane.stamps[lane.row] if lane.stamped else NAN
+                ):
+                    self.rule.counts.of[SKIPPED] += 1
+                    self.consume(lane)
+                    continue
                 lane.ready, lane.timed = True, not isnan(lane.head.t)
                 self.rule.expect(lane.events, lane.row + LOOKAHEAD)
             except EventError as error:
                 if not self.rule.clock.timed and isinstance(error, AmbiguousTime):
                     raise RunError(f"{lane.name}:{lane.place}: {error}") from None
-                self.refuse(lane, error, out)
+                self.refuse(lane, error)
         return 0
 
     cdef inline double turn_of(self, Lane lane) noexcept:
         """A record without a time to go by is taken at once."""
-        if lane.manner == SCORING:
+        if lane.purpose == SCORING:
             return -1e300
-        if self.rule.clock.trusts(lane.head.t):
+        if trusts(self.rule.clock, lane.head.t):
             return lane.head.t
-        return -INFINITY if lane.manner == LABELLING and self.label_next else -1e300
+        return -INFINITY if lane.purpose == LABELLING and self.label_next else -1e300
 
-    cdef Lane choose(self, Predictions out):
+    cdef Lane choose(self):
         """The lane whose turn it is, or None if that is not known yet."""
         cdef Lane lane, best = None
         cdef double turn, earliest = INFINITY
         for lane in self.lanes:
             if not lane.ready:
                 if lane.size:
-                    self.prepare(lane, out)
-                    if not lane.size and lane.watched:
-                        return None
+                    self.prepare(lane)
                 if not lane.size:
                     if lane.awaited:
                         return None
@@ -138,44 +146,44 @@ cdef class Merge:
                 best, earliest = lane, turn
         return best
 
-    cdef bint weed(self, Lane chosen, Predictions out) except -1:
+    cdef bint weed(self, Lane chosen) except -1:
         """Refuse a bad record that is waiting for its turn. Its time may be the very fault, and
         would keep the records behind it waiting too. True if there was one."""
         cdef Lane lane
         for lane in self.lanes:
-            if lane.ready and not lane.checked and lane is not chosen and lane.manner != SCORING:
+            if lane.ready and not lane.checked and lane is not chosen and lane.purpose != SCORING:
                 lane.checked = True
                 try:
                     if lane.timed:
-                        self.rule.check(lane.head, lane.manner)
+                        self.rule.check(lane.head, lane.purpose)
                 except EventError as error:
-                    self.refuse(lane, error, out)
+                    self.refuse(lane, error)
                     return True
         return False
 
     def run(self, Py_ssize_t budget, Predictions out):
         """Take about so many records and timers. Gives whether any were taken."""
-        cdef Passage passage = Passage()
+        cdef Arrival arrival = Arrival()
         cdef Lane lane
         cdef Py_ssize_t allowed = budget
         cdef int64_t before = self.rule.counts.of[RECORDS]
-        passage.out, passage.reasons = out, self.rule.reasons
+        self.rule.stages.out, arrival.reasons = out, self.rule.settings.explain
         while budget > 0:
-            lane = self.choose(out)
+            lane = self.choose()
             if lane is None:
                 break
-            if len(self.lanes) > 1 and self.weed(lane, out):
+            if len(self.lanes) > 1 and self.weed(lane):
                 break
-            passage.manner, passage.lane, passage.place = lane.manner, lane.name, lane.places[lane.row]
+            arrival.purpose, arrival.lane, arrival.place = lane.purpose, lane.name, lane.places[lane.row]
             try:
-                if not self.rule.take(lane.head, passage, &budget):
+                if not self.rule.take(lane.head, arrival, &budget):
                     break
             except EventError as error:
-                self.refuse(lane, error, out)
+                self.refuse(lane, error)
             else:
                 self.consume(lane)
             budget -= 1
-            self.label_next = lane.manner != LABELLING
-            if not lane.size and lane.watched:
+            self.label_next = lane.purpose != LABELLING
+            if not lane.size and lane.awaited:
                 break
         return budget < allowed or self.rule.counts.of[RECORDS] > before

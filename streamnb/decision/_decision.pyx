@@ -1,4 +1,47 @@
-# Chooses the class to predict, from the probabilities.
+"""Chooses the class to predict, from the probabilities."""
+
+cimport cython
+from libc.math cimport NAN, isnan, nextafter
+from libcpp.vector cimport vector
+
+from streamnb.model.slots._verdict cimport SCORE_BINS, bin_floor, score_bin
+
+
+@cython.final
+cdef class Decision:
+    def __init__(self, settings, stored):
+        self.positive, stored = settings.positive, stored or {}
+        self.wanted = settings.positive, settings.threshold, settings.flag_rate
+        if settings.flag_rate and self.positive:
+            self.cut = FlagRate(settings.flag_rate, self.positive, stored.get("flag_rate"))
+        else:
+            self.cut = Threshold(settings.threshold)
+
+    def fits(self, settings):
+        return self.wanted == (settings.positive, settings.threshold, settings.flag_rate)
+
+    @property
+    def threshold(self):
+        return self.cut.value
+
+    def export(self):
+        return {"flag_rate": self.cut.export()}
+
+    cdef int decide(self, Verdict verdict) except -1:
+        cdef Py_ssize_t positive = verdict.positive, size = len(verdict.labels)
+        verdict.threshold, verdict.decision, verdict.stake = self.cut.value, None, NAN
+        if isnan(self.cut.value):
+            verdict.choice = most_probable(verdict.probabilities, size, -1)
+        elif positive >= 0 and verdict.score >= self.cut.value:
+            verdict.choice = positive
+        else:
+            verdict.choice = most_probable(verdict.probabilities, size, positive)
+        return 0
+
+    cdef int observe(self, Verdict verdict) except -1:
+        if verdict.positive >= 0:
+            self.cut.see(verdict.score)
+        return 0
 
 
 cdef inline Py_ssize_t most_probable(const double* p, Py_ssize_t size, Py_ssize_t but) noexcept:
@@ -11,15 +54,11 @@ cdef inline Py_ssize_t most_probable(const double* p, Py_ssize_t size, Py_ssize_
 
 
 cdef class Threshold:
-    """The positive class is predicted from this probability on. NaN is none."""
-
-    cdef readonly double value
-
     def __init__(self, value):
         self.value = NAN if value is None else value
 
     cdef void see(self, double score) noexcept:
-        """A record has been scored, and `value` applied to it."""
+        pass
 
     def export(self):
         return None

@@ -1,0 +1,9 @@
+from typing import Any
+
+from ..config.settings import Settings
+
+class Decision:
+    threshold: float
+    def __init__(self, settings: Settings, stored: Any) -> None: ...
+    def fits(self, settings: Settings) -> bool: ...
+    def export(self) -> dict[str, Any]: ...

@@ -1,0 +1,55 @@
+# Carries a record forward from stage to stage, and its label back.
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from streamnb.decision._decision cimport Decision
+from streamnb.engine._clock cimport Clock, Counts
+from streamnb.engine._predictions cimport Predictions
+from streamnb.features._operator cimport Features, LabelNews
+from streamnb.labels._join cimport LabelListener
+from streamnb.labels._schedule cimport Schedule
+from streamnb.labels._waiting cimport WaitingRecord
+from streamnb.model.slots._slots cimport Models
+from streamnb.model.slots._verdict cimport Outcome
+from streamnb.records._events cimport Event
+
+cdef enum Purpose:  # of a record
+    LEARNING   # the whole rule
+    LABELLING  # it comes from --labels
+    AWAITING   # /predict on a learner: its label is ignored, and with an id it waits for one
+    SCORING    # a scorer's stream
+    ASKING     # nothing changes
+
+
+@cython.final
+cdef class Arrival:  # how a record has come
+    cdef Purpose purpose
+    cdef bint live  # from a request or a call, and not through the merge
+    cdef Py_ssize_t reasons
+    cdef str lane
+    cdef int64_t place
+    cdef double now
+
+
+@cython.final
+cdef class Stages(LabelListener):
+    cdef Clock clock
+    cdef Counts counts
+    cdef Features features
+    cdef Schedule schedule
+    cdef Models models
+    cdef Decision decision
+    cdef list observers
+    cdef object copier  # gives what --pass copies, or None
+    cdef double wait
+    cdef LabelNews news
+    cdef Outcome outcome
+    cdef public Predictions out  # where predictions and dead letters go
+
+    # Predict. With `learning`, check that the record could be learned with the label, which may be
+    # None, and with `teaching` learn it. An error changes nothing.
+    cdef int score(self, Event event, Arrival arrival, bint learning, str label, bint teaching) except -1
+    # Count the record that was scored last as one of the stream. A `repeat` will get no label.
+    cdef int publish(self, Event event, bint repeat) except -1
+    cdef Outcome outcome_of(self, WaitingRecord record, str label, double now)

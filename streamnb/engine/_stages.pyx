@@ -1,0 +1,141 @@
+"""The calls to the features, the models, the decision and the observers."""
+
+cimport cython
+from libc.math cimport isnan
+
+from streamnb.engine._clock cimport FLAGGED, REJECTED, SCORED, trusts
+from streamnb.labels._waiting cimport DEFAULTED
+from streamnb.model.slots._slots cimport Request
+from streamnb.model.slots._verdict cimport Verdict
+from streamnb.monitor._observers cimport Observer
+from streamnb.records._cells cimport BLANK, value_of
+from streamnb.state._names cimport ByteWriter
+
+from itertools import islice
+
+from ..errors import EventError
+from .protocols import DeadLetter
+
+
+@cython.final
+cdef class Arrival:
+    pass
+
+
+@cython.final
+cdef class Stages(LabelListener):
+    def __init__(self, settings, clock, counts, features, schedule, models, decision, observers, copier):
+        self.clock, self.counts, self.features, self.schedule = clock, counts, features, schedule
+        self.models, self.decision, self.observers, self.copier = models, decision, list(observers), copier
+        self.wait, self.news, self.outcome, self.out = settings.label_wait, LabelNews(), Outcome(), Predictions()
+
+    cdef int score(self, Event event, Arrival arrival, bint learning, str label, bint teaching) except -1:
+        cdef Predictions out = self.out
+        cdef Request request = Request(
+            learning, teaching, arrival.reasons > 0, weight_of(event), time_of(self.clock, event, arrival.now),
+            self.schedule.doubtful, self.schedule.completeness,
+        )
+        self.features.enrich(event, arrival.now, request.t)
+        self.models.score(event, label, &request)
+        cdef Verdict verdict = self.models.verdict
+        verdict.lane, verdict.place, verdict.time = arrival.lane, arrival.place, arrival.now
+        self.decision.decide(verdict)
+        if arrival.reasons:
+            why, values = self.models.champion.explanation, dict(event.row().items())
+            why["features"] = dict(islice(why["features"].items(), arrival.reasons))
+            if self.features.listed:
+                why["reasons"] = self.features.sentences({n: values[n] for n in why["features"] if n in values})
+            out.explanations[len(out)] = why
+        if self.copier is not None:
+            named = [None if cell.kind == BLANK else value_of(&cell) for cell in event.named]
+            out.extras[len(out)] = self.copier(named, event.row())
+        out.has_score = self.models.positive is not None
+        return out.add(event, verdict)
+
+    cdef int publish(self, Event event, bint repeat) except -1:
+        cdef Verdict verdict = self.models.verdict
+        verdict.repeat = repeat
+        self.counts.of[SCORED] += 1
+        self.counts.of[FLAGGED] += verdict.choice == verdict.positive >= 0
+        self.decision.observe(verdict)
+        for observer in self.observers:
+            (<Observer>observer).scored(event, event.own, verdict)
+        return 0
+
+    cdef int check_label(self, str label) except -1:
+        return self.models.check(None, label)
+
+    cdef int put_verdicts(self, ByteWriter* out) except -1:
+        return self.models.put_verdicts(out)
+
+    cdef int teach(self, WaitingRecord record, str label, bint everyone) except -1:
+        cdef Event event = record.event
+        if record.body.at != NULL:
+            self.models.get_verdicts(record.verdicts, event.kept)
+        if (label == record.taught or not record.pupils) and (record.pupils == self.models.serials or not everyone):
+            return 0
+        self.features.expect(event)
+        try:
+            self.models.teach(
+                event, label, record.taught, record.pupils, everyone,
+                weight_of(event), time_of(self.clock, event, record.scored_at),
+            )
+        except EventError as error:
+            raise EventError(f"with the features from {source_of(record.lane, record.place)}: {error}") from None
+        self.features.approach()
+        record.taught, record.pupils = label, 0 if label is None else self.models.serials if everyone else record.pupils
+        return 0
+
+    cdef int known(self, WaitingRecord record, str label, str old, double old_time, double now) except -1:
+        cdef LabelNews news = self.news
+        news.label, news.old, news.old_time, news.now, news.scored_at = label, old, old_time, now, record.scored_at
+        return self.features.label(record.event, news)
+
+    cdef int settled(self, WaitingRecord record, str old, double now) except -1:
+        """It follows `teach`, which has brought back the verdicts."""
+        if old is not None:
+            self.outcome_of(record, old, now)
+            for observer in self.observers:
+                (<Observer>observer).retracted(self.outcome)
+        if record.label is not None:
+            self.outcome_of(record, record.label, now)
+            for observer in self.observers:
+                (<Observer>observer).labelled(self.outcome)
+        return 0
+
+    cdef Outcome outcome_of(self, WaitingRecord record, str label, double now):
+        cdef Outcome outcome = self.outcome
+        cdef Verdict verdict = self.models.verdict
+        cdef Py_ssize_t c
+        outcome.label, outcome.event, outcome.w = label, record.event, weight_of(record.event)
+        outcome.prediction = verdict.labels[verdict.choice] if verdict.choice >= 0 else None
+        outcome.lane, outcome.place, outcome.defaulted = record.lane, record.place, record.flags & DEFAULTED
+        outcome.scored_at, outcome.known_at, outcome.time = record.scored_at, record.known_at, now
+        outcome.due = record.scored_at + self.wait if isnan(record.event.due) else record.event.due
+        outcome.decision, outcome.stake, outcome.given, outcome.score = record.decision, record.stake, 0, 0
+        for c in range(len(verdict.labels)):
+            if <str>verdict.labels[c] == label:
+                outcome.given = verdict.probabilities[c]
+            if self.models.positive is not None and <str>verdict.labels[c] == self.models.positive:
+                outcome.score = verdict.probabilities[c]
+        return outcome
+
+    cdef int refuse(self, str lane, int64_t place, error, original) except -1:
+        self.counts.of[REJECTED] += 1
+        self.out.letters.append(DeadLetter(source_of(lane, place), str(error), *original))
+        for observer in self.observers:
+            (<Observer>observer).rejected(lane, place, self.clock.now, error)
+        return 0
+
+
+cdef inline double weight_of(Event event) noexcept:
+    return 1 if isnan(event.w) else event.w
+
+
+cdef inline double time_of(Clock clock, Event event, double now) noexcept:
+    """A record that is out of order is still as old as it says, for forgetting."""
+    return event.t if trusts(clock, event.t) else now
+
+
+cdef str source_of(str lane, int64_t place):
+    return lane if place < 0 else f"{lane}:{place}"

@@ -1,0 +1,69 @@
+# The features stage. tests/features/test_contract.py is what every operator must pass.
+#
+# For a record, the stage calls `enrich`, and then `observe` if the record counts. Its label may
+# follow at any later time, with the record's named cells and perhaps no others.
+
+cimport cython
+from cpython.object cimport PyObject
+from libc.math cimport exp2, isnan
+from libcpp.string cimport string
+from libcpp.vector cimport vector
+
+from streamnb.records._cells cimport REAL, Cell
+from streamnb.records._events cimport Event, new_cell
+from streamnb.state._store cimport Store
+
+
+@cython.final
+cdef class LabelNews:
+    cdef readonly str label  # None if the record has been withdrawn
+    cdef readonly str old    # the label that it corrects, or None
+    cdef readonly double now, scored_at, old_time
+
+
+cdef class Operator:
+    cdef readonly object context
+    cdef readonly Store store  # or None. A key is an entity's number in a byte, then its values
+    cdef readonly list entities
+    cdef vector[vector[Py_ssize_t]] places  # of each entity's fields, among an event's named cells
+    cdef dict fields
+    cdef string expected
+
+    # Add the features. It changes nothing that is stored, and may raise EventError.
+    cpdef int enrich(self, Event event, double now, double own_time) except -1
+    # Count the record that was enriched last.
+    cpdef int observe(self, Event event, double now) except -1
+    cpdef int label(self, Event event, LabelNews news) except -1
+    # Drop the rows whose time is up.
+    cpdef int expire(self, double now) except -1
+
+    # An entity's key in the store. False, and empty, if the record lacks the entity.
+    cdef bint spell(self, string& key, Py_ssize_t number, Event event) except -1
+    # A Field that lives as long as the operator, or NULL for a name that is None or left out.
+    cdef PyObject* field(self, name) except? NULL
+
+
+@cython.final
+cdef class Features:
+    cdef readonly dict operators
+    cdef list listed, stored  # all of them; those with a store
+    # Two hints, a record or so apart: the processor fetches what this one will look up.
+    cdef int expect(self, Event event) except -1
+    cdef void approach(self) noexcept
+    cdef int enrich(self, Event event, double now, double own_time) except -1
+    cdef int observe(self, Event event, double now) except -1
+    cdef int label(self, Event event, LabelNews news) except -1
+    cdef int expire(self, double now) except -1
+
+
+cdef inline double decay(double seconds, double half_life) noexcept nogil:
+    return exp2(-max(0, seconds) / half_life) if seconds < 60 * half_life else 0
+
+
+cdef inline int add_number(Event event, PyObject* field, double number) except -1:
+    """Single precision is plenty for a feature, and halves what a waiting record takes."""
+    cdef Cell* cell
+    if field != NULL and not isnan(number):
+        cell = new_cell(event.cells)
+        cell.field, cell.number, cell.kind = field, <float>max(-1e30, min(1e30, number)), REAL
+    return 0

@@ -1,0 +1,157 @@
+"""The base of a feature operator, and the stage that calls each in turn."""
+
+cimport cython
+from libc.math cimport INFINITY
+
+from streamnb.records._cells cimport field_named
+from streamnb.records._events cimport append_text
+
+
+@cython.final
+cdef class LabelNews:
+    """A label that has just become known."""
+
+
+cdef class Operator:
+    """Its store is committed, published to scorers, expired and erased by entity without its help."""
+
+    def __init__(self, context, entities=()):
+        """`entities` has the fields of each. With any, it gets a store."""
+        self.context, self.entities, self.fields = context, list(entities), {}
+        self.places = [list(map(context.place_of, fields)) for fields in self.entities]
+        self.store = context.open_store() if self.entities else None
+
+    cpdef int enrich(self, Event event, double now, double own_time) except -1:
+        return 0
+
+    cpdef int observe(self, Event event, double now) except -1:
+        return 0
+
+    cpdef int label(self, Event event, LabelNews news) except -1:
+        return 0
+
+    cpdef int expire(self, double now) except -1:
+        while self.store.due(now) < INFINITY:
+            self.store.pop()
+        self.store.horizon = max(self.store.horizon, now)
+        return 0
+
+    cdef bint spell(self, string& key, Py_ssize_t number, Event event) except -1:
+        cdef size_t i, before
+        key.assign(1, <char>number)
+        for i in range(self.places[number].size()):
+            if i:
+                key.push_back(0)
+            before = key.size()
+            append_text(key, &event.named[self.places[number][i]])
+            if key.size() == before:
+                key.clear()
+                return False
+        return True
+
+    cdef PyObject* field(self, name) except? NULL:
+        if name not in self.fields:  # none is dropped, as the record in hand may point to it
+            self.fields[name] = field_named(name) if name and self.context.wants(name) else None
+        field = self.fields[name]
+        return <PyObject*>NULL if field is None else <PyObject*>field
+
+    def key(self, Py_ssize_t number, Event event):
+        """Of the record's entity in the store, or None if the record lacks it."""
+        return <bytes>self.expected if self.spell(self.expected, number, event) else None
+
+    def add(self, Event event, str name, double number):
+        """Give the record a feature."""
+        add_number(event, self.field(name), number)
+
+    def sentence(self, name, value):
+        """What one of its features says in plain words, or None if it is not one of them."""
+
+    def export(self):
+        """Plain data, which comes back as `context.stored`."""
+
+    def restart(self, double now, double was):
+        """The times so far were those of arrival, and the clock stood at `was`."""
+        if self.store is not None:
+            self.store.rewrite(lambda key, time, value: (time + now - was, value))
+
+    def erase(self, erasure):
+        subject = erasure.name, erasure.value.encode()
+
+        def change(key, time, row):
+            fields = self.entities[key[0]]
+            return None if subject in zip(fields, key[1:].split(b"\0")) else (time, row)
+
+        if self.store is not None:
+            size = self.store.size
+            self.store.rewrite(change)
+            erasure.removed["entities"] += size - self.store.size
+
+    def texts(self):
+        """Those of the records' texts that `export` may hold."""
+        return set()
+
+    def forget(self, erasure):
+        """Drop the texts in `erasure.gone`."""
+
+
+@cython.final
+cdef class Features:
+    def __init__(self, dict operators):
+        self.operators, self.listed = operators, list(operators.values())
+        self.stored = [operator for operator in self.listed if operator.store is not None]
+
+    cdef int expect(self, Event event) except -1:
+        cdef Operator operator
+        cdef size_t number
+        for operator in self.stored:
+            for number in range(operator.places.size()):
+                operator.spell(operator.expected, number, event)
+                operator.store.expect(operator.expected.data(), operator.expected.size())
+        return 0
+
+    cdef void approach(self) noexcept:
+        for operator in self.stored:
+            (<Operator>operator).store.approach()
+
+    cdef int enrich(self, Event event, double now, double own_time) except -1:
+        for operator in self.listed:
+            (<Operator>operator).enrich(event, now, own_time)
+        return 0
+
+    cdef int observe(self, Event event, double now) except -1:
+        for operator in self.listed:
+            (<Operator>operator).observe(event, now)
+        return 0
+
+    cdef int label(self, Event event, LabelNews news) except -1:
+        for operator in self.listed:
+            (<Operator>operator).label(event, news)
+        return 0
+
+    cdef int expire(self, double now) except -1:
+        for operator in self.stored:
+            (<Operator>operator).expire(now)
+        return 0
+
+    def restart(self, now, was):
+        for operator in self.listed:
+            operator.restart(now, was)
+
+    def sentences(self, values):
+        """For those of these features that an operator made."""
+        found = ((name, operator.sentence(name, values[name])) for name in values for operator in self.listed)
+        return {name: sentence for name, sentence in found if sentence}
+
+    def export(self):
+        return {name: operator.export() for name, operator in self.operators.items()}
+
+    def erase(self, erasure):
+        for operator in self.listed:
+            operator.erase(erasure)
+
+    def texts(self):
+        return {text for operator in self.listed for text in operator.texts()}
+
+    def forget(self, erasure):
+        for operator in self.listed:
+            operator.forget(erasure)

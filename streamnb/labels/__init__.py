@@ -1,0 +1,1 @@
+"""The labels stage: waiting records, the join, and when each label is used."""

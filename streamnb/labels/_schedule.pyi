@@ -1,0 +1,5 @@
+from typing import Any
+
+class Schedule:
+    holding: bool
+    def __init__(self, stored: Any = None) -> None: ...

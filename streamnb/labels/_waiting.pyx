@@ -1,0 +1,176 @@
+"""Writes a waiting record as bytes, and reads it back."""
+
+cimport cython
+from libc.math cimport NAN, isnan
+from libc.string cimport memcpy
+
+from streamnb.records._cells cimport BLANK, NUMERAL, OBJECT, REAL, Field, value_of
+from streamnb.records._events cimport hold_value
+from streamnb.state._names cimport get_field, get_text, put_field, put_text
+
+import msgspec
+
+STAGES = ("features", "labels", "learned", "held", "known")
+
+cdef enum:
+    SHORT = 16  # added to a cell's kind, if its number is written in 4 bytes
+
+
+cdef inline int put_numbers(ByteWriter* out, const double* numbers, int size) except -1:
+    """A bit for each that is not NaN, and then those."""
+    cdef int i, present = 0
+    for i in range(size):
+        present |= (not isnan(numbers[i])) << i
+    out.put_count(present)
+    for i in range(size):
+        if present >> i & 1:
+            out.put_double(numbers[i])
+    return 0
+
+
+cdef inline void get_numbers(ByteReader* source, double* numbers, int size) noexcept:
+    cdef int i, present = source.count()
+    for i in range(size):
+        numbers[i] = source.number() if present >> i & 1 else NAN
+
+
+@cython.final
+cdef class WaitingRecord:
+    def __init__(self, NameTable names, Reading reading, Py_ssize_t keys):
+        self.names, self.reading, self.keys, self.own_event = names, reading, keys, Event()
+
+    cdef int begin(self, Event event, str lane, int64_t place, double now) except -1:
+        self.stage, self.flags = FEATURES, ORIGIN | WHOLE
+        if event is None:
+            event, self.stage, self.flags = self.own_event, LABEL, ORIGIN
+            event.named.assign(self.keys, Cell(NULL, NULL, 0, 0, BLANK))
+            event.w = event.t = event.due = NAN
+        self.event, self.lane, self.place, self.scored_at = event, lane, place, now
+        self.label = self.taught = self.awaited = self.decision = None
+        self.known_at = self.guess_at = self.stake = NAN
+        self.pupils, self.number, self.body.at, self.unpacked = 0, 0, <char*>NULL, True
+        return 0
+
+    cdef bint write(self, ByteWriter* out) except -1:
+        cdef Event event = self.event
+        cdef Py_ssize_t i, keys = 0
+        cdef double[4] numbers = [self.scored_at, self.known_at, self.guess_at, NAN]
+        out.clear()
+        out.put_count(self.stage)
+        out.put_count(self.flags)
+        put_text(out, self.label)
+        put_text(out, self.owner)
+        if not self.flags & ORIGIN:
+            return False
+        put_text(out, self.awaited if self.stage == LABEL else self.taught)
+        out.put_count(self.pupils)
+        put_numbers(out, numbers, 3)
+        if self.body.at != NULL:
+            out.put(self.body.at, (self.body.end if self.flags & WHOLE else self.features) - self.body.at)
+            return False
+        self.names.put(out, self.lane)
+        out.put_count(self.place + 1)
+        out.put_count(self.number)
+        put_text(out, self.decision)
+        numbers[:] = [event.w, event.t, event.due, self.stake]
+        put_numbers(out, numbers, 4)
+        for i in range(self.keys):
+            keys += event.named[i].kind != BLANK
+        out.put_count(keys)
+        for i in range(self.keys):
+            if event.named[i].kind != BLANK:
+                self.put_cell(out, &event.named[i])
+        if not self.flags & WHOLE:
+            return False
+        out.put_count(event.own)
+        out.put_count(event.cells.size())
+        for i in range(<Py_ssize_t>event.cells.size()):
+            self.put_cell(out, &event.cells[i])
+        return True
+
+    cdef int load(self, const char* value, size_t size) except -1:
+        cdef Event event = self.own_event
+        cdef ByteReader source
+        cdef Cell cell
+        cdef Py_ssize_t _, place
+        cdef double[4] numbers
+        self.stored.assign(value, size)
+        source.at, source.end = self.stored.data(), self.stored.data() + size
+        self.stage = source.count()
+        self.flags = source.count()
+        self.label = get_text(&source)
+        self.owner = get_text(&source)
+        self.event, self.unpacked = event, False
+        if not self.flags & ORIGIN:
+            return 0
+        self.taught = get_text(&source)
+        if self.stage == LABEL:
+            self.taught, self.awaited = None, self.taught
+        self.pupils = source.count()
+        get_numbers(&source, numbers, 3)
+        self.scored_at, self.known_at, self.guess_at, self.body = numbers[0], numbers[1], numbers[2], source
+        if event.kept:
+            event.kept.clear()
+        self.lane = (<Field>get_field(self.names, &source, event.kept)).name
+        self.place = source.count() - 1
+        self.number = source.count()
+        self.decision = get_text(&source)
+        get_numbers(&source, numbers, 4)
+        event.w, event.t, event.due, self.stake = numbers[0], numbers[1], numbers[2], numbers[3]
+        event.named.assign(len(self.reading.named), Cell(NULL, NULL, 0, 0, BLANK))
+        for _ in range(<Py_ssize_t>source.count()):
+            self.get_cell(&source, &cell)
+            place = self.reading.place_of(<Field>cell.field)
+            if place >= 0:
+                event.named[place] = cell
+        event.cells.clear()
+        event.own, self.features = 0, source.at
+        return 0
+
+    cdef int unpack(self) except -1:
+        cdef ByteReader source
+        cdef Event event = self.event
+        cdef size_t i
+        if self.unpacked:
+            return 0
+        source.at, source.end = self.features, self.body.end
+        event.own = source.count()
+        event.cells.resize(source.count())
+        for i in range(event.cells.size()):
+            self.get_cell(&source, &event.cells[i])
+        self.verdicts, self.unpacked = source, True
+        return 0
+
+    cdef inline int put_cell(self, ByteWriter* out, const Cell* cell) except -1:
+        cdef float short = <float>cell.number if cell.kind <= REAL else 0
+        put_field(self.names, out, <Field>cell.field)
+        if cell.kind <= REAL and short == cell.number:
+            out.put_count(cell.kind + SHORT)
+            out.put(&short, 4)
+            return 0
+        out.put_count(cell.kind)
+        if cell.kind <= NUMERAL:
+            out.put_double(cell.number)
+        if cell.kind == OBJECT:
+            body = msgspec.json.encode(value_of(cell), enc_hook=str)
+            out.put_bytes(body, len(body))
+        elif cell.kind >= NUMERAL:
+            out.put_bytes(cell.text, cell.size)
+        return 0
+
+    cdef inline int get_cell(self, ByteReader* source, Cell* cell) except -1:
+        cdef float short
+        cell.field = get_field(self.names, source, self.own_event.kept)
+        cell.kind = source.count()
+        if cell.kind >= SHORT:
+            memcpy(&short, source.skip(4), 4)
+            cell.kind, cell.number = cell.kind - SHORT, short
+            return 0
+        if cell.kind <= NUMERAL:
+            cell.number = source.number()
+        if cell.kind >= NUMERAL:
+            cell.size = source.count()
+            cell.text = source.skip(cell.size)
+        if cell.kind == OBJECT:
+            hold_value(cell, msgspec.json.decode(cell.text[:cell.size]), self.own_event.kept)
+        return 0

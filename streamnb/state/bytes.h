@@ -1,0 +1,52 @@
+// Writes and reads the values of a keyed store. A count takes seven bits to a byte, the lowest first.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <vector>
+
+class ByteWriter {
+    std::vector<char> room;
+    size_t used = 0;
+
+   public:
+    void clear() { used = 0; }
+    size_t size() const { return used; }
+    const char* data() const { return room.data(); }
+    // Room for so many bytes, of which `advance` keeps some.
+    char* reserve(size_t more) {
+        if (room.size() - used < more) room.resize(2 * (used + more) + 256);
+        return room.data() + used;
+    }
+    void advance(size_t more) { used += more; }
+    void put(const void* data, size_t size) {
+        if (size) std::memcpy(reserve(size), data, size);
+        used += size;
+    }
+    void put_count(uint64_t number) {
+        char* at = reserve(10);
+        for (; number >= 0x80; number >>= 7) *at++ = static_cast<char>(number | 0x80);
+        *at++ = static_cast<char>(number);
+        used = at - room.data();
+    }
+    void put_double(double number) { put(&number, sizeof number); }
+    void put_bytes(const char* data, size_t size) { put_count(size), put(data, size); }
+};
+
+struct ByteReader {
+    const char *at, *end;
+
+    const char* skip(size_t size) { return (at += size) - size; }
+    uint64_t count() {
+        uint64_t number = 0;
+        for (int shift = 0;; shift += 7) {
+            number |= static_cast<uint64_t>(*at & 0x7F) << shift;
+            if (!(*at++ & 0x80)) return number;
+        }
+    }
+    double number() {
+        double number;
+        std::memcpy(&number, skip(sizeof number), sizeof number);
+        return number;
+    }
+};
