@@ -3,9 +3,8 @@
 import re
 from typing import Any
 
-from streamnb.engine.errors import RunError
+from streamnb.engine.errors import RunError, shown
 from streamnb.engine.protocols import Opening
-from streamnb.errors import shown
 from streamnb.records.fields import selection
 
 _BASE64 = re.compile(r"(?:[A-Za-z\d+/]{4}){0,2}[A-Za-z\d+/]{2}(?:==|[A-Za-z\d+/][A-Za-z\d+/=])")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from streamnb.errors import shown
+from streamnb.engine.errors import shown
 from streamnb.records.decoding import DELETED
 from streamnb.records.values import since_1970
 

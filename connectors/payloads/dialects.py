@@ -12,8 +12,8 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
 
+from streamnb.engine.errors import shown
 from streamnb.engine.protocols import Opening
-from streamnb.errors import shown
 from streamnb.records.decoding import DELETED
 from streamnb.records.limits import MAX_DEPTH
 from streamnb.records.values import Respelled, plain, since_1970

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Callable
 from typing import Any
 
-from streamnb.errors import shown
+from streamnb.engine.errors import shown
 from streamnb.records.decoding import parse
 from streamnb.records.limits import MAX_DEPTH
 from streamnb.records.values import scaled

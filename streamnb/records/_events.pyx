@@ -388,10 +388,11 @@ cdef class Reading:
         cdef size_t i
         if cell.kind == INTEGER:
             return text_of(digits, write_integer(digits, <int64_t>cell.number))
-        for i in range(self.first_texts.size() if cell.kind == TEXT else 0):
-            if self.first_texts[i].size() == cell.size:
-                if not memcmp(self.first_texts[i].data(), cell.text, cell.size):
-                    return <str>self.first_labels[i]
+        if cell.kind == TEXT:
+            for i in range(self.first_texts.size()):
+                if self.first_texts[i].size() == cell.size:
+                    if not memcmp(self.first_texts[i].data(), cell.text, cell.size):
+                        return <str>self.first_labels[i]
         value = value_of(cell)
         if type(value) is not str:
             return fields.text_field((<Field>cell.field).name, value)
