@@ -14,6 +14,7 @@ import msgspec
 from ..api import Engine, Hooks
 from ..config.settings import Settings
 from ..errors import RunError, SettingError
+from ..model.classifier import Classifier
 from ..model.handle import Handle
 from ..monitor.backtest import measures
 from ..monitor.backtest._recorder import Recorder
@@ -44,13 +45,17 @@ class _Trial:
 
     def _around(self, runner: Runner) -> Progress:
         self.runner = runner
+        self.recorder.wait = runner.settings.label_wait
+        self.recorder.dated = not runner.settings.label_delay
         if positive := runner.settings.positive:
             self._labels.setdefault(positive, 0)
         return Progress(runner)
 
     def replay(self) -> Replay:
         self.engine.run()
-        return Replay.of(self.recorder, list(self._labels), self.runner.settings.positive)
+        settings = self.runner.settings
+        defaults = settings.default_label is not None
+        return Replay.of(self.recorder, list(self._labels), settings.positive, defaults)
 
 
 def _why_nothing(trial: _Trial) -> str:
@@ -69,11 +74,19 @@ def _why_nothing(trial: _Trial) -> str:
 def _left_out(counts: dict[str, int]) -> str:
     reasons = {
         "unscored": "came before any label could be used",
+        "unfinished": "were still within --label-wait at the last time in the data",
         "unlabelled": "got no label, or have no weight",
         "rejected": "were rejected",
     }
     parts = [f"{counts[name]:,} that {why}" for name, why in reasons.items() if counts[name]]
     return f"Left out: {'; '.join(parts)}." if parts else ""
+
+
+def _about_labels(labels: dict[str, Any]) -> str:
+    text = f"{labels['labelled_share']:.1%} of the records have a label"
+    if labels["defaulted_share"]:
+        text += f", and {labels['defaulted_share']:.1%} have it by default"
+    return f"{text}."
 
 
 def backtest(
@@ -95,8 +108,10 @@ def backtest(
             raise SettingError(f"{scope.needs_times} needs times: name their field with --time")
         if not len(replay.cases):
             raise RunError(f"nothing to measure: {_why_nothing(ours)}")
-        model = Handle(ours.engine.model)
-        found = findings(replay, model, scope.top, given.get("label_delay") == 0)
+        model = Handle(ours.engine.model) if isinstance(ours.engine.model, Classifier) else None
+        found = findings(
+            replay, model, ours.runner.settings, scope.top, given.get("label_delay") == 0
+        )
         found["against"] = []
         for (name, settings), trial in zip(rivals, trials[1:], strict=True):
             theirs = trial.replay()
@@ -113,13 +128,20 @@ def backtest(
         found["top"]["given"] = scope.top_given
     counts = {
         "unscored": recorder.unscored,
-        "unlabelled": max(0, recorder.seen - recorder.unscored - found["records"]),
+        "unfinished": replay.unfinished,
+        "unlabelled": max(0, len(replay.scores) - replay.unfinished - found["records"]),
         "rejected": ours.runner.counts["rejected"],
+    }
+    shares = {
+        "labelled_share": recorder.settled / recorder.seen,
+        "defaulted_share": recorder.defaulted / recorder.seen,
     }
     return {
         **found,
         **counts,
         "left_out": _left_out(counts),
+        **shares,
+        "about_labels": _about_labels(shares),
         "title": ", ".join(given["sources"]),
         "settings": described(given),
     }

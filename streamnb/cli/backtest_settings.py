@@ -106,7 +106,8 @@ def rival(given: Mapping[str, Any], path: str) -> dict[str, Any]:
     for source in (*given["sources"], *given.get("labels", ())):
         name = source.removeprefix("file://")
         if scheme(source) == "file" and (
-            name == "-" or (os.path.exists(name) and not os.path.isfile(name))
+            name == "-"
+            or (os.path.exists(name) and not (os.path.isfile(name) or os.path.isdir(name)))
         ):
             raise SettingError(f"--against reads {source} again, so save that to a file first")
     theirs = {

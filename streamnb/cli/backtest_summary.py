@@ -3,6 +3,7 @@
 from typing import Any
 
 from rich.console import Console
+from rich.table import Table
 
 from .logs import printable
 from .tables import percent, table_of
@@ -32,6 +33,23 @@ def _difference(other: dict[str, Any], name: str) -> list[str]:
     return [_MEASURES[name], *figures, interval, row["verdict"]]
 
 
+def _thresholds(thresholds: list[dict[str, Any]]) -> Table:
+    step = 1 + len(thresholds) // 7
+    rows = [
+        (
+            row["threshold"],
+            f"{row['flagged']:,}",
+            f"{row['share']:.2%}",
+            percent(row["precision"]),
+            percent(row["recall"]),
+            row["note"] or "",
+        )
+        for place, row in enumerate(thresholds)
+        if row["note"] or not place % step
+    ]
+    return table_of(["threshold", "flagged", "of all", "precision", "recall", ""], rows)
+
+
 def show(found: dict[str, Any]) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
 
@@ -39,6 +57,7 @@ def show(found: dict[str, Any]) -> None:
         console.print(printable(text), soft_wrap=True)
 
     say(_opening(found))
+    say(found["about_labels"])
     rows = [
         (title, f"{found[name]:.4f}", f"{found['baseline'][name]:.4f}")
         for name, title in _MEASURES.items()
@@ -50,18 +69,8 @@ def show(found: dict[str, Any]) -> None:
     console.print(table_of(["", "model", "guessing"], rows))
     if not found["positive"]:
         say("For the areas, curves and thresholds, name a class with --positive.")
-    if thresholds := [
-        (
-            row["threshold"],
-            f"{row['flagged']:,}",
-            f"{row['share']:.2%}",
-            percent(row["precision"]),
-            percent(row["recall"]),
-        )
-        for row in found["thresholds"][:: 1 + len(found["thresholds"]) // 7]
-    ]:
-        headings = ["threshold", "flagged", "of all", "precision", "recall"]
-        console.print(table_of(headings, thresholds))
+    if found["thresholds"]:
+        console.print(_thresholds(found["thresholds"]))
     if features := [
         (row["name"], f"{row['points']:+.2f}", f"{row['alone']:.3f}" if row["alone"] else "")
         for row in found["features"][:_FEATURES]

@@ -90,7 +90,7 @@ def _loss(detector: DriftDetector) -> str:
 
 
 def _stuck(check: StuckCheck, is_time: bool) -> str:
-    value = check.value
+    value: Value | str = check.value
     if isinstance(value, float):  # in quotes, as erasing finds it by them
         value = (stamp(value) if is_time else None) or f"{value:.15g}"
     text = shown(value.decode(errors="ignore") if isinstance(value, bytes) else value)

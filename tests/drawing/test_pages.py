@@ -51,6 +51,14 @@ def test_the_report_shows_the_figures_of_the_json_on_a_desk_and_on_a_phone(view)
     expect(flagged).to_have_text([f"{row['flagged']:,}" for row in found["thresholds"]])
     for panel, rows in (("curve", "thresholds"), ("calibration",) * 2, ("periods",) * 2):
         expect(page.locator(f"#{panel} circle")).to_have_count(len(found[rows]))
+    expect(page.locator("#thresholds tr", has_text="--top")).to_contain_text(
+        f"{found['top']['threshold']:.16g} --top"
+    )
+    page.get_by_label("To flag").fill("12")
+    nearest = min(found["volumes"], key=lambda row: abs(row["per_day"] - 12))
+    expect(page.locator("#answer")).to_contain_text(
+        f"--threshold {nearest['threshold']} flags {nearest['per_day']:.1f},"
+    )
     expect(page.locator("#features .bar").first).to_contain_text(found["features"][0]["name"])
     assert_tidy(page)
     page.set_viewport_size({"width": 360, "height": 700})

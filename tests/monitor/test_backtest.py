@@ -68,7 +68,7 @@ def test_the_measures_are_scikit_learns(records):
     assert found["top"]["recall"] == pytest.approx(highest.label.sum() / frame.label.sum())
     assert len(found["thresholds"]) > 5
     assert len(found["precision_recall"]) > 50
-    for row in found["thresholds"] + found["precision_recall"]:
+    for row in found["thresholds"] + found["precision_recall"] + found["volumes"]:
         flagged = frame[frame.score >= row["threshold"]]
         assert row.get("flagged", len(flagged)) == len(flagged)
         assert row["precision"] == pytest.approx(flagged.label.mean())
@@ -78,6 +78,34 @@ def test_the_measures_are_scikit_learns(records):
         {"records": len(lowest), "score": lowest.score.mean(), "share": lowest.label.mean()}
     )
     assert found["warnings"] == []
+
+
+def test_the_threshold_for_any_volume_counts_the_records_that_have_no_label(records):
+    half = [r | {"label": None if i % 2 else r["label"]} for i, r in enumerate(records)]
+    write_lines("in.jsonl", half)
+    found = backtest("in.jsonl", *FLAGS, *WINDOW, "--top=9/1d", "--threshold=0.42")
+    scores = scored(half).score
+    for wanted in (4, 9, 33, 80):
+        row = min(found["volumes"], key=lambda row: abs(row["per_day"] - wanted))
+        assert (scores >= row["threshold"]).sum() == pytest.approx(11 * wanted, rel=0.015)
+    noted = {row["note"]: row["threshold"] for row in found["thresholds"] if row["note"]}
+    assert noted == {"this run": 0.42, "--top": found["top"]["threshold"]}
+    assert (scores >= noted["--top"]).sum() == 99
+    assert found["labelled_share"] == 0.5
+
+
+def test_records_whose_wait_outlasts_the_data_are_left_out_whatever_their_class(records):
+    write_lines("in.jsonl", [r | {"label": r["label"] or None} for r in records])
+    flags = *FLAGS, "--default-label=0", "--score-from=2024-01-12"
+    found = backtest("in.jsonl", *flags, "--label-wait=3d")
+    window = [r for r in records if r["time"] >= START + 11 * DAY]
+    whole = [r["label"] for r in window if r["time"] + 3 * DAY <= records[-1]["time"]]
+    assert (found["records"], found["positives"]) == (len(whole), sum(whole))
+    assert (found["unfinished"], found["unlabelled"]) == (len(window) - len(whole), 0)
+    assert "300 that were still within --label-wait" in found["left_out"]
+    found = backtest("in.jsonl", *flags, "--label-wait=10d")
+    assert (found["records"], found["unfinished"]) == (len(window), 0)
+    assert "may be yet to get their own" in found["warnings"][-1]
 
 
 def test_weights_and_tied_scores(records):

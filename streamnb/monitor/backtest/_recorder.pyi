@@ -8,10 +8,18 @@ class Recorder(Observer):
     timed: bool
     first: float
     last: float
+    wait: float
+    dated: bool
+    start: float
+    end: float
+    horizon: float
+    settled: int
+    defaulted: int
     seen: int
     unscored: int
     def __init__(
         self, since: float, until: float, labels: dict[str, int], lanes: dict[str, int]
     ) -> None: ...
     def table(self) -> NDArray[Any]: ...
+    def scores(self) -> NDArray[Any]: ...
     def sample(self) -> list[tuple[int, dict[str, Any]]]: ...

@@ -22,12 +22,13 @@ cdef enum:
 cdef packed struct Case:
     int64_t place
     double time, score, given, weight
+    double due  # when its wait ends, whatever its label
     int32_t lane, label, prediction
     char prompt  # its label was used as soon as it was scored
     char corrects
 
 CASE = np.dtype([
-    ("place", "i8"), ("time", "f8"), ("score", "f8"), ("given", "f8"), ("weight", "f8"),
+    ("place", "i8"), ("time", "f8"), ("score", "f8"), ("given", "f8"), ("weight", "f8"), ("due", "f8"),
     ("lane", "i4"), ("label", "i4"), ("prediction", "i4"), ("prompt", "?"), ("corrects", "?"),
 ])
 
@@ -44,12 +45,18 @@ cdef class Recorder(Observer):
     """`labels` and `lanes` number their names. Recorders that share them can be compared."""
 
     cdef double since, until
+    cdef public double wait
+    cdef public bint dated  # a label's time is in the data, and not made by --label-delay
     cdef dict labels, lanes
     cdef vector[Case] cases
+    cdef vector[double] all_scores  # in the window, with a label or not
     cdef bint correcting
     cdef readonly bint timed
     cdef readonly double first, last  # the times of all records, in the window or not
-    cdef readonly int64_t seen, unscored  # in the window; and of those, before any class was known
+    cdef readonly double start, end   # of those that have a score
+    cdef readonly double horizon      # the last time in the data, be it a label's
+    # In the window: all records; those before any class was known; with a label; with the default.
+    cdef readonly int64_t seen, unscored, settled, defaulted
     cdef uint64_t met[STRATA]
     cdef Py_ssize_t room
     cdef list strata
@@ -57,15 +64,22 @@ cdef class Recorder(Observer):
     def __init__(self, double since, double until, dict labels, dict lanes):
         self.since, self.until, self.labels, self.lanes = since, until, labels, lanes
         self.first, self.last, self.room = INFINITY, -INFINITY, STRATUM_RECORDS
+        self.start, self.end, self.horizon = INFINITY, -INFINITY, -INFINITY
         self.strata = [[] for _ in range(STRATA)]
 
     cdef int scored(self, Event event, Py_ssize_t own, Verdict verdict) except -1:
         cdef double time = verdict.time if isnan(event.t) else event.t
         if not isnan(event.t):
             self.timed, self.first, self.last = True, min(self.first, time), max(self.last, time)
-        if self.since <= time < self.until:
-            self.seen += 1
-            self.unscored += verdict.choice < 0
+            self.horizon = max(self.horizon, time)
+        if not self.since <= time < self.until:
+            return 0
+        self.seen += 1
+        if verdict.choice < 0:
+            self.unscored += 1
+            return 0
+        self.start, self.end = min(self.start, time), max(self.end, time)
+        self.all_scores.push_back(verdict.score)
         return 0
 
     cdef int retracted(self, Outcome outcome) except -1:
@@ -76,8 +90,15 @@ cdef class Recorder(Observer):
         cdef Case case
         case.corrects, self.correcting = self.correcting, False
         case.time = o.scored_at if isnan(o.event.t) else o.event.t
-        if o.prediction is None or not o.w or not self.since <= case.time < self.until:
+        if self.dated and not o.defaulted:
+            self.horizon = max(self.horizon, o.known_at)
+        if not self.since <= case.time < self.until:
             return 0
+        self.settled += not case.corrects
+        self.defaulted += o.defaulted
+        if o.prediction is None or not o.w:
+            return 0
+        case.due = o.scored_at + self.wait if isnan(o.event.due) else o.event.due
         case.lane, case.place = number(self.lanes, o.lane), o.place
         case.label, case.prediction = number(self.labels, o.label), number(self.labels, o.prediction)
         case.score, case.given, case.weight, case.prompt = o.score, o.given, o.w, o.time <= o.scored_at
@@ -102,6 +123,9 @@ cdef class Recorder(Observer):
         cdef vector[Case] cases
         cases.swap(self.cases)
         return np.frombuffer((<char*>cases.data())[:cases.size() * sizeof(Case)], CASE)
+
+    def scores(self):
+        return np.frombuffer((<char*>self.all_scores.data())[:8 * self.all_scores.size()])
 
     def sample(self):
         """Pairs of a row of the table and its features."""

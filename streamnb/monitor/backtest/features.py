@@ -85,7 +85,7 @@ def _alone(values: list[Any], kind: Any, classes: Array, judged: list[int]) -> f
 
 
 def _stand_in(replay: Replay, declared: dict[Any, Any]) -> Handle:
-    """For a run that has only a model for each key."""
+    """For a run that has only a model for each key, or another library's."""
     model = NaiveBayes(features=declared)
     for label, x in replay.sample:
         with suppress(EventError):
@@ -93,9 +93,10 @@ def _stand_in(replay: Replay, declared: dict[Any, Any]) -> Handle:
     return Handle(model)
 
 
-def ranking(replay: Replay, model: Handle) -> list[dict[str, Any]]:
+def ranking(replay: Replay, model: Handle | None) -> list[dict[str, Any]]:
     """The features with most points first. `alone` is None if there are too few records."""
-    model = model if model.learned() else _stand_in(replay, model.declared())
+    if not (model and model.learned()):
+        model = _stand_in(replay, model.declared() if model else {})
     points, kinds = _points(replay, model), model.learned()
     classes = np.array([label for label, _ in replay.sample])
     classes = np.minimum(classes, 1) if replay.positive else classes

@@ -9,30 +9,56 @@ from ...model.handle import Handle
 from ...records.times import written
 from . import features, measures
 from .replay import Replay
+from .thresholds import ThresholdTable
 
 _SUSPECT_AREA = 0.99
 _FEW_POSITIVES = 30
 
 
 def findings(
-    replay: Replay, model: Handle, top: tuple[int, float] | None, prompt_by_choice: bool
+    replay: Replay,
+    model: Handle | None,
+    settings: Any,
+    top: tuple[int, float] | None,
+    prompt_by_choice: bool,
 ) -> dict[str, Any]:
-    """`prompt_by_choice` means that the user has said that labels come at once."""
+    """`model` is None if it is not one of ours. `prompt_by_choice` means that the user has said
+    that labels come at once."""
     cases, positive = replay.cases, replay.positive
     found = measures.overall(cases, positive is not None) | {
         "positive": positive,
         "first": written(cases["time"].min()) if replay.timed else None,
         "last": written(cases["time"].max()) if replay.timed else None,
-        "top": measures.top(cases, *top) if top else None,
         "classes": measures.classes(replay),
-        "thresholds": measures.thresholds(replay) if positive else [],
+        **_thresholds(replay, settings, top),
         "precision_recall": measures.precision_recall(cases) if positive else [],
         "calibration": measures.calibration(cases) if positive else [],
         **measures.periods(replay),
         "features": features.ranking(replay, model),
     }
     warnings = [] if prompt_by_choice else list(_about_time(replay))
+    if replay.all_unfinished:
+        warnings.append(
+            "No measured record's wait had ended by the last time in the data, so some that count "
+            "as --default-label may be yet to get their own. Give more data, or less --label-wait."
+        )
     return found | {"warnings": [*warnings, *_about_features(found), *_about_classes(found)]}
+
+
+def _thresholds(replay: Replay, settings: Any, top: tuple[int, float] | None) -> dict[str, Any]:
+    if not replay.positive:
+        return {"top": None, "thresholds": [], "volumes": []}
+    table, marked, highest = ThresholdTable(replay), {}, None
+    if settings.flag_rate:
+        marked["--flag-rate"] = table.for_share(settings.flag_rate)
+    elif settings.threshold is not None:
+        marked["this run"] = settings.threshold
+    elif len(replay.labels) <= 2:
+        marked["this run"] = 0.5
+    if top:
+        marked["--top"] = table.for_rate(*top)
+        highest = measures.top(replay.cases, *top) | {"threshold": marked["--top"]}
+    return {"top": highest, "thresholds": table.rows(marked), "volumes": table.volumes()}
 
 
 def _is_time(value: Any) -> bool:

@@ -9,7 +9,6 @@ from ..metrics import areas
 from .replay import DAY, Array, Replay, grouped
 
 _LEAST_PROBABILITY = 1e-6  # as in the running log loss
-_THRESHOLDS = (0.999999, 0.999, 0.99, 0.9, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01, 0.001)
 _CALIBRATION_EDGES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _PERIODS = {"hour": 3600.0, "day": DAY, "week": 7 * DAY, "30 days": 30 * DAY, "year": 365 * DAY}
 _MOST_PERIODS = 45
@@ -105,28 +104,6 @@ def calibration(cases: Array) -> Rows:
         }
         for _, rows in grouped(np.digitize(cases["score"], _CALIBRATION_EDGES))
     ]
-
-
-def thresholds(replay: Replay) -> Rows:
-    cases = replay.cases
-    positives = cases["weight"] * (cases["label"] == 0)
-    days = np.ptp(cases["time"]) / DAY if replay.timed else 0
-    rows: Rows = []
-    for threshold in _THRESHOLDS:
-        flagged = cases["score"] >= threshold
-        count, found = int(flagged.sum()), positives[flagged].sum()
-        if count > (rows[-1]["flagged"] if rows else 0):
-            rows.append(
-                {
-                    "threshold": threshold,
-                    "flagged": count,
-                    "share": count / len(cases),
-                    "per_day": float(count / days) if days else None,
-                    "precision": float(found / cases["weight"][flagged].sum()),
-                    "recall": float(found / positives.sum()) if positives.any() else None,
-                }
-            )
-    return rows
 
 
 def periods(replay: Replay) -> dict[str, Any]:

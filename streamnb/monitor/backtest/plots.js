@@ -45,7 +45,7 @@ function curvePanel({ precision_recall: points, thresholds, baseline }, width) {
     squareChart(width, "The precision-recall curve", ["recall", "precision"], (x, y) => [
       curve(steps.map(([a, b]) => [x(a), y(b)]), y(0), { class: "accent" }),
       reference([0, 1].map((at) => [x(at), y(guess)])),
-      thresholds.map(({ threshold, recall, precision }) => {
+      thresholds.filter(({ flagged }) => flagged).map(({ threshold, recall, precision }) => {
         const text = `${threshold}: precision ${percent(precision)}, recall ${percent(recall)}`;
         return point(x(recall), y(precision), 3.5, text);
       }),

@@ -19,9 +19,16 @@ class Replay:
     positive: str | None  # it has the number 0
     timed: bool
     sample: list[tuple[int, dict[str, Any]]]  # the number of a label, and features
+    scores: Array  # of all the records in the window that have one, with a label or not
+    days: float  # that those span; 0 without times
+    unfinished: int  # records whose wait outlasts the data. They are left out, unless all do
+    all_unfinished: bool
 
     @classmethod
-    def of(cls, recorder: Recorder, labels: list[str], positive: str | None) -> "Replay":
+    def of(
+        cls, recorder: Recorder, labels: list[str], positive: str | None, defaults: bool
+    ) -> "Replay":
+        """With `defaults`, the last records get that label though their own may be yet to come."""
         cases, sample = recorder.table(), recorder.sample()
         if len(corrections := np.flatnonzero(cases["corrects"])):
             cases, keys = cases.copy(), origins(cases)
@@ -31,9 +38,26 @@ class Replay:
             for target, correction in zip(targets, corrections, strict=True):
                 for column in ("label", "given"):
                     cases[column][target] = cases[column][correction]
+        kept = ~cases["corrects"]
+        unfinished = kept & (cases["due"] > recorder.horizon) & (defaults and recorder.timed)
+        all_unfinished = bool(unfinished.any() and (unfinished == kept).all())
+        unfinished &= not all_unfinished
+        kept &= ~unfinished
         labelled = [(int(cases["label"][row]), x) for row, x in sample]
-        kept = cases[~cases["corrects"]] if len(corrections) else cases
-        return cls(kept, labels, positive, recorder.timed, labelled)
+        labelled = [
+            pair for pair, (row, _) in zip(labelled, sample, strict=True) if kept[row]
+        ] or labelled
+        return cls(
+            cases if kept.all() else cases[kept],
+            labels,
+            positive,
+            recorder.timed,
+            labelled,
+            recorder.scores(),
+            max(0, recorder.end - recorder.start) / DAY if recorder.timed else 0,
+            int(unfinished.sum()),
+            all_unfinished,
+        )
 
 
 def origins(cases: Array) -> Array:

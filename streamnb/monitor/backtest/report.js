@@ -67,13 +67,30 @@ function againstPanel(other) {
 const thresholdsPanel = ({ thresholds, first }) =>
   figures(
     thresholds,
-    ["Threshold", (row) => String(row.threshold)],
+    ["Threshold", (row) => [String(row.threshold), row.note && html("small", {}, ` ${row.note}`)]],
     ["Flagged", (row) => whole(row.flagged)],
     ["Share", (row) => share(row.share)],
     first && ["A day", (row) => rate(row.per_day)],
-    ["Precision", (row) => percent(row.precision)],
+    ["Precision", (row) => or(percent)(row.precision)],
     ["Recall", (row) => or(percent)(row.recall)],
   );
+
+// Records a day, or without times in every 1,000.
+const daily = Boolean(found.volumes[0]?.per_day);
+const volumeOf = (row) => (daily ? row.per_day : 1000 * row.share);
+
+function answerVolume() {
+  const wanted = byId("wanted").valueAsNumber;
+  if (!(wanted > 0)) return show(byId("answer"), "give a number above 0");
+  const gap = (row) => Math.abs(volumeOf(row) - wanted);
+  const row = found.volumes.reduce((best, other) => (gap(other) < gap(best) ? other : best));
+  show(
+    byId("answer"),
+    html("b", {}, `--threshold ${row.threshold}`),
+    ` flags ${rate(volumeOf(row))}, with precision ${or(percent)(row.precision)}`,
+    ` and recall ${or(percent)(row.recall)}.`,
+  );
+}
 
 function featuresPanel({ features }) {
   const rows = features.slice(0, SHOWN_FEATURES).map(({ name, points, alone }) => ({
@@ -120,13 +137,13 @@ const classesPanel = ({ classes, positive }) => [
     html("small", {}, "Name a class with --positive for curves, calibration and thresholds."),
 ];
 
-const settingsPanel = ({ settings, left_out }) => [
+const settingsPanel = ({ settings, left_out, about_labels }) => [
   html(
     "table",
     {},
     Object.entries(settings).map((pair) => html("tr", {}, pair.map((text) => html("td", {}, text)))),
   ),
-  html("p", {}, html("small", {}, "Each record was scored before its label was used. ", left_out)),
+  html("p", {}, html("small", {}, "Each record was scored before its label was used. ", about_labels, " ", left_out)),
 ];
 
 const PANELS = {
@@ -156,5 +173,11 @@ function draw() {
 const when = (time) => time.slice(0, 16).replace("T", " ");
 const span = found.first && `, from ${when(found.first)} to ${when(found.last)} UTC`;
 show(byId("about"), found.title, span);
+if (found.volumes.length) {
+  show(byId("unit"), daily ? "records a day:" : "records in 1,000:");
+  byId("wanted").value = Number((volumeOf(found.volumes.at(-1)) / 100).toPrecision(1));
+  byId("wanted").addEventListener("input", answerVolume);
+  answerVolume();
+}
 draw();
 addEventListener("resize", draw);
