@@ -75,7 +75,7 @@ class Dialects:
         self._named = {*self._kinds, *settings.special_fields}
         self._patterns = (*settings.select, *settings.ignore)
         self._parts_are_used = lru_cache(maxsize=1 << 12)(self._uses_parts)
-        self._times = {settings.time, settings.label_time, getattr(settings, "label_due", None)}
+        self._times = {settings.time, settings.label_time, settings.label_due}
         self._is_table = opening.role == "table"
         self._keeps_deletes = (
             DELETE_FLAG in self._named and self._kinds.get(DELETE_FLAG) != "ignore"

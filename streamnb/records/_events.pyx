@@ -225,7 +225,7 @@ cdef class Reading:
         self.missing_labels = frozenset(fields.missing_labels(settings.missing)) - set(classes)
         # A model that has told 1.0 from 1, or True from true, goes on doing so.
         self.verbatim = any([untyped(label) != label for label in classes])
-        self.declared = frozenset([*declared, *(settings.features or ())]) - self.ignored
+        self.declared = frozenset(declared) - self.ignored
         self.entities = len(settings.entity_fields)
         self.unit, self.horizon = times.scale, time.time() + CENTURY
         self.blanks, self.labels, self.first_labels = {}, {}, []
@@ -244,7 +244,7 @@ cdef class Reading:
     cdef int32_t role_of(self, Field field) except -1:
         name, settings = field.name, self.settings
         special = {
-            getattr(settings, "label_due", None): DUE, settings.label: LABEL, settings.id: ID,
+            settings.label_due: DUE, settings.label: LABEL, settings.id: ID,
             settings.weight: WEIGHT, settings.time: TIME, settings.label_time: LABEL_TIME,
         }
         cdef int32_t role = KNOWN | special.get(name, 0)

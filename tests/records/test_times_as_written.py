@@ -197,7 +197,19 @@ def test_nor_is_one_with_a_typed_time(column):
     with Engine(time="t", label_time="known") as engine:
         engine.process_many(makers.get(type(column), pa.table)(columns))
         counts = engine._session.pipeline.counts.export()
-        assert (counts["scored"], counts["learned"]) == (1, 0)
+        assert (counts["scored"], engine._session.pipeline.clock.now) == (1, NOW)
+        assert engine.process({"t": NOW + 1, "x": 1})["model_version"] == 0
+
+
+@pytest.mark.parametrize(
+    ("known", "due", "learned"),
+    [(None, "2024-04-01", 1), (None, "9999-12-31", 0), (NOW + 1, "9999-12-31", 1)],
+)
+def test_a_due_time_is_no_feature_and_may_mean_never(known, due, learned):
+    with Engine(time="t", label_time="known", label_due="due") as engine:
+        engine.process({"t": NOW, "known": known, "due": due, "x": 1, "label": "a"})
+        assert engine.process({"t": NOW + 10**6, "x": 1})["model_version"] == learned
+        assert set(engine.model._kinds()) <= {"x"}
 
 
 @pytest.mark.parametrize("never", ["9999-12-31", LAST, LAST * 1000, "infinity"])
