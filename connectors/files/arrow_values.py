@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from streamnb.errors import shown
+from streamnb.engine.errors import shown
 from streamnb.records.values import out_of_range
 
 _EPOCH = datetime(1970, 1, 1)

@@ -5,18 +5,11 @@ from itertools import chain
 from operator import attrgetter
 from typing import Any
 
-from streamnb.engine.protocols import Prediction, Settings
+from streamnb.engine.protocols import Prediction
 
 Columns = dict[str, list[Any]]
 
-_FIRST = ["id", "prediction", "probabilities", "model_version", "source", "explanation"]
 _OWN = set(Prediction.__struct_fields__) - {"passed"}
-
-
-def names_for(settings: Settings) -> list[str]:
-    names = _FIRST + ["score"] * bool(settings.positive)
-    names += ["threshold"] * (settings.threshold is not None or bool(settings.flag_rate))
-    return list(dict.fromkeys([*names, *(name for name in settings.pass_ if "*" not in name)]))
 
 
 def of_records(records: Sequence[Mapping[str, Any]], names: Iterable[str]) -> Columns:

@@ -14,11 +14,16 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from streamnb.engine.errors import RunError
-from streamnb.engine.protocols import ALERT_FIELDS, Opening, PredictionBatch, Record
-from streamnb.errors import shown
+from streamnb.engine.errors import RunError, shown
+from streamnb.engine.protocols import (
+    ALERT_FIELDS,
+    Opening,
+    PredictionBatch,
+    Record,
+    prediction_fields,
+)
 
-from .columns import Columns, names_for, of_predictions, of_records
+from .columns import Columns, of_predictions, of_records
 from .errors import about
 from .lines import KEPT_BYTES
 from .output_file import beside, replacing
@@ -66,13 +71,14 @@ class CsvSink(FileSink):
     def __init__(self, path: str, opening: Opening) -> None:
         self._separator = "\t" if {".tsv", ".tab"} & {*Path(path.lower()).suffixes} else ","
         role = opening.role
-        self._wanted = names_for(opening.settings) if role == "output" else _COLUMNS[role]
+        self._wanted = prediction_fields(opening.settings) if role == "output" else _COLUMNS[role]
+        self._first = self._wanted or opening.columns  # the columns of a new file
         self._header: list[str] = []  # as it is written
         self._rows = self._last = 0  # how many are below it, and the last one's checksum
         super().__init__(path, opening)
 
     def begin(self) -> None:
-        wanted = list(map(_cell, self._wanted))
+        wanted = list(map(_cell, self._first))
         header = self.file.encoded(self._text([wanted])) if wanted else b""
         at = self.file.rewind(len(header), self._recover) if self.file.regular else {}
         if not (self.file.regular and self.file.size):

@@ -132,7 +132,8 @@ class Delimited(TextReader):
                     again.advance(len(some))
             return False
 
-        classes = [name for name in (settings.positive, settings.default_label) if name]
+        named = [*self._opening.classes, settings.positive, settings.default_label]
+        classes = [name for name in named if name]
         return is_cut_label(cell, above, classes, occurs)
 
     def _point_out_asides(self, events: Events) -> None:

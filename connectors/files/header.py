@@ -5,9 +5,8 @@ import re
 import statistics
 from dataclasses import dataclass
 
-from streamnb.engine.errors import RunError
+from streamnb.engine.errors import RunError, shown
 from streamnb.engine.protocols import KEY, Opening
-from streamnb.errors import shown
 from streamnb.records._block import Block
 from streamnb.records.spelling import is_dressed_number
 
@@ -85,7 +84,7 @@ def _search(path: str, lines: list[str], opening: Opening) -> Header | None:
     if opening.role == "score":
         wanted = [*opening.features, *settings.key_fields]
     if opening.role in _CONTEXT:
-        wanted = [*settings.key_fields, settings.time]
+        wanted = [opening.key, *settings.key_fields, settings.time]
     anchors = {_loose(name) for name in wanted if name}
     for number in range(len(lines)):
         rows = {separator: _cells(lines[number:], separator) for separator in _SEPARATORS}
@@ -150,7 +149,7 @@ def names_of(place: str, cells: list[str], opening: Opening) -> list[str]:
     """Spell each column as the run does, where only case or word separators differ."""
     _check_text(place, "".join(cells))
     settings = opening.settings
-    known = [*settings.special_fields, *filter(None, opening.features)]
+    known = [*settings.special_fields, *filter(None, [opening.key, *opening.features])]
     known = [] if settings.transform else [*known, *settings.key_fields, *settings.pass_]
     spellings = {_loose(name): name for name in reversed(known) if name not in cells}
     exact = set(known)

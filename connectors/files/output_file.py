@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from streamnb.engine.errors import RunError
-from streamnb.engine.protocols import Opening
-from streamnb.state.storage import sync_folder
+from streamnb.engine.protocols import Opening, sync_folder
 
 from .errors import about
 

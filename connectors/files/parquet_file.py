@@ -9,9 +9,8 @@ import narwhals as nw
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from streamnb.engine.errors import RunError
+from streamnb.engine.errors import RunError, shown
 from streamnb.engine.protocols import Batch, Opening
-from streamnb.errors import shown
 from streamnb.records.decoding import Decoder
 from streamnb.records.fields import selection
 from streamnb.records.tables import events_of
@@ -41,7 +40,7 @@ class PartFile:
     """`given` names the columns that its folder adds."""
 
     def __init__(self, path: str, opening: Opening, given: Collection[str] = ()) -> None:
-        self._path, self._settings = path, opening.settings
+        self._path, self._settings, self._key = path, opening.settings, opening.key
         self._input = InputFile(path)
         self.checksum, self._meant = checksum_of(self._input), {}
         # INT96 wraps round in nanoseconds.
@@ -71,7 +70,7 @@ class PartFile:
 
     def _is_used(self, name: str) -> bool:
         settings = self._settings
-        named = [*settings.special_fields, *settings.key_fields, *settings.pass_]
+        named = [self._key, *settings.special_fields, *settings.key_fields, *settings.pass_]
         if any(f"{field}.".startswith(f"{name}.") for field in named):
             return True
         return selection(settings.select, settings.ignore, ())(name)

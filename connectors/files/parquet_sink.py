@@ -9,10 +9,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from streamnb.engine.errors import RunError
-from streamnb.engine.protocols import BatchSink, Opening, Prediction, PredictionBatch, Record
+from streamnb.engine.protocols import (
+    BatchSink,
+    Opening,
+    Prediction,
+    PredictionBatch,
+    Record,
+    prediction_fields,
+)
 
 from .arrow_columns import PREDICTION_KINDS, ColumnTypes
-from .columns import names_for, of_predictions, of_records
+from .columns import of_predictions, of_records
 from .errors import about
 
 _GROUP_ROWS = 1 << 16
@@ -22,23 +29,21 @@ _GROUP_CELLS = 1 << 20  # with many classes or columns, a group has fewer rows
 class ParquetSink(BatchSink):
     """Gathers rows into typed tables, for `put`."""
 
-    takes_columns = True
-
     def __init__(self, path: str, opening: Opening) -> None:
         self.path, self.real = path, os.path.realpath(path)
         self.name = f"sink:{self.real}"
         predicts = opening.role == "output"
         self.types = ColumnTypes(pa.null() if predicts else pa.float64())
-        names = names_for(opening.settings) if predicts else []
-        own = {n: [kind] for n, kind in PREDICTION_KINDS.items() if n not in opening.settings.pass_}
-        self.types.add({name: own.get(name, []) for name in names})
-        self._own = [name for name in names if name in own]
+        names = prediction_fields(opening.settings) if predicts else opening.columns
+        own = PREDICTION_KINDS.keys() - opening.settings.pass_ if predicts else set()
+        self._own = {name: [PREDICTION_KINDS[name]] for name in own}
+        self.types.add({name: self._own.get(name, []) for name in names})
+        self._timed = "time" in own and "time" in names
+        if not self._timed:  # a pattern of --pass may bring any field of that name
+            self._own.pop("time", None)
         self._predictions: list[Prediction] = []
         self._records: list[Record] = []
         self._cells = 0
-
-    def write(self, predictions: PredictionBatch) -> None:
-        self.write_batch(predictions)
 
     def write_batch(self, predictions: PredictionBatch) -> None:
         if rows := predictions.objects():
@@ -60,9 +65,12 @@ class ParquetSink(BatchSink):
 
     def put_gathered(self) -> None:
         if self._predictions:
-            columns = of_predictions(self._predictions, self._own)
-            if "time" in self._own:
-                columns["time"] = [t and datetime.fromisoformat(t) for t in columns["time"]]
+            columns = of_predictions(self._predictions, self.types.kinds)
+            self.types.add({name: self._own.get(name, []) for name in columns})
+            if self._timed:
+                columns["time"] = [
+                    p.time and datetime.fromisoformat(p.time) for p in self._predictions
+                ]
         elif self._records:
             columns = of_records(self._records, ())
         else:

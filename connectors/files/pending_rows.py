@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from streamnb.state.storage import sync_folder
+from streamnb.engine.protocols import sync_folder
 
 _FRAME = struct.Struct("<QQ")  # the number of a table's first row, and its length in bytes
 

@@ -20,8 +20,6 @@ encoder = msgspec.json.Encoder(enc_hook=str)
 class FileSink(BatchSink):
     """JSON Lines."""
 
-    takes_columns = True
-
     def __init__(self, path: str, opening: Opening) -> None:
         self.file = OutputFile(path, opening)
         self.name = self.file.name
@@ -35,9 +33,6 @@ class FileSink(BatchSink):
     def begin(self) -> None:
         if self.file.regular:
             self.file.rewind(0, lambda _: False)
-
-    def write(self, predictions: PredictionBatch) -> None:
-        self.write_batch(predictions)
 
     def write_batch(self, predictions: PredictionBatch) -> None:
         self.file.write(predictions.lines())

@@ -3,9 +3,8 @@
 import logging
 from collections.abc import Iterator
 
-from streamnb.engine.errors import RunError
+from streamnb.engine.errors import RunError, shown
 from streamnb.engine.protocols import Opening, Record, Unreadable
-from streamnb.errors import shown
 from streamnb.records._block import Block
 from streamnb.records._csv_scanner import CsvScanner
 from streamnb.records._events import Events
@@ -27,7 +26,7 @@ class Table:
         self._path, self._header, self._settings = path, header, settings
         self.rows = Rows(header.separator, len(header.names))
         self.decimals = Decimals(settings.decimal, header.separator)
-        keys = [name for name in (settings.id, *settings.key_fields) if name]
+        keys = [name for name in (settings.id, opening.key, *settings.key_fields) if name]
         self._spelled = [settings.label, *keys]
         wanted = selection(settings.select, settings.ignore, ())
         self._numeric = {

@@ -8,9 +8,8 @@ from typing import Any
 
 import arff
 
-from streamnb.engine.errors import RunError
+from streamnb.engine.errors import RunError, shown
 from streamnb.engine.protocols import Batch, Opening, Record, Unreadable
-from streamnb.errors import shown
 from streamnb.records._events import Events
 from streamnb.records.decoding import TOO_LARGE
 from streamnb.records.limits import MAX_RECORD_BYTES

@@ -252,3 +252,11 @@ def test_context_needs_no_label_or_id(role, name, data):
     assert records == [{"who": "ann", "tier": "gold"}, {"who": "bob", "tier": "none"}]
     with pytest.raises(RunError, match="has no header"):
         open_source(written("bare.csv", "17850,2.5\n17851,3.5\n"), opening)
+
+
+def test_a_tables_key_is_found_and_spelled_as_the_records_is():
+    opening = Opening(Settings(), "table", key="customer_id")
+    with closing(
+        open_source(written("in.csv", "Customer ID,2024\n17850.0,p\n"), opening)
+    ) as source:
+        assert list(source.poll()[0].records) == [{"customer_id": "17850", "2024": "p"}]

@@ -221,3 +221,15 @@ def test_a_row_that_was_wrongly_taken_for_whole_costs_no_other(caplog):
     assert learned(written("in.csv", "label,x\na,1\nb,95")) == 2
     assert learn(written("in.csv", "label,x\na,1\nb,950\na,3\n"))["records"] == 1
     assert "in.csv:3 has grown since it was read" in caplog.text
+
+
+def test_the_classes_of_earlier_files_show_a_cut_label():
+    learn(written("1.csv", ROWS))
+    assert learned(written("2.csv", "n,amount,label\n4,950,fra")) == 0
+    assert learned(written("2.csv", "n,amount,label\n4,950,fraud")) == 1
+
+
+def test_half_a_character_in_another_encoding():
+    whole = (ROWS + "4,950,fraud\n").encode("utf-16")
+    counts = [learned(written("in.csv", whole[:size]), encoding="utf-16") for size in (-5, None)]
+    assert counts == [3, 1]

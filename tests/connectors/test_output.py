@@ -140,3 +140,8 @@ def test_parquet_is_refused_where_it_cannot_work(settings, message):
     written("out.parquet", "earlier")
     assert message in refused(write_lines("in.jsonl", RECORDS), **settings)
     assert Path("out.parquet").read_text() == "earlier"
+
+
+def test_a_predictions_time_is_a_timestamp_in_parquet():
+    learn(write_lines("in.jsonl", [{"t": 1711893900.5}]), output="out.parquet", time="t")
+    assert list(pd.read_parquet("out.parquet")["time"]) == [pd.Timestamp("2024-03-31T14:05:00.5Z")]
