@@ -1,5 +1,6 @@
 """`streamnb backtest`: replays the sources under each set of settings, and gathers the findings."""
 
+import copy
 import logging
 import os
 import signal
@@ -25,6 +26,7 @@ from ..monitor.backtest.report import report
 from ..records.times import written
 from ..runtime import paths
 from ..runtime.runner import Runner
+from ..runtime.sorting import open_in_time_order
 from . import backtest_summary
 from .backtest_settings import Scope, changes, described, for_replay, rival
 from .progress import Progress
@@ -40,12 +42,18 @@ class _Trial:
     ) -> None:
         self._labels = labels
         self.recorder = Recorder(scope.since, scope.until, labels, lanes)
-        hooks = Hooks(given, observers=[self.recorder], around=self._around, watching=False)
+        own = {"model": copy.deepcopy(given["model"])} if "model" in given else {}  # it may learn
+        hooks = Hooks(
+            given | own,
+            observers=[self.recorder],
+            open_source=open_in_time_order,
+            around=self._around,
+            watching=False,
+        )
         self.engine = Engine(_hooks=hooks)
 
     def _around(self, runner: Runner) -> Progress:
         self.runner = runner
-        self.recorder.wait = runner.settings.label_wait
         self.recorder.dated = not runner.settings.label_delay
         if positive := runner.settings.positive:
             self._labels.setdefault(positive, 0)
@@ -76,6 +84,7 @@ def _left_out(counts: dict[str, int]) -> str:
         "unscored": "came before any label could be used",
         "unfinished": "were still within --label-wait at the last time in the data",
         "unlabelled": "got no label, or have no weight",
+        "repeated_ids": "repeat an id",
         "rejected": "were rejected",
     }
     parts = [f"{counts[name]:,} that {why}" for name, why in reasons.items() if counts[name]]
@@ -130,6 +139,8 @@ def backtest(
         "unscored": recorder.unscored,
         "unfinished": replay.unfinished,
         "unlabelled": max(0, len(replay.scores) - replay.unfinished - found["records"]),
+        "repeated_ids": recorder.repeats,
+        "repeated": ours.runner.counts["repeated"],
         "rejected": ours.runner.counts["rejected"],
     }
     shares = {

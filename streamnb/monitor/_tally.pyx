@@ -97,7 +97,7 @@ cdef class MetricSums(Observer):
         return self.add_to_history() if self.count >= self.due else 0
 
     cdef int scored(self, Event event, Py_ssize_t own, Verdict verdict) except -1:
-        self.records += 1
+        self.records += not verdict.repeat
         return 0
 
     cdef int labelled(self, Outcome o) except -1:
@@ -234,9 +234,9 @@ cdef class Trend(Observer):
         return 0
 
     cdef int labelled(self, Outcome outcome) except -1:
-        cdef double delay = max(0, outcome.time - outcome.scored_at)
-        self.labelled_count += 1
-        if delay < INFINITY:
+        cdef double delay = max(0, outcome.known_at - outcome.scored_at)
+        if delay < INFINITY and not outcome.defaulted:
+            self.labelled_count += 1
             self.label_delay += (delay - self.label_delay) / min(self.labelled_count, 1000)
         if outcome.prediction is None:
             return 0

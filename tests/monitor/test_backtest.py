@@ -154,6 +154,17 @@ def test_records_before_the_first_label_are_counted_apart(records):
     assert (found["unscored"], found["records"]) == (early, len(records) - early)
 
 
+def test_repeated_ids_are_counted_as_a_run_counts_them(records):
+    plain = backtest("in.jsonl", *FLAGS)
+    write_lines("in.jsonl", [r for i, r in enumerate(records) for _ in range(1 + (i % 10 == 0))])
+    found = backtest("in.jsonl", *FLAGS)
+    for name in ("records", "unscored", "unlabelled", "log_loss", "labelled_share"):
+        assert found[name] == plain[name]
+    assert "200 that repeat an id" in found["left_out"]
+    with streamnb.Engine(id="id", time="time", label_delay="2d") as engine:
+        assert found["repeated"] == engine.run("in.jsonl")["counts"]["repeated"] == 200
+
+
 def test_against_resamples_whole_days(records):
     Path("blind.toml").write_text('ignore = ["amount"]\nlabel_delay = "9d"')
     Path("same.toml").write_text('state = "s.db"\nsources = ["elsewhere.csv"]')

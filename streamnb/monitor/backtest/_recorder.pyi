@@ -1,3 +1,4 @@
+from collections import Counter
 from typing import Any
 
 from numpy.typing import NDArray
@@ -8,7 +9,10 @@ class Recorder(Observer):
     timed: bool
     first: float
     last: float
-    wait: float
+    repeats: int
+    decisions: dict[str, int]
+    decided: Counter[str]
+    resolved: Counter[str]
     dated: bool
     start: float
     end: float

@@ -10,6 +10,8 @@ from streamnb.monitor._observers cimport Observer
 from streamnb.records._cells cimport mixed
 from streamnb.records._events cimport Event
 
+from collections import Counter
+
 import numpy as np
 
 cdef enum:
@@ -21,15 +23,16 @@ cdef enum:
 
 cdef packed struct Case:
     int64_t place
-    double time, score, given, weight
+    double time, score, given, weight, stake
     double due  # when its wait ends, whatever its label
-    int32_t lane, label, prediction
-    char prompt  # its label was used as soon as it was scored
+    int32_t lane, label, prediction, decision
+    char prompt  # its label was known as soon as it was scored
     char corrects
 
 CASE = np.dtype([
-    ("place", "i8"), ("time", "f8"), ("score", "f8"), ("given", "f8"), ("weight", "f8"), ("due", "f8"),
-    ("lane", "i4"), ("label", "i4"), ("prediction", "i4"), ("prompt", "?"), ("corrects", "?"),
+    ("place", "i8"), ("time", "f8"), ("score", "f8"), ("given", "f8"), ("weight", "f8"),
+    ("stake", "f8"), ("due", "f8"), ("lane", "i4"), ("label", "i4"), ("prediction", "i4"),
+    ("decision", "i4"), ("prompt", "?"), ("corrects", "?"),
 ])
 
 
@@ -45,9 +48,10 @@ cdef class Recorder(Observer):
     """`labels` and `lanes` number their names. Recorders that share them can be compared."""
 
     cdef double since, until
-    cdef public double wait
     cdef public bint dated  # a label's time is in the data, and not made by --label-delay
     cdef dict labels, lanes
+    cdef readonly dict decisions  # numbers their names
+    cdef readonly object decided, resolved  # by decision: its records; those that got a label
     cdef vector[Case] cases
     cdef vector[double] all_scores  # in the window, with a label or not
     cdef bint correcting
@@ -57,6 +61,7 @@ cdef class Recorder(Observer):
     cdef readonly double horizon      # the last time in the data, be it a label's
     # In the window: all records; those before any class was known; with a label; with the default.
     cdef readonly int64_t seen, unscored, settled, defaulted
+    cdef readonly int64_t repeats  # in the window too, but not among those: their id had come before
     cdef uint64_t met[STRATA]
     cdef Py_ssize_t room
     cdef list strata
@@ -65,6 +70,7 @@ cdef class Recorder(Observer):
         self.since, self.until, self.labels, self.lanes = since, until, labels, lanes
         self.first, self.last, self.room = INFINITY, -INFINITY, STRATUM_RECORDS
         self.start, self.end, self.horizon = INFINITY, -INFINITY, -INFINITY
+        self.decisions, self.decided, self.resolved = {}, Counter(), Counter()
         self.strata = [[] for _ in range(STRATA)]
 
     cdef int scored(self, Event event, Py_ssize_t own, Verdict verdict) except -1:
@@ -74,12 +80,17 @@ cdef class Recorder(Observer):
             self.horizon = max(self.horizon, time)
         if not self.since <= time < self.until:
             return 0
+        if verdict.repeat:
+            self.repeats += 1
+            return 0
         self.seen += 1
         if verdict.choice < 0:
             self.unscored += 1
             return 0
         self.start, self.end = min(self.start, time), max(self.end, time)
         self.all_scores.push_back(verdict.score)
+        if verdict.decision is not None:
+            self.decided[verdict.decision] += 1
         return 0
 
     cdef int retracted(self, Outcome outcome) except -1:
@@ -96,12 +107,15 @@ cdef class Recorder(Observer):
             return 0
         self.settled += not case.corrects
         self.defaulted += o.defaulted
+        if o.decision is not None and not case.corrects:
+            self.resolved[o.decision] += 1
         if o.prediction is None or not o.w:
             return 0
-        case.due = o.scored_at + self.wait if isnan(o.event.due) else o.event.due
+        case.due, case.stake = o.due, o.stake
+        case.decision = -1 if o.decision is None else number(self.decisions, o.decision)
         case.lane, case.place = number(self.lanes, o.lane), o.place
         case.label, case.prediction = number(self.labels, o.label), number(self.labels, o.prediction)
-        case.score, case.given, case.weight, case.prompt = o.score, o.given, o.w, o.time <= o.scored_at
+        case.score, case.given, case.weight, case.prompt = o.score, o.given, o.w, o.known_at <= o.scored_at
         self.cases.push_back(case)
         return 0 if case.corrects else self.offer(min(case.label, STRATA - 1), o.event)
 
