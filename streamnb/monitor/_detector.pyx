@@ -262,7 +262,7 @@ cdef class DriftDetector(Observer):
         self.at.thinned = True
         for track in self.listed:
             cause = max(cause, self.close(track.values))
-            self.follow_outliers(track)
+            cause = max(cause, self.follow_outliers(track))
             calm = not (track.presence.at.strikes or track.presence.at.firing)
             track.values.at.thinned = calm and track.values.can_be_thinned()
             self.at.thinned &= track.values.at.thinned
@@ -292,7 +292,8 @@ cdef class DriftDetector(Observer):
         if not self.learning:
             return 0
         track.outliers.follow(track.values, self.refusals.at.closed_at, self.is_plain_gaussian)
-        return self.report(track.outliers, track.outliers.weigh(self.at.labels, track.values.at.firing))
+        self.report(track.outliers, track.outliers.weigh(self.at.labels, track.values.at.firing))
+        return 2 * track.outliers.at.firing
 
     cpdef find_suspects(self):
         cdef FieldChecks track

@@ -2,6 +2,7 @@
 
 import streamnb
 from streamnb.monitor.metrics import Metrics
+from streamnb.state import storage
 from streamnb.state.packing import pack, unpack
 
 
@@ -28,3 +29,15 @@ def test_the_watch_drops_texts_from_its_fields_samples_and_alerts():
         assert list(unpack(pack(watch.export()))["fields"]) == ["name", "note"]
         engine.process_many(sound)
         assert watch.alerts()["latest"][-1]["state"] == "resolved"
+
+
+def test_erasing_an_entity_takes_it_out_of_the_alert_that_it_was_stuck():
+    users = [f"u{i % 97}" for i in range(2000)] + ["Ann Lee"] * 1000
+    with streamnb.Engine(time="t", entity=["user"], state="s.db") as engine:
+        engine.process_many(
+            [{"t": 2e8 + i, "user": u, "label": i % 2} for i, u in enumerate(users)]
+        )
+        engine.erase("user", "Ann Lee")
+    watch = storage.read("s.db")["run"]["watch"]
+    assert watch["latest"][0]["message"].startswith("user: stuck at (erased) for ")
+    assert b"Ann" not in pack(watch)
