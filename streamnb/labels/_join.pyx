@@ -13,6 +13,7 @@ from streamnb.records._events cimport Reading
 import msgspec
 
 from ..errors import EventError, shown
+from .report import report
 
 COUNT_NAMES = (
     "learned", "weightless", "repeated", "relabelled", "defaulted", "after_default", "withdrawn", "no_outcome",
@@ -20,6 +21,16 @@ COUNT_NAMES = (
 )
 
 cdef double NEVER = 1e300  # as the time when a wait began
+
+
+cdef inline void stagger(WaitingRecord record) noexcept:
+    """Put its timers back by under a millisecond. The records of one day would otherwise be learned
+    class by class, in the order in which their labels came."""
+    cdef double shift = record.number % 2048 * 2.0 ** -21
+    record.scored_at += shift
+    record.known_at += shift
+    record.guess_at += shift
+    record.event.due += shift
 
 
 cdef class LabelListener:
@@ -56,6 +67,9 @@ cdef class LabelJoin:
 
     def export(self):
         return self.records.export() | {"schedule": self.schedule.export()}
+
+    def report(self, counts):
+        return report({"schedule": self.schedule.export(), "sizes": self.stages()}, counts)
 
     def stages(self):
         return self.records.stages()
@@ -128,10 +142,11 @@ cdef class LabelJoin:
         if record.taught is None:
             if record.label is None or self.default is not None:
                 record.flags |= JOINED
-            if isnan(record.event.due):
-                record.number = self.schedule.admit(record)
-                if self.default is not None and record.decision not in self.no_outcome:
-                    record.guess_at = self.schedule.guess_time(now)
+            record.number = self.schedule.admit(record)
+            if self.default is not None and isnan(record.event.due) and record.decision not in self.no_outcome:
+                record.guess_at = self.schedule.guess_time(now)
+            if self.schedule.holding or not isnan(record.event.due):
+                stagger(record)
         if record.label is not None and record.stage == FEATURES:
             return self.arrive(record, record.label, now)
         return self.park(record, now)
@@ -182,14 +197,13 @@ cdef class LabelJoin:
         if label == self.withdrawal:
             self.listener.teach(record, None, False)
             self.listener.known(record, None, None, 0, now)
-            self.schedule.drop(record, NAN)
+            self.schedule.drop(record, False)
             self.counts[WITHDRAWN] += 1
             record.stage, record.flags = LEARNED, record.flags & AMBIGUOUS
             return self.park(record, now)
         cdef bint was_holding = self.schedule.holding
         cdef bint was_prompt = record.taught is not None and not record.number
-        if isnan(record.event.due):
-            self.schedule.arrive(record)
+        self.schedule.arrive(record)
         cdef bint settles = was_prompt or record.flags & DEFAULTED or self.settle_time(record, now) <= now
         self.listener.teach(record, label, settles)
         self.listener.known(record, label, None, 0, now)
@@ -262,7 +276,7 @@ cdef class LabelJoin:
             self.listener.teach(record, None, False)
         self.counts[SKIPPED_LABELS] += skipped
         self.counts[NO_OUTCOME if record.decision in self.no_outcome else EXPIRED + FEATURES] += 1
-        return self.schedule.drop(record, now)
+        return self.schedule.drop(record, True)
 
     cdef int park(self, WaitingRecord record, double now) except -1:
         """Store it until its next timer."""
@@ -319,7 +333,7 @@ cdef class LabelJoin:
                 self.counts[SKIPPED_LABELS] += 1  # as if it had never had a label
                 record.stage, record.label = FEATURES, None
                 record.scored_at = max(record.scored_at, now - self.wait)
-                return self.park(record, now) if record.key.size() else self.schedule.drop(record, now)
+                return self.park(record, now) if record.key.size() else self.schedule.drop(record, True)
             if record.guess_at <= now:
                 self.guess(record, now)
             if stage == KNOWN:

@@ -15,8 +15,8 @@ cdef class Schedule:
     cdef int64_t admit(self, WaitingRecord record) except -1
     # Its label has become known, at `record.known_at`. One that never waited has the number 0.
     cdef int arrive(self, WaitingRecord record) except -1
-    # It will have no label.
-    cdef int drop(self, WaitingRecord record, double now) except -1
+    # It will have no label: its wait has expired, or it has been withdrawn.
+    cdef int drop(self, WaitingRecord record, bint expired) except -1
     # While `holding`: when a record like this has its label, whatever it is. If that is not known
     # yet, it is a later time at which to ask again.
     cdef double settle_time(self, WaitingRecord record, double now) except? -1

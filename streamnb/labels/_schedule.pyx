@@ -1,4 +1,4 @@
-"""The schedule that holds nothing back."""
+"""A scorer's schedule. It holds nothing back, and knows only what the learner's last said."""
 
 from libc.math cimport NAN
 
@@ -17,7 +17,7 @@ cdef class Schedule:
     cdef int arrive(self, WaitingRecord record) except -1:
         return 0
 
-    cdef int drop(self, WaitingRecord record, double now) except -1:
+    cdef int drop(self, WaitingRecord record, bint expired) except -1:
         return 0
 
     cdef double settle_time(self, WaitingRecord record, double now) except? -1:

@@ -17,6 +17,7 @@ from ..engine.protocols import DeadLetter, Opening
 from ..engine.wall import Wall
 from ..errors import EventError
 from ..features.registry import features_for
+from ..labels._delays import LearnedSchedule
 from ..labels._join import LabelJoin
 from ..labels._schedule import Schedule
 from ..model.handle import Handle
@@ -78,7 +79,9 @@ class Pipeline:
         self.intake = Intake(Opening(settings, features=model.kinds()))
         self.clock = Clock(stored.get("time"), not settings.time)
         self._times = Times(settings.time_format, stored.get("day_first"))
+        self._times.settled |= self.clock.timed
         reading = self._reading()
+        reading.verbatim_keys = stored.get("verbatim_keys", False)
         self.notices = Notices(model, settings, reading, self._said)
         self.metrics = Metrics(settings.positive, stored.get("metrics"))
         self.features = features_for(settings, stored.get("features"), stores, self._is_number)
@@ -89,6 +92,9 @@ class Pipeline:
         self.models = Models(slots, stored.get("models"), settings.positive, settings.default_label)
         labels = stored.get("labels", {})
         schedule = Schedule(labels.get("schedule"))
+        if self.learning:
+            learned = self.totals["learned"] or model.events
+            schedule = LearnedSchedule(settings, self.clock, labels.get("schedule"), learned)
         observers = [
             self.metrics.observer,
             *([per_key.KeyMetrics(self.keys)] if self.keys else []),
@@ -158,6 +164,12 @@ class Pipeline:
     def waiting(self) -> dict[str, int]:
         """How many ids are at each stage."""
         return self.labels.stages() if self.labels else {"features": 0, "labels": 0, "learned": 0}
+
+    @property
+    def label_report(self) -> dict[str, Any] | None:
+        """The share of the records that have a label, and the delay of each class."""
+        with self.lock:
+            return self.labels and self.labels.report(self.totals)
 
     @property
     def version(self) -> int:

@@ -57,7 +57,12 @@ class Runner:
     def summary(self) -> dict[str, Any]:
         pipeline = self.pipeline
         metrics = pipeline.metrics.overall() if pipeline.learning else None
-        return {"counts": self.counts, "waiting": pipeline.waiting, "metrics": metrics}
+        return {
+            "counts": self.counts,
+            "waiting": pipeline.waiting,
+            "metrics": metrics,
+            "labels": pipeline.label_report,
+        }
 
     def run(self, serving: bool, check: Callable[[], None]) -> None:
         """Until the sources end, or with `serving` until stopped. An error skips the checkpoint."""

@@ -1,0 +1,31 @@
+"""How the labels have come, for people to read."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .horizons import DELAY
+
+_QUANTILES = {"median": 0.5, "p90": 0.9, "p99": 0.99}
+
+
+def report(stored: Mapping[str, Any] | None, counts: Mapping[str, int]) -> dict[str, Any]:
+    """From what the stage exports. A class's delays are those of its latest labels, in seconds."""
+    schedule, sizes = ((stored or {}).get(name, {}) for name in ("schedule", "sizes"))
+    by_class = zip(
+        *(schedule.get(name, ()) for name in ("classes", "arrived", "labelled")), strict=True
+    )
+    labelled = sum(counts.get(name, 0) for name in ("learned", "weightless")) + sizes.get(
+        "known", 0
+    )
+    return {
+        "labelled_share": min(1, labelled / counts["scored"]) if counts.get("scored") else None,
+        "delays": {
+            label: {"labels": labels}
+            | {name: float(np.quantile(rows[:, DELAY], q)) for name, q in _QUANTILES.items()}
+            for label, labels, rows in by_class
+        },
+        "after_default": counts.get("after_default", 0),
+        "holding": bool(schedule.get("strata") or sizes.get("known")),
+    }
