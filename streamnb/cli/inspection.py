@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from rich.console import Console
 
+from ..labels.report import report as label_report
 from ..model.handle import Handle
 from ..monitor.ids import with_ids_marked
 from ..monitor.metrics import WINDOW, Metrics
@@ -15,7 +16,7 @@ from ..runtime import per_key
 from ..state import migrations, storage
 from . import keys
 from .logs import printable
-from .progress import COUNT_NAMES, quality
+from .progress import COUNT_NAMES, label_lines, quality
 from .tables import percent, table_of
 
 _WIDEST_CONFUSION = 8  # classes; --json has any matrix
@@ -30,6 +31,7 @@ def _gathered(path: str) -> dict[str, Any]:
         "settings": run.get("settings", {}),
         "counts": run.get("counts", {}),
         "waiting": run.get("labels", {}).get("sizes", {}),
+        "labels": label_report(run.get("labels"), run.get("counts", {})),
         "positions": {
             name: at
             for name, at in run.get("positions", {}).items()
@@ -90,6 +92,8 @@ def show(path: str, as_json: bool, key: str | None = None) -> None:
         say(f"records: {', '.join(counts)}")
     if any(facts["waiting"].values()):
         say("waiting: " + ", ".join(f"{n:,} {stage}" for stage, n in facts["waiting"].items()))
+    for line in label_lines(facts["labels"], facts["waiting"]):
+        say(line)
     for name, position in facts["positions"].items():
         say(f"{name}: {_position(position)}")
     overall, recent = facts["metrics"].values()

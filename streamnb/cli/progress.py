@@ -7,6 +7,8 @@ from collections import deque
 from contextlib import ExitStack
 from typing import Any, Self
 
+from ..errors import shown
+from ..features.explanations import length
 from ..model._protocol import IS_OPTIMISED
 from ..monitor.metrics import WINDOW
 from ..runtime.runner import Runner
@@ -25,6 +27,9 @@ COUNT_NAMES = {
     "repeated": "repeated labels ignored",
     "relabelled": "relabelled",
     "defaulted": "learned with the default label",
+    "after_default": "labels that came after their default",
+    "withdrawn": "withdrawn",
+    "overlap": "skipped as an earlier source had them",
     "late": "out of order",
     "ahead": "timed in the future",
     "skipped_labels": "labels skipped",
@@ -81,7 +86,7 @@ class Progress(ExitStack):
         if lag := runner.timeline.lag():
             parts.append(f"lag {sum(lag.values()):,}")
         stages = runner.pipeline.waiting
-        if waiting := stages["features"] + stages.get("held", 0):
+        if waiting := stages["features"] + stages.get("held", 0) + stages.get("known", 0):
             parts.append(f"{waiting:,} waiting")
         if rejected := runner.counts["rejected"]:
             parts.append(f"{rejected:,} rejected")
@@ -96,6 +101,20 @@ def quality(report: dict[str, Any]) -> str:
         for name, title in names.items()
         if report.get(name) is not None
     )
+
+
+def label_lines(report: dict[str, Any] | None, waiting: dict[str, int]) -> list[str]:
+    """Nothing, where every label has come at once."""
+    if not (report and report["delays"]):
+        return []
+    delays = [
+        f"{shown(label)} after {length(delay['median'])} (9 in 10 within {length(delay['p90'])})"
+        for label, delay in sorted(report["delays"].items())
+    ]
+    lines = [f"{report['labelled_share']:.1%} of the records have a label: {', '.join(delays)}"]
+    if waiting.get("known"):
+        lines.append(f"{waiting['known']:,} labels wait for the slower labels of their time")
+    return lines
 
 
 def summarise(runner: Runner) -> None:
@@ -116,6 +135,8 @@ def summarise(runner: Runner) -> None:
         )
     if waiting.get("held"):
         logger.info("%s labels are held until their time comes", f"{waiting['held']:,}")
+    for line in label_lines(fields["labels"], waiting):
+        logger.info("%s", line)
     if overall and (recent := runner.pipeline.metrics.recent()):
         logger.info("overall: %s", quality(overall))
         if overall["weight"] > recent["weight"] * 1.001:

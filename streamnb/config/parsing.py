@@ -192,19 +192,22 @@ def function(value: Any) -> Any:
     """A callable, or module:function. A module in the working folder is found too."""
     if callable(value) or value == "":
         return value
-    module, _, name = one_text(value).partition(":")
+    if not callable(found := _imported(one_text(value))):
+        raise ValueError(f"{value} is not a function")
+    return found
+
+
+def _imported(value: str) -> Any:
+    module, _, name = value.partition(":")
     if not (module and name):
         raise ValueError("expected module:function")
     sys.path.insert(0, folder := os.getcwd())
     try:
-        found = getattr(importlib.import_module(module.removesuffix(".py")), name)
+        return getattr(importlib.import_module(module.removesuffix(".py")), name)
     except Exception as error:
         raise ValueError(f"cannot load {value}: {type(error).__name__}: {error}") from None
     finally:
         sys.path.remove(folder)
-    if not callable(found):
-        raise ValueError(f"{value} is not a function")
-    return found
 
 
 def choice(*options: str) -> Callable[[Any], Any]:
@@ -217,4 +220,8 @@ def choice(*options: str) -> Callable[[Any], Any]:
 
 
 def model(value: Any) -> Any:
+    """A kind, a model, or module:name of a model or of its class."""
+    if isinstance(value, str) and ":" in value:
+        value = _imported(value)
+        return value() if callable(value) else value
     return value if hasattr(value, "learn_one") else choice("nb", "blend", "auto")(value)

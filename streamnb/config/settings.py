@@ -77,7 +77,7 @@ class Settings:
     id: str | None = _stored(None, "FIELD", "The field that names a record, or @key for its Kafka key.")
     weight: str | None = _stored(None, "FIELD", "The field with each record's weight.", commands=_LEARNING)
     time: str | None = _stored(None, "FIELD", "The field with each record's event time.", commands=_LEARNING)
-    time_format: str | None = _stored(None, "FORMAT", "How times are written, such as '%d/%m/%Y %H:%M'.", p.time_format)
+    time_format: str | None = _stored(None, "FORMAT", "How times are written, such as '%d/%m/%Y %H:%M', or the unit that they count, such as days.", p.time_format)
     select: tuple[str, ...] = _stored((), "FIELD...", "Use only these fields as features; * matches.", p.texts, _LEARNING)
     ignore: tuple[str, ...] = _stored((), "FIELD...", "Leave these fields out; * matches.", p.texts, _LEARNING)
     missing: tuple[str, ...] = _stored(MISSING, "TEXT...", "Text that means no value, in place of NA, ? and so on.", p.texts)

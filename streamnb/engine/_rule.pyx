@@ -69,8 +69,7 @@ cdef class Rule:
         cdef int stage = labels.records.look(event)
         labels.dated = self.has_label_times and not arrival.live
         if is_only_a_label(event, arrival.purpose, stage):
-            undated = isnan(event.t) and arrival.purpose == LABELLING and self.has_times
-            undated |= not event.bare and arrival.purpose != LABELLING
+            undated = isnan(event.t) if arrival.purpose == LABELLING else not event.bare
             return labels.label(event, undated, arrival.lane, arrival.place, arrival.now)
         if stage != UNKNOWN and stage != LABEL:  # an id that has come before is scored, and not counted again
             stages.score(event, arrival, False, labels.class_of(event.label), False)

@@ -10,9 +10,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..config.settings import Settings
+from ..errors import RunError, shown
 from ..records._events import Events
+from ..records.time_units import doubt_about_unit
 from ._clock import Clock
-from ._merge import Lane, Merge
+from ._lanes import Lane
+from ._merge import Merge
 from ._predictions import Predictions
 from ._rule import Rule
 from .protocols import Batch, Status, SteeredSource
@@ -21,6 +24,7 @@ from .wall import Wall
 _BUFFER_BYTES = 48 << 20  # for all the lanes of a source; one that has over its share is paused
 _LANE_BYTES = 1 << 20  # but its share is at least this
 _PATIENCE_SECONDS = 10.0  # with a lane that says it has records, and gives none
+_REMEMBERED_LANES = 10_000
 
 
 class RuleHolder(Protocol):
@@ -52,6 +56,10 @@ class Feed:
     silent_since: float = math.inf  # while others have waited for it
 
     @property
+    def is_file(self) -> bool:
+        return self.address != "-" and "://" not in self.address.removeprefix("file://")
+
+    @property
     def is_empty(self) -> bool:
         return not any(lane.size for lane in self.lanes.values())
 
@@ -64,6 +72,14 @@ def _in_number_order(name: str) -> list[Any]:
     return [int(part) if part.isdigit() else part for part in re.split("([0-9]+)", name)]
 
 
+def _slack(settings: Settings, feeds: list[Feed]) -> float:
+    """How far out of order a file's records may be, or 0 if that does no harm."""
+    if settings.label_delay:
+        return max(60, settings.label_delay / 4)
+    timely = settings.label_time, settings.label_due, settings.default_label, settings.entity
+    return 86400 * (any(timely) or any(feed.purpose == "labels" for feed in feeds))
+
+
 class Timeline:
     def __init__(
         self,
@@ -74,14 +90,19 @@ class Timeline:
     ) -> None:
         self._holder, self._feeds, self._outages = holder, feeds, outages
         self._open = feeds.copy()  # those that may still give records
-        self._rule, self._merge = holder.rule, Merge(holder.rule)
-        self._merge.label_next = stored.get("label_next", False)
+        self._rule = holder.rule
+        self._merge = Merge(holder.rule, stored, _slack(holder.settings, feeds))
+        self._stored_lanes = dict(stored.get("lanes", {}))
+        self._frontier = (
+            holder.clock.latest
+        )  # a new source may overlap what has been taken up to here
         self._lanes_changed = False
         holder.clock.behind = bool(feeds)
 
     def _lane(self, feed: Feed, name: str) -> Lane:
         if name not in feed.lanes:
-            feed.lanes[name], self._lanes_changed = Lane(name, feed.purpose), True
+            stored, self._lanes_changed = self._stored_lanes.pop(name, None), True
+            feed.lanes[name] = Lane(name, feed.purpose, feed.is_file, stored, self._frontier)
         return feed.lanes[name]
 
     def _add(self, feed: Feed, batch: Batch) -> None:
@@ -92,6 +113,9 @@ class Timeline:
         if isinstance(places, range):
             places = np.arange(places.start, places.stop, places.step)  # type: ignore[assignment]
         lane = self._lane(feed, batch.lane)
+        if len(places) and lane.begins_again(places[0]):
+            del feed.lanes[batch.lane]
+            lane = self._lane(feed, batch.lane)
         lane.add(events, np.ascontiguousarray(places, np.int64), stamps, batch.original)
 
     def _fill(self, feed: Feed) -> bool:
@@ -106,9 +130,27 @@ class Timeline:
                 self._lane(feed, name)
         if batches:
             feed.silent_since = math.inf
+            self._check_unit(feed, batches[0])
         if len(feed.lanes) > 1 or feed.paused:
             self._steer(feed)
         return bool(batches)
+
+    def _check_unit(self, feed: Feed, batch: Batch) -> None:
+        """Steps or days that were read as seconds would let no label come due."""
+        settings = self._holder.settings
+        if (
+            self._holder.clock.timed
+            or not settings.time
+            or settings.time_format
+            or settings.transform
+        ):
+            return
+        duration = max(
+            settings.label_delay or 0, settings.label_wait * bool(settings.default_label)
+        )
+        values = (record.get(settings.time) for record in batch.records if isinstance(record, dict))
+        if duration and (doubt := doubt_about_unit(values, duration, feed.status.ended)):
+            raise RunError(f"{batch.lane}: {shown(settings.time)} {doubt}")
 
     def _steer(self, feed: Feed) -> None:
         share = max(_LANE_BYTES, _BUFFER_BYTES // len(feed.lanes))
@@ -189,4 +231,6 @@ class Timeline:
             feed.source.committed()
 
     def export(self) -> dict[str, Any]:
-        return {"label_next": self._merge.label_next}
+        lanes = {name: lane.export() for feed in self._feeds for name, lane in feed.lanes.items()}
+        latest = list((self._stored_lanes | lanes).items())[-_REMEMBERED_LANES:]
+        return self._merge.export() | {"lanes": dict(latest)}

@@ -16,9 +16,13 @@ from streamnb.records._cells cimport BOOLEAN, Cell, Field, field_named, has_numb
 from streamnb.records._events cimport Event, hold_value
 from streamnb.state._store cimport Entry, value_in
 
+import logging
+
 from ..errors import shown
 from ..state._names import stand_in
 from . import explanations
+
+logger = logging.getLogger("streamnb")
 
 cdef enum:  # the head
     AT, LAST, AWAITED, RUN, RUN_CLASS, RUN_BEGAN, LIFE_LABELS, LIFE_HITS, HEAD
@@ -36,6 +40,7 @@ cdef enum:
 cdef double SHARE_PRIOR = 3   # labels that fall as those of all entities do
 cdef double LIFE_PRIOR = 5    # the same, for the share that never decays
 cdef double MEAN_PRIOR = 0.01  # records at the longest memory's mean
+cdef double WILDEST = 10       # times its mean size, the most that a number adds to an entity's sums
 cdef double NOTHING = 0.01     # an entity is dropped once its counts have decayed below this
 
 
@@ -59,8 +64,9 @@ cdef class History(Operator):
     cdef vector[PyObject*] number_fields
     cdef vector[Py_ssize_t] number_blocks, class_blocks
     cdef vector[double] class_counts, values
-    cdef double all_labels
+    cdef double all_labels, all_records
     cdef set passed_over
+    cdef bint is_full  # and it has said so
     cdef list outcomes  # each class as a value of `last_label`, worded so that it is never a number
 
     def __init__(self, context):
@@ -75,9 +81,9 @@ cdef class History(Operator):
             self.rows.append(entity)
         stored = stored or {
             "numbers": [], "classes": [[positive, FIRST_HITS, 0]] if positive else [],
-            "blocks": BLOCKS, "labels": 0,
+            "blocks": BLOCKS, "labels": 0, "records": 0,
         }
-        self.blocks, self.all_labels = stored["blocks"], stored["labels"]
+        self.blocks, self.all_labels, self.all_records = stored["blocks"], stored["labels"], stored["records"]
         self.numbers = [name for name, _ in stored["numbers"]]
         self.number_blocks = [block for _, block in stored["numbers"]]
         self.classes = [label for label, _, _ in stored["classes"]]
@@ -92,6 +98,7 @@ cdef class History(Operator):
             "classes": list(map(list, zip(self.classes, self.class_blocks, self.class_counts))),
             "blocks": self.blocks,
             "labels": self.all_labels,
+            "records": self.all_records,
         }
 
     cdef inline Py_ssize_t memory(self, Py_ssize_t h) noexcept:
@@ -218,14 +225,14 @@ cdef class History(Operator):
                 add_number(event, slot[4], n[PEAK * H + self.memory(2)])
             slot += 5
         for c in range(len(self.classes) if self.shows_classes() else min(1, len(self.classes))):
-            overall = (self.class_counts[c] + 0.5) / (self.all_labels + 1)
+            overall = self.overall(c)
             for h in range(H):
                 add_number(
                     event, slot[h], (self.hits(entity, c, h) + SHARE_PRIOR * overall) / (labels[h] + SHARE_PRIOR)
                 )
             slot += H
         if self.class_counts.size():
-            overall = (self.class_counts[0] + 0.5) / (self.all_labels + 1)
+            overall = self.overall(0)
             add_number(event, slot[0], (row[LIFE_HITS] + LIFE_PRIOR * overall) / (row[LIFE_LABELS] + LIFE_PRIOR))
             slot += 1
         if row[RUN]:
@@ -236,6 +243,10 @@ cdef class History(Operator):
                 hold_value(&cell, self.outcomes[<Py_ssize_t>row[RUN_CLASS]], [])
                 event.cells.push_back(cell)
         return 0
+
+    cdef inline double overall(self, Py_ssize_t c) noexcept:
+        """Of all records. Among the labels that have come, the class that comes first would be all."""
+        return (self.class_counts[c] + 0.5) / (max(self.all_labels, self.all_records) + 1)
 
     cdef double hits(self, Entity entity, Py_ssize_t c, Py_ssize_t h) noexcept:
         """The second class has no block: it is what the others leave, so two classes need one."""
@@ -251,7 +262,9 @@ cdef class History(Operator):
         cdef Entity entity
         cdef Py_ssize_t i, h
         cdef double* n
+        cdef double value
         self.track_numbers(event)
+        self.all_records += 1
         for entity in self.rows:
             if entity.key.empty():
                 continue
@@ -264,12 +277,21 @@ cdef class History(Operator):
                 if isnan(self.values[i]):
                     continue
                 self.raise_peak(n, self.values[i])
+                value = self.bounded(n, self.values[i])
                 for h in range(self.H):
                     n[PRESENT * self.H + h] += 1
-                    n[SUM * self.H + h] += self.values[i]
-                    n[SIZE * self.H + h] += fabs(self.values[i])
+                    n[SUM * self.H + h] += value
+                    n[SIZE * self.H + h] += fabs(value)
             self.save(entity)
         return 0
+
+    cdef inline double bounded(self, const double* n, double value) noexcept:
+        """One wild value would spoil the entity's means for as long as its longest memory."""
+        cdef double size = n[SIZE * self.H + self.H - 1]
+        if n[self.H - 1] < 2.5 or size <= 0:
+            return value
+        size *= WILDEST / n[self.H - 1]
+        return max(-size, min(size, value))
 
     cdef inline void raise_peak(self, double* n, double value) noexcept:
         """The peak is the highest ratio to the longest memory's mean, fading as the counts do."""
@@ -285,21 +307,35 @@ cdef class History(Operator):
             known += not isnan(self.values[i])
         for i in range(event.own):
             found += has_number(&event.cells[i])
-        if found <= known or len(self.numbers) == TRACKED_NUMBERS:
+        if found <= known or self.is_full:
             return 0
         for i in range(event.own):
             cell = &event.cells[i]
             name = (<Field>cell.field).name
-            if has_number(cell) and name not in self.numbers and len(self.numbers) < TRACKED_NUMBERS:
-                if name not in self.passed_over and self.context.is_number(name):
-                    self.numbers.append(name)
-                    self.number_blocks.push_back(self.blocks)
-                    self.values.push_back(max(-1e30, min(1e30, cell.number)))
-                    self.blocks += NUMBER_BLOCKS
-                    self.lay_out()
-                else:
-                    self.passed_over.add(name)
+            if not has_number(cell) or name in self.numbers or name in self.passed_over:
+                continue
+            if not (self.context.is_number(name) and self.wants_number(name)):
+                self.passed_over.add(name)
+            elif len(self.numbers) < TRACKED_NUMBERS:
+                self.numbers.append(name)
+                self.number_blocks.push_back(self.blocks)
+                self.values.push_back(max(-1e30, min(1e30, cell.number)))
+                self.blocks += NUMBER_BLOCKS
+                self.lay_out()
+            elif not self.is_full:
+                self.is_full = True
+                logger.warning(
+                    "history follows %d numeric fields, so %s and later ones have none. To choose, start again "
+                    "with --ignore '*.FIELD_*' for each field that needs no history", TRACKED_NUMBERS, shown(name),
+                )
         return 0
+
+    cdef bint wants_number(self, str name) except -1:
+        """False if --ignore leaves out all of its features."""
+        return any([
+            self.context.wants(explanations.history_name(entity, what, name, span))
+            for entity in self.context.settings.entity for what in ("ratio", "trend", "peak") for span in self.spans
+        ])
 
     cdef Py_ssize_t class_of(self, str label) except -1:
         """Past the tracked classes, one more stands for all others."""

@@ -177,7 +177,7 @@ cdef class LabelJoin:
         if usable > now and stage == FEATURES:
             record.stage, record.label, record.known_at = HELD, label.label, usable
             return self.park(record, now)
-        if usable > now:  # it is held beside the id's own entry
+        if usable > now and not (stage == UNKNOWN and label.flags & UNDATED):  # it is held beside the id's own entry
             label.awaited, self.records.found_in = label.key.decode(), NOWHERE
             label.key.clear()
             return self.store(label, TIMED, usable)

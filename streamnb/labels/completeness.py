@@ -26,8 +26,8 @@ def _weibull(ages: Floats) -> Floats:
 
 
 def _arrived(delays: Floats, ages: Floats) -> Floats:
-    """The share of the labels that have come by each of _AGES. Each of these is known to be no
-    later than its record's age, so while few records are a whole wait old, a curve must say the rest."""
+    """The share of the labels that have come by each of _AGES. None of these is later than its
+    record's age, so while few records are a whole wait old, a curve must say the rest."""
     finished = np.sort(delays[ages >= 1])
     if len(finished) >= _FINISHED_LABELS:
         return finished.searchsorted(_AGES, "right") / len(finished)
@@ -41,7 +41,7 @@ def _arrived(delays: Floats, ages: Floats) -> Floats:
 
 
 def estimate(delays: Floats, ages: Floats, run_age: float, wait: float) -> tuple[float, float]:
-    """From the real labels: the age at which to guess, and the share of them that the guesses hold."""
+    """From the real labels: the age at which to guess, and their share that the guesses hold."""
     arrived = _arrived(delays / wait, ages / wait)
     by_curve = _AGES[min(arrived.searchsorted(_NEARLY_ALL), len(_AGES) - 1)] * wait
     patience = max(by_curve, np.quantile(delays, _NEARLY_ALL, method="higher"))

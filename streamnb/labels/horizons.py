@@ -1,4 +1,4 @@
-"""Finds whether some class's labels come sooner than another's, and if so, how long to wait for all.
+"""Finds whether some class's labels come sooner than another's, and if so, how long to wait.
 
 The age at which a record is learned must not depend on its label. So each stratum of records has a
 horizon: the age by which nearly all of its labels have come, in every class.
@@ -25,7 +25,7 @@ _EVIDENCE = {False: (1e-5, 0.005), True: (1e-2, 0.002)}
 
 class Samples(NamedTuple):
     labelled: list[Floats]  # the latest of each class
-    cohort: Floats  # of all that began to wait. A delay is NaN while it waits, and infinite if it expired
+    cohort: Floats  # of all that waited. A delay is NaN while it waits, and infinite if it expired
     weight: float  # how many records each of those stands for
     categories: NDArray[np.bool_]  # by field
 
@@ -96,7 +96,7 @@ def _depends_on_class(strata: list[tuple[Rows, Floats]], holding: bool) -> bool:
 
 
 def _horizon(by_class: list[Floats], delays: Floats, ages: Floats, wait: float) -> float:
-    """The labels that have come are the quick ones, so the cohort's Kaplan-Meier curve must agree."""
+    """The labels that have come are the quick ones, so a Kaplan-Meier curve must agree."""
     horizon = max((np.quantile(each, _NEARLY_ALL, method="higher") for each in by_class), default=0)
     if np.isinf(delays).any():  # some never get a label, and the young ones do not say which
         kept = (ages > wait) & ~np.isinf(delays)

@@ -25,7 +25,7 @@ class Stratum:
 
 
 def _coded(column: Floats, is_category: bool) -> tuple[Floats, Rows]:
-    """The values that a split may have, and each row's place among them. The last is for the rest."""
+    """The values that a split may have, and each row's place among them or after them."""
     present = column[~np.isnan(column)]
     if is_category:
         values, counts = np.unique(present, return_counts=True)

@@ -23,7 +23,9 @@ def recall(pipeline: Pipeline, entity: str, values: list[str]) -> Any:
 
 
 def _described(pipeline: Pipeline, entity: str, values: list[str]) -> dict[str, Any]:
-    found = recall(pipeline, entity, values) or recall(pipeline, entity, list(map(untyped, values)))
+    found = recall(pipeline, entity, values) or recall(
+        pipeline, entity, [untyped(pipeline.spelled(v)) for v in values]
+    )
     named: dict[str, Any] = {"entity": entity, "values": values}
     if not found:
         return named | {"last_seen": None, "run": None, "memories": []}

@@ -4,7 +4,7 @@ import glob
 import os
 from typing import Any
 
-from ..config.settings import Settings
+from ..config.settings import KEY, Settings
 from ..engine.timeline import Timeline
 from ..errors import EventError, SettingError, shown
 from ..model import keyed
@@ -70,7 +70,9 @@ def erase(
     """On the learner's thread. Gives what was removed, and a sentence for all that remains."""
     settings = pipeline.settings
     with pipeline.lock:
-        _carry_out(pipeline, erasure := Erasure(field, value))
+        _carry_out(
+            pipeline, erasure := Erasure(field, value if field == KEY else pipeline.spelled(value))
+        )
     scrubbed, remains = checkpoints.scrub(timeline), erasure.remains
     if settings.state:
         remains += [f"The copy {copy} is unchanged." for copy in _copies(settings.state)]

@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 from ..config.parsing import spelled
 from ..config.settings import Settings
-from ..errors import shown
+from ..errors import SettingError, shown
 from ..model.handle import Handle
 from ..records._events import Reading
 from ..records.fields import number
@@ -19,6 +19,10 @@ logger = logging.getLogger("streamnb")
 
 _LISTED = 100  # inferred kinds; a wider model would flood the log
 _SUSPICIOUS_RECORDS = 1000
+
+
+def _folded(label: str) -> str:
+    return normalize("NFKC", label).casefold().strip(" \t.")
 
 
 class Notices:
@@ -59,6 +63,11 @@ class Notices:
             twin = self._folded.setdefault(name.casefold(), name)
             if twin != name:
                 self._warn(f"features {shown(twin)} and {shown(name)} differ only in letter case")
+            if name.endswith(".count") and self._reading.has_counted(name[:-6]):
+                self._warn(
+                    f"{shown(name[:-6])} holds lists, so only their length is learned: "
+                    "--transform can sum up more"
+                )
             if self._is_history(name):
                 continue
             if name not in declared and len(self._kinds) <= _LISTED:
@@ -95,6 +104,7 @@ class Notices:
             self._next_review = max(100, 2 * counts["learned"])
             self._review_categories()
             self._review_labels()
+        self._review_positive(counts["learned"], final)
 
     def review_fields(self, learning: bool, final: bool) -> None:
         """A misspelt field would otherwise make its flag do nothing."""
@@ -126,7 +136,14 @@ class Notices:
                 "sort each file or partition by time"
             )
         if counts["ahead"]:
-            self._warn("a time over a day in the future is not believed: check the source's clock")
+            self._warn(
+                "a time over a day in the future, or far ahead of the records around it, is not "
+                "believed: check the source's clock"
+            )
+        if counts["overlap"]:
+            self._warn(
+                "a new source overlaps an earlier one: the records that both have are skipped"
+            )
         if counts["undated_labels"]:
             self._warn(
                 "a label with no time, or one before its record's, is used only once "
@@ -140,11 +157,23 @@ class Notices:
                 self._warn(
                     f"the label {shown(label)} is a class: name it with --missing if it means none"
                 )
-            folded = normalize("NFKC", label).casefold().strip(" \t.")
+            folded = _folded(label)
             twin = first.setdefault(folded if math.isnan(number(folded)) else number(folded), label)
             if twin != label:
                 self._warn(f"the labels {twin!a} and {label!a} look alike, but are two classes")
                 break
+
+    def _review_positive(self, learned: int, final: bool) -> None:
+        """Every score is 0 for as long as it is no class. A rare one may just not have come yet."""
+        positive, classes = self._settings.positive, self._model.classes
+        if not positive or positive in classes or not classes:
+            return
+        alike = [label for label in classes if _folded(label) == _folded(positive)]
+        message = f"--positive {shown(positive)} is not among the classes {shown(sorted(classes))}"
+        if alike:
+            raise SettingError(f"{message}, so every score would be 0: give {shown(alike[0])}")
+        if len(classes) > 1 or (final and learned):
+            self._warn(f"{message}, so every score is 0 until it has been learned")
 
     def _review_spellings(self, name: str, values: list[str]) -> None:
         first: dict[str, str] = {}

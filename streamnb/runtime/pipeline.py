@@ -26,6 +26,7 @@ from ..monitor._observers import Observer
 from ..monitor.metrics import Metrics
 from ..monitor.watch import Watch
 from ..records._events import Events, Reading
+from ..records.spelling import key_text
 from ..records.times import Times
 from ..state import migrations
 from ..state.stores import Stores
@@ -76,6 +77,7 @@ class Pipeline:
         if not (again and self.decision.fits(settings)):  # and ranking its own scores
             self.decision: Decision = Decision(settings, stored.get("decision"))
         self.model, self.settings, self.stores, self._stored = model, settings, stores, stored
+        self.watch.is_plain_gaussian = self._is_plain_gaussian
         self.intake = Intake(Opening(settings, features=model.kinds()))
         self.clock = Clock(stored.get("time"), not settings.time)
         self._times = Times(settings.time_format, stored.get("day_first"))
@@ -131,6 +133,15 @@ class Pipeline:
     def _is_number(self, name: str) -> bool:
         kind = self.model.kinds().get(name, "histogram")
         return not isinstance(kind, str) or kind in _NUMERIC_KINDS
+
+    def _is_plain_gaussian(self, name: str) -> bool:
+        if not self.learning or self.model.learned().get(name) != "gaussian":
+            return False
+        return self.model.can_merge and not self.model.model.half_life  # type: ignore[attr-defined]
+
+    def spelled(self, value: str) -> str:
+        """An id, an entity or a key, as the state has it."""
+        return value if self._stored.get("verbatim_keys") else key_text(value)
 
     def reassemble(self) -> None:
         """Go on from what the stages export, as a restart would. Hold the lock."""

@@ -25,10 +25,11 @@ def _from_format_2(run: dict[str, Any]) -> dict[str, Any]:
     run, timeline = dict(run), dict(run.get("timeline", {}))
     unused = {f"unused:{name}": lanes for name, lanes in timeline.pop("buffers", {}).items()}
     labels = {"names": run.pop("names", []), "sizes": run.pop("waiting", {}), "layout": 2}
-    features, decision = {"history": run.pop("history", None)}, run.pop("flag_rate", None)
+    history, decision = run.pop("history", None), run.pop("flag_rate", None)
     return run | {
         "labels": labels,
-        "features": features,
+        "verbatim_keys": True,  # "ann " and "17850.0" may be among its ids and entities
+        "features": {"history": history and history | {"records": history["labels"]}},
         "decision": {"flag_rate": decision},
         "timeline": timeline,
         "positions": run.get("positions", {}) | unused,

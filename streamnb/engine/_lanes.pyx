@@ -1,0 +1,136 @@
+"""A lane's buffer, and what it does about times that are out of place."""
+
+cimport cython
+from libc.math cimport INFINITY, NAN, isnan
+
+from streamnb.engine._clock cimport AHEAD, trusts
+from streamnb.engine._rule cimport purpose_named
+from streamnb.engine._stages cimport LABELLING
+
+from collections import deque
+
+from ..errors import EventError, RunError
+
+cdef enum:
+    WITNESSES = 64  # the records after a jump in time, which say whether it is real
+
+cdef double HOUR = 3600, DAY = 86400
+cdef double FAR_AHEAD = 7 * DAY  # a record further ahead of its neighbours is refused
+cdef double UNSORTED = 30        # the `disorder` that stops a run
+
+
+@cython.final
+cdef class Lane:
+    def __init__(self, str name, str purpose, bint is_file, stored, double frontier):
+        self.name, self.purpose, self.is_file = name, purpose_named(purpose), is_file
+        self.batches, self.head, self.spare = deque(), Event(), Event()
+        self.first, self.latest, self.last_place = INFINITY, -INFINITY, -1
+        self.frontier, self.repeating = frontier, -1
+        if stored:
+            self.first, self.latest, self.disorder, self.last_place, self.eager, self.frontier, self.repeating = stored
+
+    def export(self):
+        return [self.first, self.latest, self.disorder, self.last_place, self.eager, self.frontier, self.repeating]
+
+    def add(self, Events events not None, places, stamps, original):
+        if len(places) != len(events) or (stamps is not None and len(stamps) != len(events)):
+            raise ValueError(f"{self.name}: a batch must have a place and a time for each record")
+        if len(events):
+            self.batches.append((events, places, stamps, original, held := events.bytes))
+            self.size, self.bytes = self.size + len(events), self.bytes + held
+            if len(self.batches) == 1:
+                self.open()
+
+    def begins_again(self, int64_t place):
+        """Whether this place has been passed, so that the lane's name now stands for other records."""
+        return place <= self.last_place and not self.size
+
+    cdef int open(self) except -1:
+        self.events, self.places, stamps = self.batches[0][:3]
+        self.row, self.stamped = 0, stamps is not None
+        if self.stamped:
+            self.stamps = stamps
+        return 0
+
+    cdef int step(self) except -1:
+        self.last_place = self.places[self.row]
+        self.row, self.size, self.ready, self.checked = self.row + 1, self.size - 1, False, False
+        if self.row == <Py_ssize_t>self.events.spans.size():
+            self.bytes -= self.batches.popleft()[4]
+            if self.size:
+                self.open()
+        return 0
+
+    cdef bint peek(self, Rule rule, Py_ssize_t offset) except -1:
+        offset += self.row
+        for events, _, stamps, _, _ in self.batches:
+            if offset < len(events):
+                try:
+                    stamp = NAN if stamps is None else stamps[offset]
+                    return rule.split(events, offset, self.spare, self.purpose, stamp)
+                except EventError:
+                    return False
+            offset -= len(events)
+        return False
+
+    cdef int screen(self, Rule rule, double slack) except -1:
+        """`slack` is how late a record of a sorted file may be. It is 0 where order does not matter."""
+        cdef Event head = self.head
+        self.short = False
+        if not trusts(rule.clock, head.t):
+            return 0
+        if self.purpose == LABELLING and self.is_file and not isnan(head.label_t):
+            self.short = self.size < 2 and self.awaited and not self.eager
+            self.eager |= self.size > 1 and self.peek(rule, 1) and self.spare.t < head.t
+            if self.eager or head.t <= 0:  # 0 stands for no time
+                head.t = NAN
+                return 0
+        elif head.t > max(self.latest, rule.clock.latest) + HOUR:
+            self.screen_jump(rule)
+        if self.short or not slack or not self.is_file:
+            return 0
+        if self.disorder >= UNSORTED and self.is_far_behind(head.t, slack):
+            raise RunError(
+                f"{self.name}:{self.place}: the file is not in time order, so labels would be used before their "
+                f"time: this record is {(self.latest - head.t) / DAY:,.1f} days older than one before it. "
+                "Sort it by time, or use `streamnb backtest`, which does"
+            )
+        return 0
+
+    cdef inline bint is_far_behind(self, double t, double slack) noexcept:
+        return self.latest - t > max(slack, (self.latest - self.first) / 10)
+
+    cdef void note(self, double t, double slack) noexcept:
+        self.disorder = (0.99 * self.disorder if self.disorder > 0.01 else 0) + self.is_far_behind(t, slack)
+        self.first, self.latest = min(self.first, t), max(self.latest, t)
+        if t > self.frontier:
+            self.frontier = -INFINITY
+
+    cdef int screen_jump(self, Rule rule) except -1:
+        """A real gap in the data is followed by records as late. One that is not would stop the clock."""
+        cdef Py_ssize_t offset, witnesses = min(<Py_ssize_t>WITNESSES, self.size - 1)
+        cdef double t = self.head.t, before = max(self.latest, rule.clock.latest)
+        self.short = witnesses < WITNESSES and self.awaited and before > -INFINITY
+        if self.short or not witnesses or (self.peek(rule, witnesses) and self.spare.t >= t - HOUR):
+            return 0
+        times = [self.spare.t for offset in range(1, witnesses + 1) if self.peek(rule, offset)]
+        times = sorted([time for time in times if not isnan(time)])
+        usual = times[len(times) // 2] if times else t
+        if usual >= t - HOUR or times[0] < before - (t - usual):
+            return 0
+        if usual < t - FAR_AHEAD:
+            self.disorder += 1
+            raise EventError(f"its time is {(t - usual) / DAY:,.0f} days ahead of the records around it: fix its clock")
+        self.head.t = max(before, times[0])
+        rule.counts.of[AHEAD] += 1
+        return 0
+
+    @property
+    def starved(self):
+        """The merge waits for more of it."""
+        return self.awaited and (self.short or not self.size)
+
+    @property
+    def place(self):
+        """Of the next record."""
+        return self.places[self.row]
