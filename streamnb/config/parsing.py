@@ -83,6 +83,15 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> list[tuple[str, An
     ]
 
 
+def named_sources(value: Any) -> tuple[tuple[str, str], ...]:
+    """From a table, or from a list of NAME=SOURCE. A bare NAME is fed from Python."""
+    if isinstance(value, dict):
+        return tuple((name, one_text(source)) for name, source in _flattened(value))
+    return tuple(
+        (name.strip(), source) for name, _, source in (t.partition("=") for t in texts(value))
+    )
+
+
 def features(value: Any) -> dict[str, Any]:
     def kind(text: Any) -> Any:
         if isinstance(text, str) and re.fullmatch(r"\[?[-+.\d][-+.\deE, ]*\]?", text):

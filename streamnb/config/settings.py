@@ -64,6 +64,7 @@ class Settings:
     output: str | None = _wiring(None, "SINK", "Where predictions go: a path, -, or a topic.")
     dead_letter: str | None = _wiring(None, "SINK", "Where bad records go, with the reason.")
     alerts: str | None = _wiring(None, "SINK", "Where alerts about the input go, beside the log.", commands=_RUNNING)
+    examples: str | None = _wiring(None, "SINK", "Where each record goes with its features, once its label is settled.", commands=_LEARNING)
     until_end: bool = _wiring(False, "", "Stop at each topic's end as of start-up.", _switch)
     accept_reset: bool = _wiring(False, "", "Go on though a source was replaced or lost records.", _switch, _RUN)
     listen: str | None = _wiring(None, "HOST:PORT", "Serve predictions and the dashboard until stopped.", commands=_RUNNING | {"demo"})
@@ -72,6 +73,8 @@ class Settings:
     state: str | None = _flag(None, "FILE", "Keep the model and positions here, and resume.", commands=_RUN)
     keep: int = _flag(0, "N", "Keep N hourly copies of the state.", p.within(int, 0), _RUN)
     publish: str | None = _flag(None, "SINK", "Publish snapshots for `streamnb predict`.", commands=_RUN)
+    standby: bool = _flag(False, "", "With --publish, follow the learner that leads, and take over when it goes.", _switch, _RUN)
+    exactly_once: bool = _flag(False, "", "Commit output to topics together with the published state.", _switch, _RUN)
     # The fields of a record.
     label: str = _stored("label", "FIELD", "The label's field. [default: label]")
     id: str | None = _stored(None, "FIELD", "The field that names a record, or @key for its Kafka key.")
@@ -94,6 +97,10 @@ class Settings:
     # History.
     entity: tuple[str, ...] = _stored((), "FIELD...", "Remember each value of this field, or of a pair a+b.", p.texts, _LEARNING)
     memory: tuple[float, ...] = _stored((3600.0, _DAY, 7 * _DAY, 30 * _DAY, 365 * _DAY), "DURATIONS", "The half-lives of history. [default: 1h,1d,7d,30d,365d]", p.memory, _LEARNING)
+    # Context.
+    table: tuple[tuple[str, str], ...] = _stored((), "FIELD=SOURCE...", "Give each record the columns of its key's latest row.", p.named_sources, _LEARNING)
+    activity: tuple[tuple[str, str], ...] = _stored((), "NAME=SOURCE...", "Events that are counted for their entities, and never scored.", p.named_sources, _LEARNING)
+    distinct: tuple[str, ...] = _stored((), "ENTITY:FIELD...", "Count the different values of a field that each entity has had.", p.texts, _LEARNING)
     # A model for each key.
     per: str | None = _stored(None, "FIELD", "Keep a model for each value of this field, beside the shared one.")
     isolate: bool = _stored(False, "", "With --per, keep no shared model.", _switch)
