@@ -39,25 +39,6 @@ cdef class Learner:
         raise NotImplementedError
 
 
-cdef class Shared:
-    cdef int gather(self, bint scoring) except -1:
-        raise NotImplementedError
-
-    cdef double stored(self, double w, double t) noexcept:
-        return w
-
-    cdef double conversion(self, int64_t epoch) noexcept:
-        return 1
-
-    cdef double reasons(self, Py_ssize_t winner, Py_ssize_t rival, list reasons) except? -1:
-        raise NotImplementedError
-
-    cdef list titles(self):
-        raise NotImplementedError
-
-
-CLUE_KINDS = ("number", "value", "bin", "text", "word")
-
 cdef extern from *:
     """
     #ifdef __OPTIMIZE__

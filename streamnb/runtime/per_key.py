@@ -41,8 +41,6 @@ def check_model(model: Handle, settings: Settings) -> None:
             "--isolate needs a model that has learned nothing, or every key would see its labels "
             "and words: start with a new --state or a new model"
         )
-    if settings.per and not settings.isolate and (reason := keyed.why_not_shared(model)):
-        raise SettingError(f"--per cannot share this model, as {reason}. --isolate takes any model")
 
 
 def keys_for(model: Handle, settings: Settings, source: Stores, stored: Any) -> Keys:

@@ -10,7 +10,7 @@ from support.commands import until
 from support.data import full_only, stream
 from support.tenants import accuracy, assert_keys_hold, mail, own, split
 
-from streamnb import Blend, Engine, EventError, NaiveBayes
+from streamnb import Engine, EventError, NaiveBayes
 from streamnb.runtime import per_key
 from streamnb.runtime.file_snapshots import FileSnapshots
 
@@ -222,10 +222,6 @@ def test_auto_takes_keys(more):
 @pytest.mark.parametrize(
     ("settings", "reason"),
     [
-        ({"model": Blend()}, "a blend"),
-        ({"dependence": "tan"}, "--dependence"),
-        ({"calibrate": True}, "--calibrate"),
-        ({"features": {"text": "bernoulli"}}, "use multinomial"),
         ({"per": "label"}, "no other use"),
         ({"per": None, "isolate": True}, "--isolate needs --per"),
     ],

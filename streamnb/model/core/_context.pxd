@@ -84,9 +84,11 @@ cdef class ModelContext:
     # Set by the engine, whose records come from text: the strings that mean "no value".
     cdef frozenset missing
     cdef dict declared  # {name: kind or cut points}
+    cdef dict numerical  # {name: whether it holds numbers}, as the records that wait for labels have shown
     # False in a model stored in format 1, which keeps its reading: there tokens are taken as they
     # are, 1 is not True, and a duration is a category.
     cdef bint revised
+    cdef bint plain_i  # Turkish's dotted and dotless i are one letter. False in a model stored in format 1 or 2
     # The estimate of memory: bytes, and rows that have a number for each class. It is stored, so
     # that the same value is the first to overflow with or without a restart.
     cdef int64_t spent, full_rows, budget

@@ -67,6 +67,7 @@ cdef class ModelContext:
     def __init__(self, DecayClock clock):
         self.clock, self.width, self.changes = clock, 2, 1
         self.declared, self.said, self.revised, self.budget = {}, {}, True, MAX_MODEL_BYTES
+        self.numerical, self.plain_i = {}, True
 
     cdef bint is_news(self, str topic, name) except -1:
         """Whether to warn. It is true once for a topic and a name."""
@@ -87,14 +88,16 @@ cdef class ModelContext:
 
     cdef dict export(self):
         return {
-            "reading": 2 if self.revised else 1,
+            "reading": 1 + self.revised + self.plain_i,
+            "numerical": self.numerical.copy(),
             "missing": None if self.missing is None else sorted(self.missing),
             "memory": [self.spent, self.full_rows, self.width],
         }
 
     cdef int restore_reading(self, dict state) except -1:
         """Before the statistics are restored."""
-        self.revised = state.get("reading", 1) > 1
+        self.revised, self.plain_i = state.get("reading", 1) > 1, state.get("reading", 1) > 2
+        self.numerical.update(state.get("numerical", {}))
         if state.get("missing") is not None:
             self.missing = frozenset(state["missing"])
         while "memory" in state and self.width < min(MAX_CLASSES, state["memory"][2]):

@@ -10,7 +10,7 @@ from libc.math cimport M_PI, lgamma, log, sqrt
 from libc.stdint cimport uint64_t
 
 from streamnb.model.core._context cimport DecayClock, ModelContext
-from streamnb.model.core._counts cimport CountTable, Scores
+from streamnb.model.core._counts cimport CountTable, Scores, less
 from streamnb.model.core._vectors cimport Out, lengthened, rearranged, take_logs, triangle, vectorised
 from streamnb.model.dependence._dependence cimport MAX_DEPENDENT, Dependence
 from streamnb.model.likelihoods._feature cimport Feature, Terms
@@ -72,6 +72,35 @@ cdef class Covariance(Dependence):
         if self.size:
             self.seen[c], self.factored[c] = heaviest * self.context.clock.worth, False
         return 0
+
+    cdef int unlearn(self, Py_ssize_t c, double w) except -1:
+        """`learn` backwards, from the same moments. It is exact unless values were missing."""
+        cdef Py_ssize_t i, j
+        cdef Gaussian feature
+        cdef double n, after, heaviest = 0
+        for j in range(self.size):
+            feature = self.gaussian(j)
+            if feature.epoch != self.context.clock.epoch:
+                feature.convert()
+            n, after = feature.moments[N, c], less(feature.moments[N, c], w)
+            self.spreads[j] = sqrt(w * (n / after)) if after else 0
+            self.spreads[j] *= (feature.x - feature.moments[ORIGIN, c]) - feature.moments[MEAN, c]
+            heaviest = max(heaviest, after)
+            for i in range(j):
+                self.comoments.add(triangle(self.held[j], self.held[i]), c, -self.spreads[i] * self.spreads[j])
+            if not after:
+                self.follow_loss(self.held[j], c, 0)
+        if self.size:
+            self.seen[c], self.factored[c] = heaviest * self.context.clock.worth, False
+        return 0
+
+    cdef void follow_loss(self, Py_ssize_t member, Py_ssize_t c, double kept) noexcept:
+        """The correlations stay as they are."""
+        cdef Py_ssize_t other
+        for other in range(len(self.members)):
+            if other != member:
+                self.comoments.cells[triangle(max(member, other), min(member, other)), c] *= sqrt(kept)
+        self.factored[c] = False
 
     cdef void factorise(self, Py_ssize_t c) noexcept:
         """Cholesky's method, on correlations that are shrunk while the class has few events."""

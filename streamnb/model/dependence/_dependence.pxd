@@ -33,8 +33,10 @@ cdef class Dependence(BinFollower):
     cdef int itemise(self, Terms terms) except -1
     cdef double scrutiny(self, double share) noexcept
     cdef int review(self, const double* errors, Py_ssize_t c, double w, double share) except -1
-    cdef void expect(self) noexcept
+    cdef void expect(self) except *
     cdef int learn(self, Py_ssize_t c, double w) except -1
+    cdef int unlearn(self, Py_ssize_t c, double w) except -1
+    cdef void follow_loss(self, Py_ssize_t member, Py_ssize_t c, double kept) noexcept
     cdef int settle(self) except -1
     cdef int arrange(self, keep) except -1
     cdef dict export(self)

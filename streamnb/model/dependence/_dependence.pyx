@@ -84,12 +84,19 @@ cdef class Dependence(BinFollower):
         """Given the weighted gradient of the log loss, just after it has scored the event."""
         return 0
 
-    cdef void expect(self) noexcept:
+    cdef void expect(self) except *:
         """Called before the members gathered learn their own values."""
 
     cdef int learn(self, Py_ssize_t c, double w) except -1:
         """Called once the members gathered have learned their own values."""
         raise NotImplementedError
+
+    cdef int unlearn(self, Py_ssize_t c, double w) except -1:
+        """Called before the members gathered unlearn their own values."""
+        return 0
+
+    cdef void follow_loss(self, Py_ssize_t member, Py_ssize_t c, double kept) noexcept:
+        """A member has lost events that are known only by their sums. A Gaussian has `kept` this share of its M2."""
 
     cdef int settle(self) except -1:
         """Let the learned bins among the members gathered move."""

@@ -22,6 +22,7 @@ cdef class Mixture(Dependence):
     ) noexcept
     cdef void mix(self) noexcept
     cdef inline bint naive(self, Py_ssize_t member) noexcept
+    cdef void discard(self, Py_ssize_t k) noexcept
     cdef Py_ssize_t home(self, Py_ssize_t c) noexcept
     cdef Py_ssize_t vacancy(self, Py_ssize_t c, Py_ssize_t otherwise) except -1
     cdef void take(self, Py_ssize_t k, double w) noexcept

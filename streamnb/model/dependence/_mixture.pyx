@@ -11,7 +11,7 @@ from libc.math cimport INFINITY, M_PI, exp2, log
 from libc.string cimport memcpy
 
 from streamnb.model.core._context cimport DecayClock, ModelContext
-from streamnb.model.core._counts cimport Scores
+from streamnb.model.core._counts cimport Scores, less
 from streamnb.model.core._vectors cimport (
     Out, add_scaled, fill, lengthened, rearranged, take_exps, take_logs, total_of, vectorised,
 )
@@ -94,6 +94,13 @@ cdef class Mixture(Dependence):
         return True
 
     cdef int arrange(self, keep) except -1:
+        cdef Py_ssize_t k
+        places = {c: place for place, c in enumerate(keep)}
+        for k in range(self.count - 1, -1, -1):
+            if self.table[OWNER, k] in places:
+                self.table[OWNER, k] = places[self.table[OWNER, k]]
+            else:
+                self.discard(k)
         self.totals, self.peaks, self.sums, self.likelihoods = np.zeros((4, self.context.width))
         self.best = np.zeros(self.context.width, np.intp)
         return 0
@@ -224,6 +231,27 @@ cdef class Mixture(Dependence):
                         self.derive_number(self.held[i], k)
         return 0
 
+    cdef int unlearn(self, Py_ssize_t c, double w) except -1:
+        """From the component that fits it best now, which need not be the one that learned it."""
+        self.match()
+        cdef Py_ssize_t k = self.home(c)
+        if k < 0:
+            return 0
+        self.fade(k)
+        w *= self.context.clock.worth
+        if less(self.table[WEIGHT, k], w):
+            self.take(k, -w)
+            self.derive(k)
+        elif np.count_nonzero(np.asarray(self.table)[OWNER, :self.count] == c) > 1:
+            self.discard(k)
+        return 0
+
+    cdef void discard(self, Py_ssize_t k) noexcept:
+        cdef Py_ssize_t row
+        self.count -= 1
+        for row in range(self.table.shape[0]):
+            self.table[row, k] = self.table[row, self.count]
+
     cdef Py_ssize_t home(self, Py_ssize_t c) noexcept:
         """The component to learn in, or -1. Weights are left out, or a heavy one would starve the new."""
         cdef Py_ssize_t k, best = -1
@@ -261,6 +289,7 @@ cdef class Mixture(Dependence):
         return k
 
     cdef void take(self, Py_ssize_t k, double w) noexcept:
+        """A negative weight takes the event back."""
         cdef Py_ssize_t i, row, cell
         cdef double delta, before
         self.fade(k)
@@ -269,15 +298,19 @@ cdef class Mixture(Dependence):
         for i in range(self.size):
             row = self.starts[self.held[i]]
             before = self.table[row + PART_N, k]
-            self.table[row + PART_N, k] += w
+            self.table[row + PART_N, k] = before + w if w > 0 else less(before, -w)
             if type(self.members[self.held[i]]) is Gaussian:
+                if not self.table[row + PART_N, k]:
+                    self.table[row + PART_MEAN, k] = self.table[row + PART_M2, k] = 0
+                    continue
                 delta = (<Gaussian>self.members[self.held[i]]).x - self.table[row + PART_MEAN, k]
                 self.table[row + PART_MEAN, k] += delta * (w / (before + w))
                 self.table[row + PART_M2, k] += delta * delta * (before * w / (before + w))
+                self.table[row + PART_M2, k] = max(0, self.table[row + PART_M2, k])
             else:
                 cell = (<CountedFeature>self.members[self.held[i]]).cell
                 if cell < MIXED_VALUES:
-                    self.table[row + 1 + cell, k] += w
+                    self.table[row + 1 + cell, k] = max(0, self.table[row + 1 + cell, k] + w)
 
     cdef void fade(self, Py_ssize_t k) noexcept:
         cdef DecayClock clock = self.context.clock

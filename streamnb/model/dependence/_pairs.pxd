@@ -3,11 +3,14 @@ from libc.stdint cimport int64_t, uint64_t
 
 from streamnb.model.core._counts cimport CountTable
 from streamnb.model.dependence._dependence cimport Dependence
+from streamnb.model.likelihoods._feature cimport CountedFeature
 
 
 cdef class PairCounts(Dependence):
     cdef CountTable counts
-    cdef Py_ssize_t[::1] slots   # by member
+    # By member: the most cells that it may have, and the rows that all earlier members would then take.
+    cdef Py_ssize_t[::1] capacities, planned
+    cdef Py_ssize_t[::1] slots   # that it has so far
     cdef Py_ssize_t[::1] before  # the slots of all earlier members
     cdef Py_ssize_t[::1] starts  # the member's first row
     cdef uint64_t gapless  # a bit for each member that every event has had
@@ -21,11 +24,15 @@ cdef class PairCounts(Dependence):
     cdef inline Py_ssize_t row(self, Py_ssize_t one, Py_ssize_t its_slot, Py_ssize_t other, Py_ssize_t slot) noexcept
     cdef inline Py_ssize_t any_slot(self, Py_ssize_t member) noexcept
     cdef inline bint is_gapless(self, Py_ssize_t member) noexcept
+    cdef void lay_out(self, Py_ssize_t member, Py_ssize_t slots) noexcept
+    cdef Py_ssize_t slots_needed(self, CountedFeature feature, Py_ssize_t member) noexcept
+    cdef int grow(self) except -1
     cdef void find_slots(self) noexcept
     cdef void prepare(self) noexcept
     cdef inline void invert(self, Py_ssize_t into, CountTable table, Py_ssize_t row) noexcept
     cdef inline void times_conditional(self, double* product, Py_ssize_t child, Py_ssize_t parent) noexcept
     cdef inline void count(self, Py_ssize_t one, Py_ssize_t other, Py_ssize_t c, double w) noexcept
+    cdef int take_back(self, Py_ssize_t one, Py_ssize_t other, Py_ssize_t c, double w) except -1
     cdef void open_gap(self, Py_ssize_t member) noexcept
 
 

@@ -1,7 +1,8 @@
 """Counts for each pair of cells of two features: what TAN, AODE and known arcs are estimated from.
 
 A member has a slot for each of its cells, and a last one that stands for any of them. Each
-member's pairs with earlier members follow theirs, so that members can be added at the end.
+member's pairs with earlier members follow theirs, so that members can be added at the end. Slots are
+added as cells come into use, so a model that has seen little is small.
 
 While a member has been in every event, the counts with its last slot would only repeat the other
 feature's own. They are left out until then, which saves two thirds of the memory traffic.
@@ -52,6 +53,7 @@ cdef class PairCounts(Dependence):
         Dependence.__init__(self, context)
         self.counts = CountTable(context, 0)
         self.slots, self.before, self.starts, self.slot = np.zeros((4, MAX_DEPENDENT + 1), np.intp)
+        self.capacities, self.planned = np.zeros((2, MAX_DEPENDENT + 1), np.intp)
         self.evident = np.zeros(MAX_DEPENDENT, np.uint8)
         self.gapless = <uint64_t>-1
         self.arrange([])
@@ -64,19 +66,47 @@ cdef class PairCounts(Dependence):
         cdef Py_ssize_t cells = PAIRED_VALUES
         if feature.kind == "histogram":
             cells = min(cells, (<CountedFeature>feature).counts.rows)
-        cdef Py_ssize_t rows = self.starts[new] + self.before[new] * (cells + 1)
+        cdef Py_ssize_t rows = self.planned[new] + (sum(self.capacities[:new]) + new) * (cells + 1)
         if rows * self.context.width > MAX_PAIR_COUNTS:
             return False
-        self.slots[new], self.starts[new + 1] = cells + 1, rows
-        self.before[new + 1] = self.before[new] + cells + 1
-        self.counts.extend(rows)
+        self.capacities[new], self.planned[new + 1], self.slots[new] = cells, rows, 3
+        self.lay_out(new, self.slots_needed(<CountedFeature>feature, new))
+        self.counts.extend(self.starts[new + 1])
         if type(feature) is LearnedBins:
             (<LearnedBins>feature).follower = self
         return True
 
+    cdef void lay_out(self, Py_ssize_t member, Py_ssize_t slots) noexcept:
+        self.slots[member], self.before[member + 1] = slots, self.before[member] + slots
+        self.starts[member + 1] = self.starts[member] + self.before[member] * slots
+
+    cdef Py_ssize_t slots_needed(self, CountedFeature feature, Py_ssize_t member) noexcept:
+        """With room for the cell that one more event may add."""
+        cdef Py_ssize_t cells = self.any_slot(member)
+        while cells <= (feature.values if type(feature) is LearnedBins else feature.counts.rows):
+            cells *= 2
+        return min(cells, self.capacities[member]) + 1
+
+    cdef int grow(self) except -1:
+        """Give every member the slots that it needs, and move the counts to their new rows."""
+        cdef Py_ssize_t member
+        cdef CountTable old = self.counts
+        earlier, rows = np.zeros(0, np.intp), []
+        for member in range(len(self.members)):
+            own = np.arange(self.slots[member])
+            self.lay_out(member, self.slots_needed(self.members[member], member))
+            own[len(own) - 1] = self.any_slot(member)
+            rows.append((self.starts[member] + earlier[:, None] * self.slots[member] + own).ravel())
+            earlier = np.append(earlier, self.before[member] + own)
+        self.counts, moved = CountTable(self.context, self.starts[len(self.members)]), np.concatenate(rows)
+        np.asarray(self.counts.cells)[moved] = old.cells[:len(moved)]
+        if self.context.clock.half_life:
+            np.asarray(self.counts.epochs)[moved] = old.epochs[:len(moved)]
+        return 0
+
     cdef int arrange(self, keep) except -1:
         """More classes leave room for fewer members."""
-        while self.starts[len(self.members)] * self.context.width > MAX_PAIR_COUNTS:
+        while self.planned[len(self.members)] * self.context.width > MAX_PAIR_COUNTS:
             feature = self.members.pop()
             self.gapless &= (1ULL << len(self.members)) - 1
             if type(feature) is LearnedBins:
@@ -158,8 +188,22 @@ cdef class PairCounts(Dependence):
         if b >= 0 and not self.is_gapless(one):
             self.counts.add(self.row(one, self.any_slot(one), other, b), c, w)
 
-    cdef void expect(self) noexcept:
+    cdef int take_back(self, Py_ssize_t one, Py_ssize_t other, Py_ssize_t c, double w) except -1:
+        cdef Py_ssize_t a = self.slot[one], b = self.slot[other]
+        if a >= 0 and b >= 0:
+            self.counts.remove(self.row(one, a, other, b), c, w)
+        if a >= 0 and not self.is_gapless(other):
+            self.counts.remove(self.row(one, a, other, self.any_slot(other)), c, w)
+        if b >= 0 and not self.is_gapless(one):
+            self.counts.remove(self.row(one, self.any_slot(one), other, b), c, w)
+        return 0
+
+    cdef void expect(self) except *:
         cdef Py_ssize_t member
+        for member in range(len(self.members)):
+            if self.slots[member] <= self.capacities[member]:
+                if self.slots_needed(<CountedFeature>self.members[member], member) > self.slots[member]:
+                    self.grow()
         for member in range(len(self.members)):
             if self.places[member] < 0 and self.is_gapless(member):
                 self.open_gap(member)
@@ -184,6 +228,33 @@ cdef class PairCounts(Dependence):
                 self.count(self.held[i], self.held[j], c, w)
         return self.settle()
 
+    cdef int unlearn(self, Py_ssize_t c, double w) except -1:
+        cdef Py_ssize_t i, j
+        self.find_slots()
+        for j in range(self.size):
+            for i in range(j):
+                self.take_back(self.held[i], self.held[j], c, w)
+        return 0
+
+    cdef void follow_loss(self, Py_ssize_t member, Py_ssize_t c, double kept) noexcept:
+        """Scale down the pairs of each cell, until they add up to no more than the cell holds."""
+        cdef CountTable own = (<CountedFeature>self.members[member]).counts
+        cdef Py_ssize_t other, slot, b, row
+        cdef double held, paired
+        for other in range(len(self.members)):
+            if other == member:
+                continue
+            for slot in range(min(own.rows, self.any_slot(member))):
+                held, paired = own.weight(slot, c), 0
+                for b in range(self.any_slot(other)):
+                    paired += self.counts.weight(self.row(member, slot, other, b), c)
+                for b in range(self.slots[other]):
+                    row = self.row(member, slot, other, b)
+                    if b == self.any_slot(other):
+                        paired = self.counts.weight(row, c)
+                    if paired > held:
+                        self.counts.cells[row, c] *= held / paired
+
     cdef void split(
         self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares
     ) noexcept:
@@ -201,10 +272,15 @@ cdef class PairCounts(Dependence):
         self.split(member, source, target, shares)
 
     cdef dict export(self):
-        return Dependence.export(self) | {"counts": self.counts.export(), "gapless": self.gapless}
+        return Dependence.export(self) | {
+            "counts": self.counts.export(), "gapless": self.gapless, "slots": list(self.slots[:len(self.members)]),
+        }
 
     cdef int restore(self, dict state, dict features) except -1:
+        cdef Py_ssize_t member
         Dependence.restore(self, state, features)
+        for member in range(len(self.members)):
+            self.lay_out(member, state["slots"][member] if "slots" in state else self.capacities[member] + 1)
         self.counts.restore(state["counts"])
         self.gapless = state["gapless"]
         return self.counts.extend(self.starts[len(self.members)])
@@ -279,7 +355,7 @@ cdef class TreeAugmented(PairCounts):
             self.search()
             self.next_search = self.events + min(
                 max(LEAST_INTERVAL, self.events // 4),
-                max(STEADY_INTERVAL, self.counts.rows * self.context.classes // COUNTS_PER_EVENT),
+                max(STEADY_INTERVAL, self.planned[len(self.members)] * self.context.classes // COUNTS_PER_EVENT),
             )
         return 0
 

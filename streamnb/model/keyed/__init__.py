@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...state.packing import pack, unpack
-from .._protocol import Learner, Shared
+from .._protocol import Learner
 from ..blend import Blend
 from ..frames import Array
 from ..handle import SCORING, Handle
@@ -21,27 +21,33 @@ def _members(model: Any) -> list[NaiveBayes]:
     return model._own if isinstance(model, Blend) else [model]
 
 
-def why_not_shared(handle: Handle) -> str | None:
-    """Why this model cannot be each key's prior."""
+def _is_naive(model: Any) -> bool:
+    return isinstance(model, NaiveBayes) and model._is_naive
+
+
+def shared(handle: Handle) -> _shared.KeyPrior:
+    """A key's counts are compared with those of a blend's first member."""
     model = handle.model
-    if not isinstance(model, NaiveBayes):
-        return "a blend has no counts that a key's own could be added to"
-    if not model._is_naive:
-        return "with --dependence or --calibrate, a posterior is not a product of counts"
-    if kinds := {"bernoulli", "complement"} & {*map(str, handle.kinds().values()), model.numeric}:
-        return f"a {min(kinds)} feature scores the words of the whole vocabulary: use multinomial"
-    return None
+    return _shared.SharedModel(_members(model)[0], handle.learner(), _is_naive(model))
 
 
-def shared(handle: Handle) -> Shared:
-    assert isinstance(handle.model, NaiveBayes)
-    return _shared.SharedModel(handle.model)
-
-
-def subtract(handle: Handle, part: dict[str, Any]) -> None:
-    """Take one key's counts out of the shared model."""
-    assert isinstance(handle.model, NaiveBayes)
-    _shared.subtract(handle.model, part)
+def subtract(handle: Handle, part: dict[str, Any]) -> list[str]:
+    """Take one key's counts out of the shared model. Gives a sentence for all that stays."""
+    first, *others = _members(handle.model)
+    _shared.subtract(first, part)
+    for member in others:
+        _shared.keep_vocabulary(member, first)
+    remains = []
+    if "histogram" in handle.learned().values():
+        remains.append(
+            "The shared model's learned bins keep their edges and their samples of "
+            "numbers, and its counts there are taken out only roughly."
+        )
+    if not _is_naive(handle.model):
+        remains.append("The shared model keeps what it learned about features in combination.")
+    if others:
+        remains.append("The blend's later members keep their classes, and their sums of numbers.")
+    return remains
 
 
 def drop_value(handle: Handle, name: str, value: str) -> int | None:
@@ -75,6 +81,7 @@ class IsolatedModel:
         self.handle = Handle.revive(blank if packed is None else unpack(packed))
         self._template, self._members = template, _members(self.handle.model)
         self._packed_size = len(packed or b"")
+        self.numerical = _shared.numerical(self._members[0])
         for ours, theirs in zip(self._members, _members(template.model), strict=True):
             _shared.share_warnings(ours, theirs)
             for name in SCORING:
@@ -97,10 +104,21 @@ class IsolatedModel:
         self._packed_size = len(packed)
         return packed
 
+    def measure(self) -> None:
+        """The model's own estimate leaves out its dependence and its head."""
+        if not _is_naive(self.handle.model):
+            self._packed_size = _array_bytes(self.handle.export())
+
     def size(self) -> int:
         """In memory, roughly."""
         counts = sum(_MEMBER_BYTES + _shared.footprint(member) for member in self._members)
         return max(counts, 2 * self._packed_size)
+
+
+def _array_bytes(state: Any) -> int:
+    if isinstance(state, dict):  # its features are in a list, and the model has counted those
+        return sum(map(_array_bytes, [*state.values(), *state.get("members", ())]))
+    return state.nbytes if isinstance(state, np.ndarray) else 0
 
 
 def part_summary(handle: Handle, part: Mapping[str, Any], most: int | None) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from streamnb.records._events cimport append_text
 from streamnb.state._store cimport Entry, Store, value_in
 
 import heapq
+import zlib
 from collections import deque
 
 from streamnb.errors import EventError, shown
@@ -220,19 +221,30 @@ cdef class Keys(Learner):
 
 cdef enum:
     REHEARSED_KEYS = 4096
+    PLAIN_BYTES = 16384
+
+
+cdef bytes deflated(bytes packed):
+    """A large model is mostly zeros until it has seen much. A small one is not worth the time."""
+    return zlib.compress(packed, 1) if len(packed) > PLAIN_BYTES else packed
+
+
+cdef bytes inflated(bytes stored):
+    return zlib.decompress(stored) if stored.startswith(b"x") else stored  # no MessagePack map starts as zlib does
 
 
 @cython.final
 cdef class IsolatedKey(Key):
     cdef object model  # a keyed.IsolatedModel
     cdef Learner learner
+    cdef dict numerical  # the kinds that its waiting records have decided
     cdef Py_ssize_t suggestions  # that it has taken up
 
     cdef Py_ssize_t size(self) except -1:
         return self.model.size()
 
     cdef int encode(self, string& out) except -1:
-        cdef bytes packed = self.model.packed()
+        cdef bytes packed = deflated(self.model.packed())
         out.append(<const char*>packed, len(packed))
         return 0
 
@@ -256,8 +268,8 @@ cdef class IsolatedKeys(Keys):
 
     cdef Key make(self, const char* data, Py_ssize_t size):
         cdef IsolatedKey key = IsolatedKey.__new__(IsolatedKey)
-        key.model = self.copies(None if data == NULL else data[:size])
-        key.learner = key.model.learner()
+        key.model = self.copies(None if data == NULL else inflated(data[:size]))
+        key.learner, key.numerical = key.model.learner(), key.model.numerical
         return key
 
     cdef int hold(self, IsolatedKey key) except -1:
@@ -284,8 +296,20 @@ cdef class IsolatedKeys(Keys):
             raise self.keyless()
         self.release()  # or the cache could not write its model
         self.key = None
-        self.hold(self.find(self.name) or self.blank)
-        return self.held.read(x, learning)
+        cdef IsolatedKey key = self.find(self.name) or self.blank
+        cdef Py_ssize_t decided = len(key.numerical)
+        self.hold(key)
+        self.held.read(x, learning)
+        if len(key.numerical) == decided:
+            return 0
+        if key is self.blank:
+            self.enter(key)
+        return self.touch(key)
+
+    cdef int enter(self, IsolatedKey key) except -1:
+        self.blank = self.make(NULL, 0)
+        self.add(self.name, key)
+        return 0
 
     cdef object keyless(self):
         return EventError(f"with --isolate, a record needs the field {shown(self.field)}", self.field)
@@ -335,9 +359,12 @@ cdef class IsolatedKeys(Keys):
         self.release()
         key.tally.events = events
         if key is self.blank:
-            self.blank = self.make(NULL, 0)
-            self.add(self.name, key)
-        elif not events & (events - 1) or not events % 64:
+            key.model.measure()
+            self.enter(key)
+        elif not events & (events - 1):
+            key.model.measure()
+            self.charge(key)
+        elif not events % 64:
             self.charge(key)
         return self.touch(key)
 
@@ -345,6 +372,9 @@ cdef class IsolatedKeys(Keys):
         self.held.unlearn(label, w, t)
         self.key.tally.events = self.held.events()
         return self.touch(self.key) if w else 0
+
+    def rewrite(self, change):
+        Keys.rewrite(self, lambda stored: deflated(change(inflated(stored))))
 
     def model_of(self, str name):
         return (<IsolatedKey>self.find(name)).model

@@ -1,23 +1,23 @@
-"""A naive model as the prior of each key's: what it makes of a record, value by value."""
+"""A model as the prior of each key's: what it makes of a record, value by value."""
 
 cimport cython
 from cpython.list cimport PyList_GET_ITEM
 from cpython.mem cimport PyMem_Free
 from cpython.object cimport PyObject
-from libc.math cimport INFINITY, fmax
+from libc.math cimport INFINITY, fmax, log
 from libc.stdint cimport int64_t
 
-from streamnb.model._kernel cimport Kernel, SingleLearner
-from streamnb.model._protocol cimport OF_BIN, OF_NUMBER, OF_TEXT, OF_VALUE, OF_WORD, Clue, Shared
+from streamnb.model._kernel cimport Kernel
 from streamnb.model._statistics cimport Statistics
 from streamnb.model.core._context cimport ModelContext
-from streamnb.model.core._vectors cimport lengthened, resized
+from streamnb.model.core._counts cimport normalise
+from streamnb.model.core._vectors cimport lengthened, resized, take_logs
 from streamnb.model.likelihoods._bins cimport FixedBins, LearnedBins
 from streamnb.model.likelihoods._categorical cimport Categorical, UndecidedFeature, Vocabulary, bytes_of
 from streamnb.model.likelihoods._feature cimport CountedFeature, Feature
 from streamnb.model.likelihoods._gaussian cimport EPSILON, M2, SLACK, Gaussian
 from streamnb.model.likelihoods._schema cimport Schema
-from streamnb.model.likelihoods._text cimport MESSAGES, WORDS, Multinomial, TextFeature, frequency
+from streamnb.model.likelihoods._text cimport MESSAGES, Bernoulli, WORDS, Multinomial, TextFeature, frequency
 
 import hashlib
 
@@ -26,6 +26,8 @@ import numpy as np
 from streamnb.model.limits import MAX_FEATURES
 from streamnb.records import spelling
 
+CLUE_KINDS = ("number", "value", "bin", "text", "word")
+
 
 def feature_code(name):
     """What stands for a feature in a key's counts."""
@@ -33,15 +35,75 @@ def feature_code(name):
     return int.from_bytes(digest, "little")
 
 
+cdef class KeyPrior:
+    cdef list labels(self):
+        raise NotImplementedError
+
+    cdef const double* score(self) except? NULL:
+        raise NotImplementedError
+
+    cdef int gather(self, bint scoring) except -1:
+        raise NotImplementedError
+
+    cdef double stored(self, double w, double t) noexcept:
+        return w
+
+    cdef double conversion(self, int64_t epoch) noexcept:
+        return 1
+
+    cdef double reasons(self, Py_ssize_t winner, Py_ssize_t rival, list reasons) except? -1:
+        raise NotImplementedError
+
+    cdef list titles(self):
+        raise NotImplementedError
+
+
 @cython.final
-cdef class SharedModel(Shared):
-    def __init__(self, Kernel kernel):
-        self.kernel, self.learner, self.placed = kernel, SingleLearner(kernel), []
+cdef class SharedModel(KeyPrior):
+    """The counts are a kernel's. The learner is its own, or that of a blend which it is in."""
+
+    cdef Statistics model
+    cdef Kernel kernel
+    cdef Py_ssize_t room
+    cdef double[::1] lines  # a line of likelihoods for each clue
+    # Most records have the same features in the same places as the last.
+    cdef list placed
+    cdef uint64_t[::1] codes
+    cdef dict known_codes
+    cdef double[::1] posterior, logs
+    cdef list ours, theirs, places  # the labels of the counts and of the learner; where ours are in theirs
+
+    def __init__(self, Kernel kernel, Learner learner, bint naive):
+        self.kernel, self.learner, self.naive, self.placed = kernel, learner, naive, []
         self.lines, self.codes, self.known_codes = np.zeros(1), np.zeros(1, np.uint64), {}
         self.stored(0, 0)
 
     def __dealloc__(self):
         PyMem_Free(self.clues)
+
+    cdef list labels(self):
+        return self.kernel.model.classes.labels
+
+    cdef const double* score(self) except? NULL:
+        cdef const double* posterior = self.learner.score()
+        cdef Py_ssize_t c, classes = len(self.labels())
+        if self.ours is not self.labels() or self.theirs is not self.learner.labels():
+            self.ours, self.theirs = self.labels(), self.learner.labels()
+            self.places = None if self.ours == self.theirs else [self.theirs.index(label) for label in self.ours]
+            self.posterior, self.logs = np.zeros((2, classes + 1))
+        if self.places is None:
+            return posterior
+        for c in range(classes):
+            self.posterior[c] = log(max(posterior[<Py_ssize_t>self.places[c]], 1e-300))
+        return &self.posterior[0] if classes and normalise(&self.posterior[0], classes) else NULL
+
+    cdef const double* final_logs(self) except NULL:
+        cdef const double* posterior = self.score()
+        cdef Py_ssize_t c
+        for c in range(len(self.ours)):
+            self.logs[c] = max(posterior[c], 1e-300)
+        take_logs(&self.logs[0], len(self.ours))
+        return &self.logs[0]
 
     cdef int make_room(self) except -1:
         cdef Schema schema = self.model.schema
@@ -54,7 +116,7 @@ cdef class SharedModel(Shared):
             feature = PyList_GET_ITEM(schema.present, i)
             if feature != PyList_GET_ITEM(self.placed, i):
                 self.place(i, <Feature>feature)
-            if type(<object>feature) is Multinomial:
+            if isinstance(<object>feature, TextFeature):
                 (<TextFeature>feature).resolve(False)
                 size += (<TextFeature>feature).size
         self.width = self.model.context.width
@@ -80,7 +142,7 @@ cdef class SharedModel(Shared):
         cdef Clue* clue
         self.make_room()
         self.size, self.complete = 0, True
-        if scoring:
+        if scoring and self.naive:
             model.scores.clear()
             model.classes.score(model.scores)
         for i in range(model.schema.size):
@@ -89,18 +151,23 @@ cdef class SharedModel(Shared):
             self.complete &= (<Feature>feature).known
             if type(<object>feature) is Gaussian:
                 clue.kind, clue.x = OF_NUMBER, (<Gaussian>feature).x
-                if scoring and (<Feature>feature).known and (<Gaussian>feature).score(model.scores):
+                if scoring and (<Feature>feature).known and (<Gaussian>feature).fit():
                     clue.shared = &(<Gaussian>feature).curves[0, 0]
+                    if self.naive:
+                        (<Gaussian>feature).score(model.scores)
                 self.size += 1
-            elif type(<object>feature) is Multinomial:
+            elif isinstance(<object>feature, TextFeature):
                 self.add_text(clue, <TextFeature>feature, scoring and (<Feature>feature).known)
             elif not (<Feature>feature).undecided:
                 self.add_cell(clue, <CountedFeature?>feature, scoring and (<Feature>feature).known)
             elif not (<UndecidedFeature>feature).leaving:
                 self.add_cell(clue, (<UndecidedFeature>feature).words, scoring and (<Feature>feature).known)
         if scoring:
-            model.scores.settle()
-            self.joint = &model.scores.logs[0]
+            if self.naive:
+                model.scores.settle()
+                self.joint = &model.scores.logs[0]
+            else:
+                self.joint = self.final_logs()
             self.weights = &model.classes.weights.cells[0, 0] if model.classes.priors is None else NULL
         return 0
 
@@ -116,11 +183,14 @@ cdef class SharedModel(Shared):
             clue.kind, clue.row = OF_VALUE, feature.cell
             self.complete &= feature.cell >= 0
         if scoring and feature.likelihoods(line):
-            self.model.scores.times_each(line)
             clue.shared = line
+            if self.naive:
+                self.model.scores.times_each(line)
         self.size += 1
 
-    cdef void add_text(self, Clue* head, TextFeature text, bint scoring) noexcept:
+    cdef int add_text(self, Clue* head, TextFeature text, bint scoring) except -1:
+        """Whatever its kind, a key's words are compared with everyone's as multinomials."""
+        cdef bint multiplying = self.naive and type(text) is Multinomial
         cdef ModelContext context = self.model.context
         cdef Py_ssize_t i, c, row, vocabulary = len(text.vocabulary.rows)
         cdef double alpha = context.smoothing(vocabulary), messages = text.totals.total(MESSAGES)
@@ -145,7 +215,11 @@ cdef class SharedModel(Shared):
                     else:
                         count, words = text.counts.total(row), text.totals.total(WORDS)
                     line[c] = frequency(count, words, alpha, vocabulary)
-                    self.model.scores.times_power(c, line[c], text.repeats[i])
+                    if multiplying:
+                        self.model.scores.times_power(c, line[c], text.repeats[i])
+        if scoring and self.naive and not multiplying:
+            text.score(self.model.scores)
+        return 0
 
     cdef double stored(self, double w, double t) noexcept:
         self.model = self.kernel.model
@@ -156,7 +230,16 @@ cdef class SharedModel(Shared):
         return self.model.clock.conversion(epoch)
 
     cdef double reasons(self, Py_ssize_t winner, Py_ssize_t rival, list reasons) except? -1:
-        return self.model.reasons(winner, rival, reasons)
+        """A blend explains only its own best two. For others, what the counts leave goes to the prior."""
+        if self.naive:
+            return self.model.reasons(winner, rival, reasons)
+        why, pair = self.learner.explain(), [self.ours[winner], self.ours[rival]]
+        if why["prediction"] in pair and why["versus"] in pair:
+            sign = 1 if why["prediction"] == pair[0] else -1
+            reasons += [(name, sign * points) for name, points in why["features"].items()]
+            return sign * why["prior"]
+        self.model.reasons(winner, rival, reasons)
+        return self.joint[winner] - self.joint[rival] - sum([points for _, points in reasons])
 
     cdef list titles(self):
         cdef Py_ssize_t i
@@ -165,7 +248,7 @@ cdef class SharedModel(Shared):
         for feature in self.model.schema.present[:self.model.schema.size]:
             if not (feature.undecided and (<UndecidedFeature>feature).leaving):
                 titles.append(feature.name)
-            if type(feature) is Multinomial:
+            if isinstance(feature, TextFeature):
                 for i in range((<TextFeature>feature).size):
                     word = (<TextFeature>feature).vocabulary.keys[(<TextFeature>feature).rows[i]]
                     titles.append((<TextFeature>feature).title(word))
@@ -181,6 +264,11 @@ def footprint(Kernel kernel):
 def share_warnings(Kernel kernel, Kernel other):
     """What one of these models has warned of, the other will not."""
     kernel.model.context.said = other.model.context.said
+
+
+def numerical(Kernel kernel):
+    """The live record of the kinds that waiting records have decided."""
+    return kernel.model.context.numerical
 
 
 def missing_texts(Kernel kernel):
@@ -200,6 +288,8 @@ def subtract(Kernel kernel, dict part):
         features = {feature_code(feature.name): feature for feature in model.schema.all()}
         classes = [(k, model.classes.find(label)) for k, label in enumerate(part["labels"])]
         classes = [(k, c) for k, c in classes if c >= 0]
+        members = [feature for feature in model.schema.all() if feature.member >= 0 and model.dependence is not None]
+        spreads = [spreads_of(feature) for feature in members]
         for code, kind, row, lines, ranges in part["entries"]:
             feature = features.get(code)
             if feature is not None and feature.undecided:
@@ -207,10 +297,21 @@ def subtract(Kernel kernel, dict part):
             if feature is not None:
                 for k, c in classes:
                     subtract_entry(feature, kind, row, c, lines[:, k], ranges, factor)
+        for feature, before in zip(members, spreads):
+            after = spreads_of(feature)
+            for _, c in classes:
+                model.dependence.follow_loss(feature.member, c, after[c] / before[c] if before[c] else 0)
         for k, c in classes:
             model.classes.weights.remove(0, c, part["weights"][k] * factor)
         model.events = max(0, model.events - part["events"])
         sweep(model, features.values(), [c for _, c in classes])
+
+
+cdef object spreads_of(Feature feature):
+    """Each class's M2, in this epoch's units."""
+    if type(feature) is not Gaussian:
+        return np.zeros(feature.context.width)
+    return np.asarray((<Gaussian>feature).moments[M2]) * feature.context.clock.conversion((<Gaussian>feature).epoch)
 
 
 cdef int subtract_entry(
@@ -267,8 +368,11 @@ cdef int sweep(Statistics model, features, list classes) except -1:
         model.arrange(keep)
         model.classes.set_labels([model.classes.labels[c] for c in keep])
     for feature in features:
-        if not model.context.classes or feature.is_empty():
+        if feature.member < 0 and (not model.context.classes or feature.is_empty()):
             model.schema.drop(feature)
+            model.context.numerical.pop(feature.name, None)
+        elif type(feature) is Bernoulli:
+            (<Bernoulli>feature).rebuild_all()
     model.schema.begin()
     model.context.changes += 1
     return 0
@@ -276,28 +380,62 @@ cdef int sweep(Statistics model, features, list classes) except -1:
 
 def drop_value(Kernel kernel, name, value):
     """Forget one value of a category. Gives the row that this frees, or None."""
-    cdef Statistics model = kernel.model
-    cdef Categorical feature
-    cdef Py_ssize_t c, row
     with kernel.lock:
-        found = model.schema.features.get(name)
-        if type(found) is not Categorical:
+        feature = kernel.model.schema.features.get(name)
+        if type(feature) is not Categorical:
             return None
-        feature = found
-        row = feature.vocabulary.exact(feature.as_learned(spelling.category(value)))
-        if row < 0:
-            return None
-        if feature.member >= 0:  # a dependence has counts of it too, so it only loses its name
-            feature.vocabulary.release(row)
-            feature.vocabulary.free.pop()
-            feature.vocabulary.keys[row] = nameless = f"(erased {row})"
-            feature.vocabulary.rows[nameless] = row
-            model.context.spent += bytes_of(nameless)
-            return None
-        feature.counts.touch(row)
-        for c in range(model.context.classes):
-            feature.seen.remove(0, c, feature.counts.cell(row, c))
-            feature.counts.put(row, c, 0)
-        feature.release(row)
-        model.context.changes += 1
-        return row
+        return drop_category(feature, (<Categorical>feature).as_learned(spelling.category(value)))
+
+
+def keep_vocabulary(Kernel kernel, Kernel other):
+    """Forget the values and words that the other model does not have."""
+    cdef Feature feature
+    with other.lock:
+        known = {feature.name: rows_of(feature) for feature in other.model.schema.all()}
+    with kernel.lock:
+        for feature in kernel.model.schema.all():
+            for key in sorted(rows_of(feature).keys() - known.get(feature.name, ()), key=repr):
+                if isinstance(feature, TextFeature):
+                    drop_word(feature, key)
+                else:
+                    drop_category((<UndecidedFeature>feature).words if feature.undecided else feature, key)
+            if type(feature) is Bernoulli:
+                (<Bernoulli>feature).rebuild_all()
+
+
+cdef dict rows_of(Feature feature):
+    if feature.undecided:
+        feature = (<UndecidedFeature>feature).words
+    if type(feature) is Categorical:
+        return (<Categorical>feature).vocabulary.rows
+    return (<TextFeature>feature).vocabulary.rows if isinstance(feature, TextFeature) else {}
+
+
+cdef int drop_word(TextFeature text, word) except -1:
+    cdef Py_ssize_t c, row = text.vocabulary.exact(word)
+    text.counts.touch(row)
+    for c in range(text.context.classes):
+        text.totals.remove(WORDS, c, text.counts.cell(row, c))
+        text.counts.put(row, c, 0)
+    text.context.changes += 1
+    return text.vocabulary.release(row)
+
+
+cdef object drop_category(Categorical feature, key):
+    cdef Py_ssize_t c, row = feature.vocabulary.exact(key)
+    if row < 0:
+        return None
+    if feature.member >= 0:  # a dependence has counts of it too, so it only loses its name
+        feature.vocabulary.release(row)
+        feature.vocabulary.free.pop()
+        feature.vocabulary.keys[row] = nameless = f"(erased {row})"
+        feature.vocabulary.rows[nameless] = row
+        feature.context.spent += bytes_of(nameless)
+        return None
+    feature.counts.touch(row)
+    for c in range(feature.context.classes):
+        feature.seen.remove(0, c, feature.counts.cell(row, c))
+        feature.counts.put(row, c, 0)
+    feature.release(row)
+    feature.context.changes += 1
+    return row

@@ -2,8 +2,9 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
-from streamnb.model._protocol cimport Clue, Learner, Shared
+from streamnb.model._protocol cimport Learner
 from streamnb.model.keyed._keys cimport Key, Keys
+from streamnb.model.keyed._shared cimport Clue, KeyPrior
 
 cdef enum:
     TOTAL = -1
@@ -78,10 +79,11 @@ cdef class Lift:
 
 @cython.final
 cdef class SharedKeys(Keys):
-    cdef Shared shared
+    cdef KeyPrior shared
     cdef Learner model
     cdef double votes[VIEWS]
-    cdef double strength
+    cdef double strength, doubt
+    cdef double gain, energy  # of the lifts' logarithms; the fading sum of its squared gradients
     cdef list shared_labels
     cdef dict columns
     cdef Lift lift
@@ -97,6 +99,7 @@ cdef class SharedKeys(Keys):
     cdef bint compare(self, KeyCounts key, Py_ssize_t classes, double strength) noexcept
     cdef void weigh(self, KeyCounts key) noexcept
     cdef void judge(self, KeyCounts key, Py_ssize_t c, double w) noexcept
+    cdef void tune_gain(self, KeyCounts key, Py_ssize_t c, double w) noexcept
     cdef void probe(self, KeyCounts key, Py_ssize_t c, double w) noexcept
     cdef int count_in(self, KeyCounts key, str label, double w) except -1
     cdef double lift_of(self, KeyCounts key, Py_ssize_t c) noexcept

@@ -7,18 +7,19 @@ from libc.string cimport memcpy
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
-from streamnb.model._protocol cimport OF_BIN, OF_NUMBER, OF_TEXT, OF_VALUE, OF_WORD, Clue, Memo, Shared
+from streamnb.model._protocol cimport Memo
 from streamnb.model.core._counts cimport ROUNDING
 from streamnb.model.core._vectors cimport (
     SHORT_ROW, Out, add_scaled, fill, fold_row, largest, prefetch, take_exps, take_logs, total_of, vectorised,
 )
 from streamnb.model.keyed._keys cimport Key, Keys
+from streamnb.model.keyed._shared cimport OF_BIN, OF_NUMBER, OF_TEXT, OF_VALUE, OF_WORD, Clue, KeyPrior
 from streamnb.records._cells cimport Row
 
 import msgspec
 import numpy as np
 
-from streamnb.model._protocol import CLUE_KINDS
+from streamnb.model.keyed._shared import CLUE_KINDS
 
 
 # One key's own counts and moments: entries, end to end in one block, which is also how they are
@@ -536,19 +537,27 @@ cdef double MIX_STRENGTH = 2  # for the mix, in events
 cdef double DOUBT = 0.25      # added to a label's probability, as Naive Bayes is too sure of itself
 cdef double LEAST_FIT = 1e-4  # so that a view can win its place back
 cdef double LEAST_VOTE = 0.01
+# A model that allows for features which repeat one another needs less doubt, and only a part of each lift. That part
+# is the gain. It is learned, as a head's own gains fall to nothing just where the keys disagree.
+cdef double LESSER_DOUBT = 0.01
+cdef double FIRST_GAIN = 0.3, LEAST_GAIN = 0.02, GAIN_STEP = 0.05
 
 
 @cython.final
 cdef class SharedKeys(Keys):
-    def __init__(self, Shared shared, store, field, place, budget, stored):
+    def __init__(self, KeyPrior shared, store, field, place, budget, stored):
         Keys.__init__(self, store, field, place, budget, stored)
         self.shared, self.model, self.lift = shared, shared.learner, Lift()
         self.strength = stored["strength"] if stored else FIRST_STRENGTH
+        self.doubt, self.gain = (DOUBT, 1.0) if shared.naive else (LESSER_DOUBT, FIRST_GAIN)
         if stored:
             self.votes = stored["votes"]
+            self.gain, self.energy = stored.get("gain", (1, 0))
 
     def export(self):
-        return Keys.export(self) | {"votes": list(self.votes), "strength": self.strength}
+        return Keys.export(self) | {
+            "votes": list(self.votes), "strength": self.strength, "gain": [self.gain, self.energy],
+        }
 
     cdef Key make(self, const char* data, Py_ssize_t size):
         cdef KeyCounts key = KeyCounts.__new__(KeyCounts)
@@ -581,10 +590,13 @@ cdef class SharedKeys(Keys):
         return self.model.events()
 
     cdef list labels(self):
-        return self.model.labels()
+        return self.shared.labels()
+
+    cdef Memo memo(self) except *:
+        return self.model.memo()
 
     cdef int align(self, KeyCounts key) except -1:
-        labels = self.model.labels()
+        labels = self.shared.labels()
         if labels is not self.shared_labels:
             self.shared_labels, self.columns = labels, {label: c for c, label in enumerate(labels)}
         return 0 if key.shared_labels is labels else key.align(labels, self.columns)
@@ -596,16 +608,16 @@ cdef class SharedKeys(Keys):
 
     cdef const double* score(self) except? NULL:
         cdef KeyCounts key = <KeyCounts>self.key
-        cdef Py_ssize_t c, classes = len(self.model.labels())
+        cdef Py_ssize_t c, classes = len(self.shared.labels())
         self.scored, self.lifted = True, False
         if key is None or not classes:
-            return self.model.score()
+            return self.shared.score()
         self.align(key)
         self.shared.gather(True)
         key.warm_ranges(self.shared.clues, self.shared.size)
         self.lifted = self.compare(key, classes, self.strength)
         if not self.lifted:
-            return self.model.score()
+            return self.shared.score()
         self.weigh(key)
         self.posterior.resize(classes)
         for c in range(classes):
@@ -618,7 +630,7 @@ cdef class SharedKeys(Keys):
 
     cdef bint compare(self, KeyCounts key, Py_ssize_t classes, double strength) noexcept:
         """Work out each view's posterior. False if they cannot be told apart."""
-        cdef Shared shared = self.shared
+        cdef KeyPrior shared = self.shared
         cdef double m = self.in_units(key, strength), total = 0
         cdef Py_ssize_t c
         cdef size_t k
@@ -638,7 +650,7 @@ cdef class SharedKeys(Keys):
         for k in range(key.weights.size()):
             c = key.columns[k]
             if key.present[k]:
-                own[c] += self.lift.logs[k]
+                own[c] += self.gain * self.lift.logs[k]
                 if shared.weights and shared.weights[c]:
                     self.mix[c] += key.weights[k] / shared.weights[c] * total
         if not (exponentiate(alike, classes) and exponentiate(own, classes)):
@@ -660,7 +672,7 @@ cdef class SharedKeys(Keys):
         cdef double best = 0, given
         cdef int view
         for view in range(VIEWS):
-            given = self.views[view * self.posterior.size() + c] + DOUBT
+            given = self.views[view * self.posterior.size() + c] + self.doubt
             fit[view] *= given if w >= 1 else pow(given, w)
             best = max(best, fit[view])
         for view in range(VIEWS):
@@ -670,15 +682,28 @@ cdef class SharedKeys(Keys):
             self.votes[view] += self.trust[view] - key.standing.vote[view]
             key.standing.vote[view] = self.trust[view]
 
+    cdef void tune_gain(self, KeyCounts key, Py_ssize_t c, double w) noexcept:
+        """A step up the gradient of the own view's fit, as far as the key trusts that view."""
+        cdef const double* own = &self.views[OWN * self.posterior.size()]
+        cdef double gradient = 0
+        cdef size_t k
+        for k in range(key.weights.size()):
+            if key.present[k]:
+                gradient += ((key.columns[k] == c) - own[key.columns[k]]) * self.lift.logs[k]
+        gradient *= self.trust[OWN] * min(w, 1) * own[c] / (own[c] + self.doubt)
+        if isfinite(gradient * gradient):
+            self.energy = 0.9995 * self.energy + gradient * gradient
+            self.gain = max(LEAST_GAIN, min(1, self.gain + GAIN_STEP * gradient / sqrt(self.energy + 1)))
+
     cdef void probe(self, KeyCounts key, Py_ssize_t c, double w) noexcept:
         """Move the strength toward its half or its double, whichever made this class more likely."""
         cdef Py_ssize_t classes = self.posterior.size()
         if not self.compare(key, classes, self.strength / 2):
             return
-        cdef double weaker = self.views[OWN * classes + c] + DOUBT, step
+        cdef double weaker = self.views[OWN * classes + c] + self.doubt, step
         if self.compare(key, classes, self.strength * 2):
             step = STRENGTH_STEP * self.trust[OWN] * min(w, 1)
-            self.strength *= pow((self.views[OWN * classes + c] + DOUBT) / weaker, step)
+            self.strength *= pow((self.views[OWN * classes + c] + self.doubt) / weaker, step)
             self.strength = max(LEAST_STRENGTH, min(MOST_STRENGTH, self.strength))
 
     cdef int learn(self, label, double w, double t, Memo memo) except -1:
@@ -690,6 +715,8 @@ cdef class SharedKeys(Keys):
         self.scored = False
         if self.lifted and (c := self.columns.get(label)) is not None:
             self.judge(key, c, w)
+            if not self.shared.naive:
+                self.tune_gain(key, c, w)
             if not self.model.events() % PROBED:
                 self.probe(key, c, w)
         self.model.learn(label, w, t, memo)
@@ -731,7 +758,7 @@ cdef class SharedKeys(Keys):
         if not self.lifted or classes < 2:
             return self.model.explain()
         cdef KeyCounts key = <KeyCounts>self.key
-        cdef Shared shared = self.shared
+        cdef KeyPrior shared = self.shared
         order = sorted([(-self.posterior[i], i) for i in range(classes)])
         cdef Py_ssize_t winner = order[0][1], rival = order[1][1]
         cdef double alike = shared.joint[winner] - shared.joint[rival]
@@ -761,7 +788,7 @@ cdef class SharedKeys(Keys):
         cdef size_t k
         for k in range(key.weights.size()):
             if key.present[k] and key.columns[k] == c:
-                return self.lift.logs[k]
+                return self.gain * self.lift.logs[k]
         return 0
 
     def part(self, str name):

@@ -28,12 +28,7 @@ def _drop_key(model: Handle, keys: Keys, erasure: Erasure) -> None:
     if isinstance(keys, IsolatedKeys):
         erasure.suspects |= keyed.vocabulary(keys.model_of(erasure.value).handle)
     if isinstance(keys, SharedKeys):
-        keyed.subtract(model, keys.part(erasure.value))
-        if "histogram" in model.learned().values():
-            erasure.remains.append(
-                "The shared model's learned bins keep their edges and their samples of "
-                "numbers, and its counts there are taken out only roughly."
-            )
+        erasure.remains += keyed.subtract(model, keys.part(erasure.value))
     keys.forget(erasure.value)
     erasure.removed["keys"], erasure.removed["events"] = 1, report["events_learned"]
 

@@ -7,7 +7,7 @@ from streamnb.model.core._context cimport ModelContext
 from streamnb.model.core._counts cimport CountTable
 from streamnb.model.likelihoods._feature cimport CountedFeature, Feature
 
-cdef list tokens(str text, bint revised)
+cdef list tokens(ModelContext context, str text)
 cdef object one_word(ModelContext context, word)
 cdef Py_ssize_t bytes_of(key) except -1
 cdef object not_one_value(ModelContext context, name, value)

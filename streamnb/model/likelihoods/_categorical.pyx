@@ -57,12 +57,20 @@ cdef inline CharacterRole role_of(Py_UCS4 character) except UNKNOWN:
     return <CharacterRole>ROLES[code]
 
 
-cdef list tokens(str text, bint revised):
+cdef str folded(ModelContext context, str text):
+    """In Turkish, İ is the capital of i, and I is that of ı. A text does not say its language, so all are one."""
+    text = spelling.folded(text)
+    if context.plain_i and ("\u0131" in text or "\u0307" in text):
+        return unicodedata.normalize("NFKC", text.replace("\u0131", "i").replace("i\u0307", "i"))
+    return text
+
+
+cdef list tokens(ModelContext context, str text):
     """Words in lower case. Unspaced scripts give each character, and each pair of neighbours."""
     if PyUnicode_IS_ASCII(text):
         text = text.lower()
-    elif revised:
-        text = spelling.folded(text)
+    elif context.revised:
+        text = folded(context, text)
     else:
         text = unicodedata.normalize("NFKC", text).casefold()
     cdef list words = []
@@ -91,7 +99,7 @@ cdef object one_word(ModelContext context, word):
     if not context.revised:
         return bounded(word)
     if type(word) is str:
-        return bounded(word if is_plain(word) else spelling.folded(word))
+        return bounded(word if is_plain(word) else folded(context, word))
     return any_word(context, word)
 
 
@@ -281,7 +289,7 @@ cdef class Categorical(CountedFeature):
             return 0
         if self.values < self.seen.total(0) * (0.9 if self.values == SOME_VALUES else 0.5):
             return 0
-        sentences = sum([is_sentence(key) for key in self.vocabulary.rows if key])
+        sentences = sum([is_sentence(context, key) for key in self.vocabulary.rows if key])
         if 2 * sentences >= self.values and context.is_news("text", self.name):
             logger.warning(
                 "feature %s is free text, but each whole text is learned as one category. "
@@ -320,9 +328,9 @@ cdef class Categorical(CountedFeature):
         return self.vocabulary.overflows
 
 
-cdef bint is_sentence(str text) except -1:
+cdef bint is_sentence(ModelContext context, str text) except -1:
     """Several words, with spaces between them or in a script that has none."""
-    return len(text.split()) >= 4 or (not text.isascii() and len(tokens(text, True)) >= 12)
+    return len(text.split()) >= 4 or (not text.isascii() and len(tokens(context, text)) >= 12)
 
 
 cdef object not_one_value(ModelContext context, name, value):

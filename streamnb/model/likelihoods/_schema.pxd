@@ -37,6 +37,7 @@ cdef class Schema:
     cdef int expect_any(self, names) except -1
     cdef inline int read_cells(self, Row x, bint learning) except -1
     cdef bint would_take(self, const Cell* cell) except -1
+    cdef int remember_kinds(self) except -1
     cdef bint is_blank(self, value) except -1
     cdef int read_value(self, name, value, bint learning) except -1
     cdef int read_count(self, name, value) except -1

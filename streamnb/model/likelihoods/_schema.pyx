@@ -19,6 +19,7 @@ from streamnb.model.likelihoods._text cimport Bernoulli, Complement, Multinomial
 from streamnb.records._cells cimport TEXT, Cell, Field, Row, has_number, value_of
 
 import logging
+import re
 import warnings
 from enum import Enum
 
@@ -42,6 +43,7 @@ KINDS = {
 }
 
 TEXT_KINDS = ("multinomial", "bernoulli", "complement")
+HASH = re.compile(r"(?=.{7})[0-9]+[eE][0-9]{3,}")  # such as 4e551203, which only happens to look like a number
 
 cdef enum:
     # For the estimate of memory: what a feature takes before it has any values.
@@ -130,22 +132,25 @@ cdef class Schema:
                     continue
             if not (x.waiting and self.would_take(cell)):
                 self.read_value((<Field>cell.field).name, value_of(cell), learning)
-        return 0
+        return self.remember_kinds() if x.waiting and self.fresh else 0
 
     cdef bint would_take(self, const Cell* cell) except -1:
-        """Whether the model lacks this feature, and any that it made would take the value."""
-        cdef size_t i
+        """Whether the model lacks this feature, and the kind that it is to have takes the value."""
         name = (<Field>cell.field).name
-        if self.bag is not None or name in self.features or name in self.declared:
+        numerical = self.context.numerical.get(name)
+        if numerical is None or name in self.features or name in self.declared:
             return False
-        if (<Field>cell.field).index < 0 or len(self.features) >= WIDE_FEATURES:
-            return False
-        if cell.kind == TEXT:
-            for i in range(cell.size):
-                if c'0' <= cell.text[i] <= c'9':  # it may be a number in dress
-                    return False
-            return cell.size < 100
-        return cell.kind < TEXT and fabs(cell.number) <= NUMBER_LIMIT
+        if has_number(cell) and fabs(cell.number) <= NUMBER_LIMIT:
+            return True
+        return not numerical and cell.kind == TEXT
+
+    cdef int remember_kinds(self) except -1:
+        """The first record decides a feature's kind when it is scored, however late its label is."""
+        cdef Feature feature
+        for name, feature in self.fresh.items():
+            if not (feature.undecided or name in self.declared) and len(self.context.numerical) < WIDE_FEATURES:
+                self.context.numerical.setdefault(name, feature.numeric)
+        return 0
 
     cdef bint is_blank(self, value) except -1:
         if value is None:
@@ -189,13 +194,15 @@ cdef class Schema:
         if feature is not None and (not feature.undecided or spelling.is_doubtful(value)):
             return feature
         kind = self.declared.get(name)
-        if kind is None and self.bag is not None:
+        if kind is None and self.bag is not None and name not in self.context.numerical:
             if type(value) is int or (feature is None and type(value) is float):
                 return self.bag
             if self.bag.vocabulary.exact(one_word(self.context, name)) >= 0:
                 return self.bag
             if self.spells_number(value) and (feature is None or not spelling.is_missing(value)):
                 return self.bag
+        if learning or self.context.missing is not None:  # for any other query, `expect_any` warns
+            expect_alike(self, name)
         if not learning or kind == "ignore" or spelling.is_missing(value):
             return None
         if feature is None and not self.has_room(name):
@@ -231,7 +238,7 @@ cdef class Schema:
     cdef bint spells_number(self, value) except -1:
         cdef double number
         if type(value) is str:
-            if self.context.missing is None:
+            if self.context.missing is None or HASH.fullmatch(value):
                 return False
             return parse_number(value, &number) or ("," in value and spelling.ungrouped(value))
         if type(value) is float or is_duration(self.context, value):
@@ -239,7 +246,10 @@ cdef class Schema:
         return spelling.is_number(value) and not (self.context.revised and isinstance(value, Enum))
 
     cdef object infer(self, name, value):
-        if self.spells_number(value):
+        numerical = self.context.numerical.get(name)
+        if numerical is False:
+            return "categorical"
+        if numerical or self.spells_number(value):
             if isnan(any_number(self.context, name, value)):
                 return None
             if self.binned is True:
@@ -253,7 +263,7 @@ cdef class Schema:
             if self.context.revised or self.context.missing is not None:
                 return UNDECIDED
         if self.context.missing is not None and type(value) is str:
-            if spelling.is_dressed_number(value):
+            if spelling.is_dressed_number(value) and not HASH.fullmatch(value):
                 raise not_a_number(self.context, name, value)
         return "categorical"
 
@@ -275,6 +285,8 @@ cdef class Schema:
         if feature is self.bag:
             return 0
         self.fresh.pop(feature.name, None)
+        if feature.numeric:  # a category's stays, in case a corrected label empties the feature for a moment
+            self.context.numerical.pop(feature.name, None)
         cdef UndecidedFeature earlier = self.features.get(feature.name)
         self.features[feature.name] = feature
         if earlier is not None:
@@ -301,6 +313,20 @@ cdef class Schema:
         return [*features, self.bag] if self.bag is not None and self.bag.known else features
 
 
+cdef int expect_alike(Schema schema, name) except -1:
+    """Warn of names after an array's positions, or the reverse. They would never meet."""
+    if not schema.features or not (0 in schema.features if isinstance(name, str) else name == 0):
+        return 0
+    ends = next(iter(schema.features)), next(reversed(schema.features))
+    if isinstance(name, str) in [isinstance(end, str) for end in ends] or not schema.context.is_news("names", None):
+        return 0
+    warnings.warn(
+        f"the model has learned features such as {shown(ends[0])}, so {shown(name)} is new to it: an array's "
+        "columns are named 0, 1, 2 and so on. Give every record and frame the same names"
+    )
+    return 0
+
+
 cdef dict as_dict(x):
     if not hasattr(x, "items"):
         raise EventError(f"the features are {shown(x)}: give a dict of names and values")
@@ -312,7 +338,9 @@ cdef dict as_dict(x):
 
 cdef int reconcile(Schema ours, Schema theirs) except -1:
     """Either may change."""
-    if theirs.context.revised and theirs.context.classes and not ours.context.revised:
+    if theirs.context.classes and (
+        theirs.context.revised > ours.context.revised or theirs.context.plain_i > ours.context.plain_i
+    ):
         revise(ours)
     settle_by(ours, theirs)
     settle_by(theirs, ours)
@@ -323,10 +351,10 @@ cdef int reconcile(Schema ours, Schema theirs) except -1:
 
 
 cdef int revise(Schema schema) except -1:
-    """Count a first-reading model's words and categories again, under their present spellings."""
+    """Count an earlier reading's words and categories again, under their present spellings."""
     cdef Feature old, new
     cdef Py_ssize_t[::1] classes = np.arange(schema.context.classes, dtype=np.intp)
-    schema.context.revised = True
+    schema.context.revised = schema.context.plain_i = True
     for old in schema.all():
         if isinstance(old, (TextFeature, Categorical)):
             schema.drop(old)

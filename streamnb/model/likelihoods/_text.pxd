@@ -77,4 +77,5 @@ cdef class Bernoulli(TextFeature):
     cdef double withdraw(self, Py_ssize_t c) except -1
     cdef int reinstate(self, Py_ssize_t c, double before) except -1
     cdef int rebuild(self, Py_ssize_t c) except -1
+    cdef int rebuild_all(self) except -1
     cdef int score_absent(self, Scores scores) except -1

@@ -33,7 +33,7 @@ cdef class TextFeature(Feature):
 
     cdef bint read(self, value) except -1:
         if isinstance(value, str):
-            self.words, self.amounts = tokens(str.__str__(value), self.context.revised), None
+            self.words, self.amounts = tokens(self.context, str.__str__(value)), None
         elif isinstance(value, Mapping):
             self.begin()
             for word, amount in value.items():
@@ -418,6 +418,10 @@ cdef class Bernoulli(TextFeature):
                 if not covers(self.messages(c), self.having(row, c)):
                     self.counts.touch(row)
                     self.counts.put(row, c, self.messages(c) / self.context.clock.worth)
+        return self.rebuild_all()
+
+    cdef int rebuild_all(self) except -1:
+        cdef Py_ssize_t c
         for c in range(EVERY_CLASS, self.context.classes):
             self.rebuild(c)
         return 0
