@@ -13,6 +13,7 @@ from ..engine.timeline import Timeline
 from .checkpoint import Checkpoints
 from .inbox import Inbox, InboxFull, LearnRequest, RefusedRequest
 from .pipeline import Pipeline
+from .role import Role
 from .sinks import Sinks
 
 logger = logging.getLogger("streamnb")
@@ -44,6 +45,7 @@ class Runner:
         self.checkpoints, self.outages, self._stopping = checkpoints, outages, stopping
         self.inbox = Inbox()
         self.has_sources = True
+        self.role: Role | None = None  # under --standby
         self.started_at = pipeline.wall.monotonic()
         self.ended_at: float | None = None
         self._unanswered: list[tuple[LearnRequest, dict[str, Any]]] = []
