@@ -54,6 +54,7 @@ class _Trial:
 
     def _around(self, runner: Runner) -> Progress:
         self.runner = runner
+        self.recorder.defaults = runner.settings.default_label is not None
         self.recorder.dated = not runner.settings.label_delay
         if positive := runner.settings.positive:
             self._labels.setdefault(positive, 0)
@@ -61,9 +62,7 @@ class _Trial:
 
     def replay(self) -> Replay:
         self.engine.run()
-        settings = self.runner.settings
-        defaults = settings.default_label is not None
-        return Replay.of(self.recorder, list(self._labels), settings.positive, defaults)
+        return Replay.of(self.recorder, list(self._labels), self.runner.settings.positive)
 
 
 def _why_nothing(trial: _Trial) -> str:
@@ -82,7 +81,7 @@ def _why_nothing(trial: _Trial) -> str:
 def _left_out(counts: dict[str, int]) -> str:
     reasons = {
         "unscored": "came before any label could be used",
-        "unfinished": "were still within --label-wait at the last time in the data",
+        "unfinished": "are too near the end of the data for their label to be sure",
         "unlabelled": "got no label, or have no weight",
         "repeated_ids": "repeat an id",
         "rejected": "were rejected",
@@ -95,6 +94,10 @@ def _about_labels(labels: dict[str, Any]) -> str:
     text = f"{labels['labelled_share']:.1%} of the records have a label"
     if labels["defaulted_share"]:
         text += f", and {labels['defaulted_share']:.1%} have it by default"
+    if late := labels["after_default"]:
+        text += (
+            f". {late:,} labels came after their default was used: a longer --label-wait takes them"
+        )
     return f"{text}."
 
 
@@ -121,6 +124,7 @@ def backtest(
         found = findings(
             replay, model, ours.runner.settings, scope.top, given.get("label_delay") == 0
         )
+        arrivals = ours.runner.summary()["labels"]
         found["against"] = []
         for (name, settings), trial in zip(rivals, trials[1:], strict=True):
             theirs = trial.replay()
@@ -143,16 +147,18 @@ def backtest(
         "repeated": ours.runner.counts["repeated"],
         "rejected": ours.runner.counts["rejected"],
     }
-    shares = {
+    about = {
         "labelled_share": recorder.settled / recorder.seen,
         "defaulted_share": recorder.defaulted / recorder.seen,
+        "delays": arrivals["delays"],
+        "after_default": arrivals["after_default"],
     }
     return {
         **found,
         **counts,
         "left_out": _left_out(counts),
-        **shares,
-        "about_labels": _about_labels(shares),
+        **about,
+        "about_labels": _about_labels(about),
         "title": ", ".join(given["sources"]),
         "settings": described(given),
     }

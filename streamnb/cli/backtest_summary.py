@@ -14,7 +14,8 @@ _MEASURES = {
     "log_loss": "log loss",
     "accuracy": "accuracy",
 }
-_FEATURES = 5
+_FEATURES = _CLASSES = 5
+_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
 def _opening(found: dict[str, Any]) -> str:
@@ -50,6 +51,20 @@ def _thresholds(thresholds: list[dict[str, Any]]) -> Table:
     return table_of(["threshold", "flagged", "of all", "precision", "recall", ""], rows)
 
 
+def _span(seconds: float) -> str:
+    unit = next((unit for unit, size in _UNITS.items() if seconds >= size), "s")
+    return f"{seconds / _UNITS[unit]:.1f}{unit}"
+
+
+def _delays(delays: dict[str, Any]) -> Table:
+    commonest = sorted(delays.items(), key=lambda pair: -pair[1]["labels"])[:_CLASSES]
+    rows = [
+        (label, f"{row['labels']:,}", *(_span(row[name]) for name in ("median", "p90", "p99")))
+        for label, row in commonest
+    ]
+    return table_of(["class", "labels", "median delay", "90% within", "99% within"], rows)
+
+
 def show(found: dict[str, Any]) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
 
@@ -71,6 +86,8 @@ def show(found: dict[str, Any]) -> None:
         say("For the areas, curves and thresholds, name a class with --positive.")
     if found["thresholds"]:
         console.print(_thresholds(found["thresholds"]))
+    if any(row["p99"] for row in found["delays"].values()):
+        console.print(_delays(found["delays"]))
     if features := [
         (row["name"], f"{row['points']:+.2f}", f"{row['alone']:.3f}" if row["alone"] else "")
         for row in found["features"][:_FEATURES]

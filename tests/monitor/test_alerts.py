@@ -98,11 +98,36 @@ def relabelled_at_random(records):
 )
 def test_one_cause_gives_one_alert_which_resolves(fault, kind, field, message):
     records = [*SOUND, *fault(LATER[:1000]), *LATER[1000:3000]]
-    alerts = alerts_of(records, dead_letter="dead.jsonl")
+    histogram = {"numeric": "histogram"} if fault is cents else {}  # a Gaussian stays affected
+    alerts = alerts_of(records, dead_letter="dead.jsonl", **histogram)
     assert told(alerts) == [("firing", kind, field), ("resolved", kind, field)]
     assert list(alerts[0]) == ["time", "source", "kind", "field", "state", "message"]
     assert re.search(message, alerts[0]["message"]), alerts[0]["message"]
     assert 6000 < number_of(alerts[0]) <= 7000 < number_of(alerts[1])
+
+
+def test_outliers_that_a_gaussian_has_learned_keep_their_alert_firing():
+    records = timed([*SOUND, *cents(LATER[:1000]), *LATER], 300)
+    for start in range(0, len(records), 3333):
+        alerts = alerts_of(records[start : start + 3333], time="t", state="s.db")
+    assert told(alerts) == [("firing", "shift", "amount")] * 2
+    (firing,) = inspect("s.db")["alerts"]["firing"]
+    for words in ("still affected", "rollback` and --skip-labels", "--feature amount=histogram"):
+        assert words in firing["message"]
+    span = "..".join(re.search(r"from about (\S+) to (\S+Z)", firing["message"]).groups())
+    repaired = alerts_of(records, "repaired.jsonl", time="t", skip_labels=[span])
+    assert [alert["state"] for alert in repaired if alert["kind"] == "shift"] == [
+        "firing",
+        "resolved",
+    ]
+
+
+def test_outliers_whose_labels_come_late_are_told_when_they_are_learned():
+    alerts = alerts_of(
+        timed([*SOUND, *cents(LATER[:1000]), *LATER], 300), time="t", label_delay="10d"
+    )
+    assert [alert["state"] for alert in alerts] == ["firing", "resolved", "firing"]
+    assert "still affected" in alerts[2]["message"]
 
 
 def visits(records):

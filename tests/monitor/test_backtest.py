@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from confluent_kafka import OFFSET_INVALID
+from river.naive_bayes import GaussianNB
 from sklearn import metrics
 from support.backtests import DAY, FLAGS, START, backtest, events, invoke
 from support.commands import read_lines, run, write_lines
@@ -102,10 +103,39 @@ def test_records_whose_wait_outlasts_the_data_are_left_out_whatever_their_class(
     whole = [r["label"] for r in window if r["time"] + 3 * DAY <= records[-1]["time"]]
     assert (found["records"], found["positives"]) == (len(whole), sum(whole))
     assert (found["unfinished"], found["unlabelled"]) == (len(window) - len(whole), 0)
-    assert "300 that were still within --label-wait" in found["left_out"]
+    assert f"{found['unfinished']} that are too near the end" in found["left_out"]
     found = backtest("in.jsonl", *flags, "--label-wait=10d")
     assert (found["records"], found["unfinished"]) == (len(window), 0)
-    assert "may be yet to get their own" in found["warnings"][-1]
+    assert "lean toward the default label" in found["warnings"][-1]
+
+
+def late_labels(records, delays):
+    """Writes the records, and the labels that have come by their end."""
+    last = records[-1]["time"]
+    labels = [
+        {"id": r["id"], "time": r["time"] + delays[r["label"]], "label": r["label"]}
+        for r in records
+    ]
+    write_lines("labels.jsonl", [label for label in labels if label["time"] <= last])
+    write_lines("in.jsonl", [r | {"label": None} for r in records])
+    return "in.jsonl", "--labels=labels.jsonl", "--id=id", "--time=time", "--positive=1"
+
+
+def test_the_last_days_do_not_lean_toward_the_class_that_is_reported_sooner(records):
+    found = backtest(*late_labels(records, {0: 4 * DAY, 1: 3600}), "--score-from=2024-01-13")
+    assert found["positives"] / found["records"] == pytest.approx(0.2, abs=0.04)
+    assert found["labelled_share"] == pytest.approx(0.6, abs=0.03)
+    assert {label: round(row["median"]) for label, row in found["delays"].items()} == {
+        "0": 4 * DAY,
+        "1": 3600,
+    }
+
+
+def test_labels_that_come_after_their_default_are_counted(records):
+    flags = *late_labels(records, {0: 99 * DAY, 1: 3 * DAY}), "--default-label=0", "--label-wait=2d"
+    assert backtest(*flags)["after_default"] == (late := len(read_lines("labels.jsonl")))
+    text = invoke("backtest", *flags)
+    assert f"{late} labels came after their default" in text
 
 
 def test_weights_and_tied_scores(records):
@@ -163,6 +193,16 @@ def test_repeated_ids_are_counted_as_a_run_counts_them(records):
     assert "200 that repeat an id" in found["left_out"]
     with streamnb.Engine(id="id", time="time", label_delay="2d") as engine:
         assert found["repeated"] == engine.run("in.jsonl")["counts"]["repeated"] == 200
+
+
+def test_a_river_classifier_and_its_rival_each_learn_alone(records):
+    Path("same.toml").write_text("")
+    flags = "--model=river.naive_bayes:GaussianNB", "--select=amount", "--against=same.toml"
+    found = backtest("in.jsonl", *FLAGS, *WINDOW, *flags, "--report=r.html")
+    assert_equal_to_sklearn(found, scored(records, model=GaussianNB(), select=["amount"]))
+    assert found["against"][0]["log_loss"] == found["log_loss"]
+    assert found["features"][0]["name"] == "amount"
+    assert found["settings"]["--model"] == "GaussianNB"
 
 
 def test_against_resamples_whole_days(records):

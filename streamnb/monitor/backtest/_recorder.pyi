@@ -13,6 +13,7 @@ class Recorder(Observer):
     decisions: dict[str, int]
     decided: Counter[str]
     resolved: Counter[str]
+    defaults: bool
     dated: bool
     start: float
     end: float

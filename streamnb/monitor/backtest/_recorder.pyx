@@ -24,7 +24,7 @@ cdef enum:
 cdef packed struct Case:
     int64_t place
     double time, score, given, weight, stake
-    double due  # when its wait ends, whatever its label
+    double due  # from when counting it favours no class
     int32_t lane, label, prediction, decision
     char prompt  # its label was known as soon as it was scored
     char corrects
@@ -48,6 +48,7 @@ cdef class Recorder(Observer):
     """`labels` and `lanes` number their names. Recorders that share them can be compared."""
 
     cdef double since, until
+    cdef public bint defaults  # there is a --default-label
     cdef public bint dated  # a label's time is in the data, and not made by --label-delay
     cdef dict labels, lanes
     cdef readonly dict decisions  # numbers their names
@@ -111,7 +112,7 @@ cdef class Recorder(Observer):
             self.resolved[o.decision] += 1
         if o.prediction is None or not o.w:
             return 0
-        case.due, case.stake = o.due, o.stake
+        case.due, case.stake = o.due if self.defaults else o.time, o.stake
         case.decision = -1 if o.decision is None else number(self.decisions, o.decision)
         case.lane, case.place = number(self.lanes, o.lane), o.place
         case.label, case.prediction = number(self.labels, o.label), number(self.labels, o.prediction)

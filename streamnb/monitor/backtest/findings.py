@@ -39,8 +39,8 @@ def findings(
     warnings = [] if prompt_by_choice else list(_about_time(replay))
     if replay.all_unfinished:
         warnings.append(
-            "No measured record's wait had ended by the last time in the data, so some that count "
-            "as --default-label may be yet to get their own. Give more data, or less --label-wait."
+            "Every measured record is too near the end of the data for its label to be sure, so the "
+            "figures lean toward the default label, or the class that is reported sooner. Give more data."
         )
     return found | {"warnings": [*warnings, *_about_features(found), *_about_classes(found)]}
 

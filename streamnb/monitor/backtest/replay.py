@@ -10,6 +10,7 @@ from ._recorder import Recorder
 
 Array = NDArray[Any]
 DAY = 86400.0
+_ROUNDING = 0.01  # seconds, of the times that a waiting record keeps
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,13 @@ class Replay:
     sample: list[tuple[int, dict[str, Any]]]  # the number of a label, and features
     scores: Array  # of all the records in the window that have one, with a label or not
     days: float  # that those span; 0 without times
-    unfinished: int  # records whose wait outlasts the data. They are left out, unless all do
+    unfinished: (
+        int  # records whose label may be yet to come. They are left out, unless all are such
+    )
     all_unfinished: bool
 
     @classmethod
-    def of(
-        cls, recorder: Recorder, labels: list[str], positive: str | None, defaults: bool
-    ) -> "Replay":
-        """With `defaults`, the last records get that label though their own may be yet to come."""
+    def of(cls, recorder: Recorder, labels: list[str], positive: str | None) -> "Replay":
         cases, sample = recorder.table(), recorder.sample()
         if len(corrections := np.flatnonzero(cases["corrects"])):
             cases, keys = cases.copy(), origins(cases)
@@ -39,7 +39,11 @@ class Replay:
                 for column in ("label", "given"):
                     cases[column][target] = cases[column][correction]
         kept = ~cases["corrects"]
-        unfinished = kept & (cases["due"] > recorder.horizon) & (defaults and recorder.timed)
+        # Where labels may be yet to come, the last records lean toward the default, or the fast class.
+        cut_short = recorder.defaults or (recorder.dated and recorder.settled < recorder.seen)
+        unfinished = (
+            kept & (cases["due"] > recorder.horizon + _ROUNDING) & (cut_short and recorder.timed)
+        )
         all_unfinished = bool(unfinished.any() and (unfinished == kept).all())
         unfinished &= not all_unfinished
         kept &= ~unfinished

@@ -124,7 +124,24 @@ function periodsPanel({ periods, period, positive }, width) {
   ];
 }
 
-const classesPanel = ({ classes, positive }) => [
+function duration(seconds) {
+  const units = [[86400, "days"], [3600, "hours"], [60, "min"]];
+  const [size, unit] = units.find(([size]) => seconds >= size) ?? [1, "s"];
+  return `${(seconds / size).toFixed(1)} ${unit}`;
+}
+
+const delaysTable = (delays) =>
+  Object.values(delays).some(({ p99 }) => p99) &&
+  figures(
+    Object.entries(delays).slice(0, SHOWN_CLASSES),
+    ["Label's delay", ([label]) => html("span", { title: label }, clipped(label, 16))],
+    ["Labels", ([, row]) => whole(row.labels)],
+    ["Median", ([, row]) => duration(row.median)],
+    ["90% within", ([, row]) => duration(row.p90)],
+    ["99% within", ([, row]) => duration(row.p99)],
+  );
+
+const classesPanel = ({ classes, positive, delays, about_labels }) => [
   figures(
     classes.slice(0, SHOWN_CLASSES),
     ["Class", ({ label }) => html("span", { title: label }, clipped(label, 16))],
@@ -133,17 +150,19 @@ const classesPanel = ({ classes, positive }) => [
     ["Recall", (row) => share(row.recall)],
   ),
   classNote({ labels: classes }),
+  delaysTable(delays),
+  html("small", {}, about_labels, " "),
   positive === null &&
     html("small", {}, "Name a class with --positive for curves, calibration and thresholds."),
 ];
 
-const settingsPanel = ({ settings, left_out, about_labels }) => [
+const settingsPanel = ({ settings, left_out }) => [
   html(
     "table",
     {},
     Object.entries(settings).map((pair) => html("tr", {}, pair.map((text) => html("td", {}, text)))),
   ),
-  html("p", {}, html("small", {}, "Each record was scored before its label was used. ", about_labels, " ", left_out)),
+  html("p", {}, html("small", {}, "Each record was scored before its label was used. ", left_out)),
 ];
 
 const PANELS = {
