@@ -39,8 +39,9 @@ def findings(
     warnings = [] if prompt_by_choice else list(_about_time(replay))
     if replay.all_unfinished:
         warnings.append(
-            "Every measured record is too near the end of the data for its label to be sure, so the "
-            "figures lean toward the default label, or the class that is reported sooner. Give more data."
+            "Every measured record is too near the end of the data for its label to be sure, so "
+            "the figures lean toward the default label, or the class that is reported sooner. "
+            "Give more data."
         )
     return found | {"warnings": [*warnings, *_about_features(found), *_about_classes(found)]}
 

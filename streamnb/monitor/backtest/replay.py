@@ -39,7 +39,7 @@ class Replay:
                 for column in ("label", "given"):
                     cases[column][target] = cases[column][correction]
         kept = ~cases["corrects"]
-        # Where labels may be yet to come, the last records lean toward the default, or the fast class.
+        # Where labels are yet to come, the last records lean toward the default or the fast class.
         cut_short = recorder.defaults or (recorder.dated and recorder.settled < recorder.seen)
         unfinished = (
             kept & (cases["due"] > recorder.horizon + _ROUNDING) & (cut_short and recorder.timed)
