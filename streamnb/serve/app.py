@@ -1,5 +1,6 @@
 """The routes. openapi.json describes them."""
 
+import json
 from importlib.resources import files
 
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -10,11 +11,14 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
+from .. import __version__
+from ..errors import shown
 from ..runtime import entities
+from .errands import Errands
 from .guard import Guard
 from .keys import KeyRoutes
 from .monitoring import Monitor
-from .page import page
+from .page import PAGES, page
 from .records import RecordRoutes
 from .refusal import Refusal, answer
 from .service import Service
@@ -30,8 +34,8 @@ async def _refused(request: Request, error: Exception) -> Response:
 
 def build_app(service: Service, token: str | None, local_name: str | None) -> ASGIApp:
     records, monitor = RecordRoutes(service), Monitor(service)
-
-    keys = KeyRoutes(service, records.bodies)
+    errands = Errands(service, records.bodies)
+    keys = KeyRoutes(service, errands)
 
     async def healthy(request: Request) -> Response:
         return answer({"status": "ok"})
@@ -53,12 +57,21 @@ def build_app(service: Service, token: str | None, local_name: str | None) -> AS
         except ValueError as error:
             raise Refusal(422, str(error), "query") from None
 
+    def example(request: Request) -> Response:
+        pipeline, label = service.running().pipeline, request.query_params.get("class", "")
+        with pipeline.lock:
+            record = service.examples.typical(label, pipeline.settings.key_fields)
+        if record is None:
+            raise Refusal(404, f"no record of the class {shown(label)} has come lately", "class")
+        return answer(record)
+
     def metrics(request: Request) -> Response:
         return Response(monitor.text(), media_type=CONTENT_TYPE_LATEST)
 
     def openapi(request: Request) -> Response:
-        text = files("streamnb.serve").joinpath("openapi.json").read_bytes()
-        return Response(text, media_type="application/json")
+        document = json.loads(files("streamnb.serve").joinpath("openapi.json").read_bytes())
+        document["info"]["version"] = __version__
+        return answer(document)
 
     routes = [
         Route("/predict", records.predict, methods=["POST"]),
@@ -67,12 +80,13 @@ def build_app(service: Service, token: str | None, local_name: str | None) -> AS
         Route("/erase", keys.erase, methods=["POST"]),
         Route("/model", model),
         Route("/history", history),
+        Route("/example", example),
         Route("/metrics", metrics),
         Route("/healthz", healthy),
         Route("/readyz", ready),
         Route("/openapi.json", openapi),
-        Route("/", lambda request: page()),
+        *(Route(route, lambda request: page(request.scope["path"])) for route in PAGES),
     ]
     app = Starlette(routes=routes, exception_handlers={Refusal: _refused, HTTPException: _refused})
     app.router.redirect_slashes = False
-    return Guard(app, token, local_name, monitor.observe)
+    return Guard(app, token, local_name, monitor.observe, service.refusals)

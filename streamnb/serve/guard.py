@@ -9,8 +9,8 @@ from collections.abc import Callable
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from .page import page
-from .refusal import Refusal
+from .page import PAGES, page
+from .refusal import Refusal, RefusalLog
 
 TOKEN_VARIABLE = "STREAMNB_TOKEN"
 _OPEN_ROUTES = ("/healthz", "/readyz")
@@ -32,8 +32,10 @@ class Guard:
         token: str | None,
         local_name: str | None,
         observe: Callable[[str, float], None],
+        refusals: RefusalLog,
     ) -> None:
         self._app, self._local_name, self._observe = app, local_name, observe
+        self._refusals = refusals
         self._token = os.fsencode(token) if token else None
         self._local_hosts: set[str] = set()
 
@@ -43,8 +45,10 @@ class Guard:
             self._check(scope["path"], scope["method"], Headers(scope=scope))
         except Refusal as refusal:
             response = refusal.response()
-            if refusal.status == 401 and scope["path"] == "/":
-                response = page(401)  # it holds no data, and asks for the token
+            if refusal.status == 401 and scope["path"] in PAGES:
+                response = page(scope["path"], 401)  # it holds no data, and asks for the token
+            if (scope["method"], scope["path"]) == ("POST", "/learn"):
+                self._refusals.note(refusal)
             await response(scope, receive, send)
             return
         await self._app(scope, receive, send)

@@ -7,13 +7,14 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from ..monitor.metrics import WINDOW
 from ..monitor.watch import KINDS
 from ..runtime.pipeline import Pipeline
 from .service import Service
 
 _OUTCOMES = [
     *("scored", "learned", "rejected", "skipped", "repeated", "relabelled", "defaulted"),
-    *("flagged", "late", "skipped_labels"),
+    *("flagged", "late", "skipped_labels", "after_default", "withdrawn", "overlap", "no_outcome"),
 ]
 _FIGURES = {
     "accuracy": "Share of right predictions.",
@@ -26,6 +27,8 @@ _CLASS_FIGURES = {
     "precision": "Share of a class's predictions that were right.",
     "recall": "Share of a class's records that were found.",
 }
+_WINDOWS = f"overall is every settled label, and recent is the latest {WINDOW:,}."
+_QUANTILES = {"median": "0.5", "p90": "0.9", "p99": "0.99"}
 _MOST_CLASSES = 30  # with more, only --positive has series of its own
 _STAGES = ("features", "labels", "learned")
 _TIMED_ROUTES = ("/predict", "/explain", "/learn")
@@ -80,7 +83,7 @@ class Monitor(Collector):
         yield GaugeMetricFamily(
             "streamnb_source_down", "1 if one is unreachable.", bool(runner.outages)
         )
-        waiting = {"held": 0} | stages
+        waiting = {"held": 0, "known": 0} | stages
         yield _family("waiting", "Ids held for the join.", "stage", waiting)
         expired = {stage: counts[f"expired_{stage}"] for stage in _STAGES}
         yield _family("expired_total", "Ids whose wait ended.", "stage", expired)
@@ -91,7 +94,10 @@ class Monitor(Collector):
         yield _family(
             "overflows_total", "Values learned past a feature's cap.", "feature", overflows
         )
+        refused = self._service.refusals.by_status.copy()
+        yield _family("learn_refusals_total", "Refused requests to /learn.", "status", refused)
         yield from _quality(pipeline)
+        yield from _labels(pipeline)
         yield from _watching(pipeline, counters["alerts"])
 
 
@@ -100,11 +106,13 @@ def _quality(pipeline: Pipeline) -> Iterator[Metric]:
     known = {window: report for window, report in reports.items() if report}
     for name, text in _FIGURES.items():
         values = {w: report[name] for w, report in known.items() if report.get(name) is not None}
-        yield _family(name, text, "window", values)
+        yield _family(name, f"{text} The window {_WINDOWS}", "window", values)
     # Isolated keys may each have classes of their own, without limit.
     few = len(pipeline.model.classes) <= _MOST_CLASSES and not pipeline.settings.isolate
     for name, text in _CLASS_FIGURES.items():
-        family = GaugeMetricFamily(f"streamnb_{name}", text, labels=["window", "class"])
+        family = GaugeMetricFamily(
+            f"streamnb_{name}", f"{text} The window {_WINDOWS}", labels=["window", "class"]
+        )
         for window, report in known.items():
             for label, share in report[name].items():
                 if share is not None and (few or label == pipeline.settings.positive):
@@ -112,15 +120,33 @@ def _quality(pipeline: Pipeline) -> Iterator[Metric]:
         yield family
 
 
+def _labels(pipeline: Pipeline) -> Iterator[Metric]:
+    report = pipeline.label_report
+    if report is None:
+        return
+    if report["labelled_share"] is not None:
+        text = "Share of all scored records that have a label."
+        yield GaugeMetricFamily("streamnb_labelled_share", text, report["labelled_share"])
+    text = "1 while early labels are held back from the model, as they would bias it."
+    yield GaugeMetricFamily("streamnb_labels_holding", text, report["holding"])
+    text = "Event time from scoring to label, over the class's latest labels."
+    family = GaugeMetricFamily("streamnb_class_delay_seconds", text, labels=["class", "quantile"])
+    for label, delays in report["delays"].items():
+        if len(report["delays"]) <= _MOST_CLASSES or label == pipeline.settings.positive:
+            for name, quantile in _QUANTILES.items():
+                family.add_metric([label, quantile], delays[name])
+    yield family
+
+
 def _watching(pipeline: Pipeline, fired: Mapping[str, int]) -> Iterator[Metric]:
     trend, threshold = pipeline.watch.trend, pipeline.decision.threshold
     if pipeline.settings.positive:
-        text = "Share of recent records that were predicted --positive."
+        text = "Share of about the latest 10,000 records that were predicted --positive."
         yield GaugeMetricFamily("streamnb_flagged_share", text, trend.flagged_share)
     if not math.isnan(threshold):
         yield GaugeMetricFamily("streamnb_threshold", "The least score that is flagged.", threshold)
     if pipeline.learning:
-        text = "Mean event time from a record's scoring to its label."
+        text = "Mean event time from scoring to label, over about the latest 1,000 labels."
         yield GaugeMetricFamily("streamnb_label_delay_seconds", text, trend.label_delay)
     yield _family("alerts_total", "Alerts raised.", "kind", {k: fired.get(k, 0) for k in KINDS})
     firing = GaugeMetricFamily("streamnb_alert", "1 while it fires.", labels=["kind", "field"])

@@ -7,20 +7,23 @@ from starlette.responses import HTMLResponse
 
 from ..drawing.pages import assembled
 
-# In this order they make one module, after the scripts in streamnb/drawing.
-_SCRIPTS = ("run", "health", "timeline", "quality", "structure", "form", "history", "keys", "main")
+# By route. In this order the scripts make one module, after those in streamnb/drawing.
+PAGES = {
+    "/": "index.html dashboard.css server.js tables.js run.js health.js timeline.js quality.js "
+    "labels.js structure.js form.js history.js keys.js main.js",
+}
 
 
 @cache
-def _assembled() -> tuple[str, str]:
+def _assembled(route: str) -> tuple[str, str]:
     folder = files("streamnb.serve") / "dashboard"
-    parts = [folder / "dashboard.css", *(folder / f"{name}.js" for name in _SCRIPTS)]
-    html, policy = assembled(folder / "index.html", parts)
+    template, *parts = (folder / name for name in PAGES[route].split())
+    html, policy = assembled(template, parts)
     return html, f"{policy}; connect-src 'self'; frame-ancestors 'none'"
 
 
-def page(status: int = 200) -> HTMLResponse:
-    html, policy = _assembled()
+def page(route: str, status: int = 200) -> HTMLResponse:
+    html, policy = _assembled(route)
     headers = {"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff"}
     return HTMLResponse(
         html, status, headers | ({"WWW-Authenticate": "Bearer"} if status == 401 else {})

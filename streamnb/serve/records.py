@@ -8,7 +8,7 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ..errors import field_of
+from ..errors import field_of, shown
 from ..records.decoding import TOO_LARGE, Decoder, parse
 from ..records.limits import MAX_RECORD_BYTES
 from ..runtime.inbox import InboxFull, LearnRequest, RefusedRequest
@@ -19,6 +19,14 @@ from .refusal import Refusal, answer
 from .service import Service
 
 MAX_RECORDS = 10_000
+
+
+def switch(request: Request, name: str) -> bool:
+    """A query's `true` or `false`."""
+    text = request.query_params.get(name, "false") if request.scope["query_string"] else "false"
+    if text not in ("true", "false"):
+        raise Refusal(422, f"?{name} is {shown(text)}: expected true or false", name)
+    return text == "true"
 
 
 class Posted:
@@ -67,32 +75,35 @@ class RecordRoutes:
     async def _score(self, request: Request, explaining: bool) -> Response:
         posted, pipeline = await self._read(request)
         route, reasons = ("/explain", sys.maxsize) if explaining else ("/predict", None)
-        made, rows, fault = pipeline.take(posted.events, route, "await", reasons=reasons)
+        purpose = "ask" if switch(request, "dry_run") else "await"
+        made, rows, fault = pipeline.take(posted.events, route, purpose, reasons=reasons)
         if fault:
             raise posted.refusal(*fault)
         results: list[Any] = [None] * len(posted.items)
         for row, prediction in zip(rows, made.objects(), strict=True):
             fields = prediction.as_dict()
             results[row] = explained(fields, posted.events[row], pipeline) if explaining else fields
-        self._service.answered += len(rows)
+        if purpose == "await":
+            self._service.answered += len(rows)
         return answer(results if posted.many else results[0])
 
     async def learn(self, request: Request) -> Response:
         try:
-            return await self._learn(request)
+            response = await self._learn(request)
         except Refusal as refusal:
+            self._service.refusals.note(refusal)
             if refusal.status not in (403, 503) and self._service.runner:  # the body was at fault
                 source = "/learn" if refusal.index is None else f"/learn[{refusal.index}]"
-                self._service.refused += 1
                 self._service.runner.pipeline.rejections.append(
                     {"source": source, "reason": str(refusal)}
                 )
             raise
+        self._service.refusals.note(None)
+        return response
 
     async def _learn(self, request: Request) -> Response:
-        posted, pipeline = await self._read(request)
-        if not pipeline.learning:
-            raise Refusal(403, "this is a read-only scorer: send /learn to the learner")
+        posted, _ = await self._read(request)
+        self._service.check_writable("/learn")
         lesson = LearnRequest(posted.events)
         try:
             self._service.running().inbox.put(lesson, posted.size)

@@ -1,11 +1,13 @@
 """JSON answers, and the exception that ends a request with one."""
 
+from collections import Counter, deque
 from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 from starlette.responses import Response
 
+_LATEST_REQUESTS = 20
 _encode = msgspec.json.Encoder().encode
 
 
@@ -26,3 +28,22 @@ class Refusal(Exception):
         body = {"error": str(self), "field": self.field, "index": self.index}
         headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
         return answer(body, self.status, headers.get(self.status))
+
+
+class RefusalLog:
+    """How the requests to /learn have ended, so that a feed that is turned away is noticed."""
+
+    def __init__(self) -> None:
+        self.by_status: Counter[str] = Counter()
+        self.reasons: deque[str | None] = deque(maxlen=_LATEST_REQUESTS)  # None if it was taken
+
+    def note(self, refusal: Refusal | None) -> None:
+        self.reasons.append(None if refusal is None else str(refusal))
+        if refusal is not None:
+            self.by_status[str(refusal.status)] += 1
+
+    def latest(self) -> dict[str, Any]:
+        requests = list(self.reasons)
+        reasons = Counter(reason for reason in reversed(requests) if reason is not None)
+        commonest = max(reasons, key=reasons.__getitem__, default=None)
+        return {"requests": len(requests), "refused": reasons.total(), "reason": commonest}

@@ -7,11 +7,13 @@ from typing import Any
 
 from ..engine.protocols import Opening
 from ..monitor.ids import with_ids_marked
+from ..monitor.metrics import WINDOW
 from ..records.decoding import Decoder
 from ..runtime import per_key
 from ..runtime.pipeline import Pipeline
 from ..runtime.runner import Runner
-from .refusal import Refusal
+from ._examples import Examples
+from .refusal import Refusal, RefusalLog
 
 _DESCRIBED_FEATURES = 500
 _DESCRIBED_DISTRIBUTIONS = 20_000  # features times classes
@@ -23,7 +25,7 @@ class Service:
 
     def __init__(self, decoder_for: Callable[[Opening], Decoder]) -> None:
         self.answered = 0  # records that /predict and /explain have scored
-        self.refused = 0  # /learn requests
+        self.refusals, self.examples = RefusalLog(), Examples()
         self._decoder_for = decoder_for
         self._decoder: tuple[object, Decoder] | None = None
         self._summary: dict[str, Any] = {}
@@ -34,6 +36,16 @@ class Service:
         if self.runner is None:
             raise Refusal(503, "the state is still loading, or no model has been published yet")
         return self.runner
+
+    def check_writable(self, route: str) -> None:
+        if not self.running().pipeline.learning:
+            raise Refusal(403, f"this is a read-only scorer: send {route} to the learner")
+
+    def forget(self) -> None:
+        """Drop all that may quote a record."""
+        self.examples.clear()
+        self.refusals.reasons.clear()
+        self._summary_due = 0.0
 
     def decoder(self, pipeline: Pipeline) -> Decoder:
         """A scorer needs a new one for each snapshot."""
@@ -68,12 +80,17 @@ class Service:
             "settings": pipeline.settings.remembered(),
             "counts": dict(pipeline.totals),
             "answered": self.answered,
-            "refused": self.refused,
+            "refused": sum(self.refusals.by_status.copy().values()),
+            "latest_learns": self.refusals.latest(),
+            "examples": self.examples.classes(),
+            "label_report": pipeline.label_report,
             "threshold": pipeline.decision.threshold,
             "waiting": pipeline.waiting,
             "lag": runner.timeline.lag(),
             "source_down": bool(runner.outages),
             "metrics": {"overall": metrics.overall(), "recent": metrics.recent()},
+            "recent_window": WINDOW,
+            "measured_share": metrics.labelled_share,
             "history": metrics.history.copy(),
             "rejections": list(pipeline.rejections),
         }

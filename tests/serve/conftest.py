@@ -31,3 +31,24 @@ def server():
         process.stop()
     finally:
         process.kill()
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page. Afterwards: no script failed, and nothing came from elsewhere."""
+    faults, pages = [], []
+
+    def opened(process, route="", **options):
+        url, page = process.url, browser.new_page(**options)
+        pages.append(page)
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        # Chromium reports here each breach of the content policy, and each NaN in a chart.
+        page.on("console", lambda m: "Failed to load resource" in m.text or faults.append(m.text))
+        page.on("request", lambda r: r.url.startswith(url) or faults.append(r.url))
+        page.goto(url + route)
+        return page
+
+    yield opened
+    for page in pages:
+        page.close()
+    assert faults == []

@@ -12,28 +12,8 @@ from support.breaks import changed, shuffled
 from support.cluster import Cluster, local_broker
 from support.commands import run, write_lines
 from support.data import FULL, full_only, stream
+from support.pages import assert_the_focus_is_always_seen, assert_tidy
 from support.records import made_up
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a dashboard. Afterwards: no script failed, and nothing came from elsewhere."""
-    faults, pages = [], []
-
-    def opened(process, **options):
-        url, page = process.url, browser.new_page(**options)
-        pages.append(page)
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        # Chromium reports here each breach of the content policy, and each NaN in a chart.
-        page.on("console", lambda m: "Failed to load resource" in m.text or faults.append(m.text))
-        page.on("request", lambda r: r.url.startswith(url) or faults.append(r.url))
-        page.goto(url)
-        return page
-
-    yield opened
-    for page in pages:
-        page.close()
-    assert faults == []
 
 
 def teach(process, records):
@@ -45,10 +25,12 @@ def score(page, text):
     page.get_by_role("button", name="Score", exact=True).click()
 
 
-def assert_tidy(page):
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    for word in ("NaN", "undefined", "Infinity", "[object"):
-        assert word not in page.text_content("main")
+def example(page, label):
+    """Has the form filled in with a record of the class, and gives that."""
+    page.fill("#record", "")
+    page.select_option("#example", label)
+    expect(page.locator("#record")).not_to_have_value("")
+    return json.loads(page.input_value("#record"))
 
 
 def test_it_goes_from_loading_to_the_first_event_to_a_lost_server(rigged, visit):
@@ -159,9 +141,8 @@ def test_26_classes_and_their_arcs(serve, visit, scheme, width):
     assert sorted(drawn) == sorted(f"{child} depends on {parent}" for child, parent in arcs.items())
     page.click("#arcs [data-feature=ybox]")
     expect(page.locator("#feature h2")).to_contain_text("ybox")
+    assert example(page, "W") | {"label": "W"} in letters
     assert_the_keyboard_is_enough(page, process, letters)
-    page.select_option("#example", "W")
-    expect(page.locator(".verdict span")).to_have_text("W")
     red = page.evaluate("+getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
     assert (red > 128) == (scheme == "light")
     assert_tidy(page)
@@ -175,7 +156,9 @@ def test_a_read_only_scorer_shows_its_blend(serve, visit):
     members = [member["name"] for member in process.http.get("/model").json()["members"]]
     expect(page.locator("#members .bar > :first-child")).to_have_text(members)
     expect(page.locator("#confusion .cell")).to_have_count(9)
-    page.select_option("#example", "c")
+    asked = [{"x": r["x"], "colour": r["colour"]} for r in made_up(30)]
+    process.http.post("/predict", json=asked)
+    assert example(page, "c") in asked
     expect(page.locator(".verdict span")).to_have_text("c")
     assert_tidy(page)
 
@@ -244,10 +227,10 @@ def test_the_first_screen_tells_health_quality_and_change(serve, visit):
     expect(page.locator("#quality td").first).to_have_text(f"{reports[0]['precision']['no']:.1%}")
 
     for label in ("yes", "no"):
-        page.select_option("#example", label)
-        typical = json.loads(page.input_value("#record"))
-        assert typical["pdays"] == -1
-        assert all(any(r.get(name) == typical[name] for r in records) for name in typical)
+        typical = example(page, label) | {"label": label}
+        known = [{k: v for k, v in r.items() if v is not None} for r in records[1500:4000]]
+        assert typical in known
+    expect(page.locator("#right")).to_contain_text("latest 1,000 labels")
     asked = [{k: v for k, v in record.items() if k != "label"} for record in records[:100]]
     answers = process.http.post("/predict", json=asked).json()
     doubtful = next(r for r, a in zip(asked, answers, strict=True) if 0.2 < a["score"] < 0.5)
@@ -274,6 +257,10 @@ def test_the_first_screen_tells_health_quality_and_change(serve, visit):
     teach(process, records[5000:] * 2)
     expect(page.locator("#health")).to_contain_text(f"Resolved{alert['message']}")
     expect(page.locator("#alerts li")).to_have_count(2)
+    ending = process.http.get("/model").json()["alerts"]["latest"][-1]
+    assert ending["source"] != alert["source"]
+    moment = ending["time"].replace("T", " ").replace("Z", " UTC")
+    expect(page.locator("#health li small")).to_have_text(f"{moment} at {ending['source']}")
     assert_tidy(page)
 
 
@@ -299,13 +286,61 @@ def test_ids_long_labels_a_refused_lesson_and_an_entity(serve, visit):
 
     assert process.http.post("/learn", json=[{}, {"x": "tall"}]).status_code == 422
     expect(page.locator("#rejections")).to_contain_text("/learn[1]feature 'x' is 'tall'")
-    expect(page.locator("#rejected")).to_contain_text("1 request refused")
+    expect(page.locator("#rejected b")).to_have_text("1")
+    expect(page.locator("#health h2")).to_contain_text("/learn refused 1 of its latest 1 request")
+    expect(page.locator("#health li")).to_contain_text("feature 'x' is 'tall'")
+    for _ in range(20):
+        teach(process, [])
+    expect(page.locator("#health h2")).to_contain_text("Healthy")
 
     for value, text in [("1", "Mean x22222"), ("7", "It has no history"), ("", "FIELD=VALUE")]:
         page.fill("#lookup [name=shop]", value)
         page.press("#lookup [name=shop]", "Enter")
         expect(page.locator("#history")).to_contain_text(text)
         assert_tidy(page)
+
+    page.fill("#lookup [name=shop]", "12345678901234567891")
+    page.press("#lookup [name=shop]", "Enter")
+    expect(page.locator("#history")).to_contain_text("It has no history")
+    newcomer = {"shop": 12345678901234567891, "x": 9}
+    teach(process, newcomer | {"t": 80, "label": "new"})
+    expect(page.locator("#history")).to_contain_text("Mean x99999")
+    assert example(page, "new") == newcomer
+    process.http.post("/erase", json={"field": "shop", "value": newcomer["shop"]})
+    expect(page.locator("#history")).to_contain_text("It has no history")
+    assert process.http.get("/example?class=new").status_code == 404
+
+
+def test_late_labels_are_told_and_the_form_changes_nothing(serve, visit):
+    """One record in ten converts within the hour. The others get the default after two days."""
+    records = [r | {"id": i, "t": 600 * i, "label": None} for i, r in enumerate(made_up(600))]
+    for record in records[::10]:
+        record |= {"label": "1", "at": record["t"] + 3600}
+    flags = "--id=id --time=t --label-time=at --default-label=0 --label-wait=2d --positive=1"
+    process = serve("run", write_lines("in.jsonl", records), *flags.split(), "--flag-rate=0.1")
+    process.says("the input has ended")
+    teach(process, {"id": 201, "label": "1"})
+    page = visit(process, viewport={"width": 320, "height": 640})
+    before = process.http.get("/model").json()
+    share = before["label_report"]["labelled_share"]
+    assert 0.5 < share < 0.6
+    expect(page.locator("#labels")).to_contain_text(f"{share:.1%} of all scored records have a")
+    expect(page.locator("#labels")).to_contain_text("1 real label came after the default")
+    expect(page.locator("#labels")).to_contain_text("Early labels are being held")
+    medians = page.locator("#labels td:nth-child(3)")
+    expect(medians).to_have_text(["2 days", "60 minutes"])
+    series = process.http.get("/metrics").text
+    assert 'streamnb_class_delay_seconds{class="1",quantile="0.5"} 3600.0' in series
+    assert f"streamnb_labelled_share {share}" in series
+    assert "streamnb_labels_holding 1.0" in series
+
+    typed = {"id": "typed", "x": 97, "stray": 1}
+    score(page, json.dumps(typed))
+    expect(page.locator("#unknown")).to_contain_text("stray")
+    process.http.post("/explain?dry_run=true", json=[typed] * 600).raise_for_status()
+    assert process.http.get("/model").json() == before
+    assert_tidy(page)
+    assert_the_focus_is_always_seen(page)
 
 
 def test_lag_and_an_unreachable_source_on_a_real_broker(rigged, visit):
@@ -342,9 +377,15 @@ def test_keys_are_listed_and_one_is_shown(serve, visit, more):
     expect(page.locator("#key")).to_contain_text(f"{odd}: 200 events")
     expect(page.locator("#key")).to_contain_text("colour")
     assert_tidy(page)
+    expect(page.locator("#confusion .cell")).to_have_count(9)
+    expect(page.locator("#quality td").first).to_contain_text("%")
+    teach(process, {"tenant": odd, "label": "a"})
+    expect(page.locator("#key")).to_contain_text(f"{odd}: 201 events")
+    process.http.post("/erase", json={"field": "tenant", "value": odd}).raise_for_status()
+    expect(page.locator("#key")).to_contain_text("nothing has been learned")
     page.fill("#key-name", "nobody")
     page.keyboard.press("Enter")
-    expect(page.locator("#key")).to_contain_text("nothing has been learned")
+    expect(page.locator("#key")).to_contain_text("for the key 'nobody'")
     score(page, '{"tenant": "t", "x": 97}')
     expect(page.locator("#reasons")).to_be_visible()
     assert_tidy(page)

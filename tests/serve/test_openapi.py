@@ -16,11 +16,13 @@ from schemathesis.specs.openapi.checks import (
 from support.commands import write_lines
 from support.records import made_up
 
+import streamnb
 from streamnb.records.decoding import Decoder
 from streamnb.serve.app import build_app
 from streamnb.serve.service import Service
 
 DOCUMENT = json.loads(files("streamnb.serve").joinpath("openapi.json").read_text())
+DOCUMENT["info"]["version"] = streamnb.__version__
 SCHEMA = schemathesis.openapi.from_dict(DOCUMENT)
 CHECKS = [
     not_a_server_error,
@@ -29,6 +31,7 @@ CHECKS = [
     response_schema_conformance,
 ]
 POSTS = ["/predict", "/explain", "/learn"]
+WITHOUT_A_QUERY = {"/history": 422, "/example": 404}
 QUICK = settings(max_examples=settings().max_examples // 3, suppress_health_check=list(HealthCheck))
 
 # The schema allows any object, so its own examples would seldom meet a label or a known feature.
@@ -87,7 +90,7 @@ def test_odd_records_leave_every_answer_true_to_the_schema(serve, options):
     check_all(made_up(100))
     QUICK(given(records | st.lists(records, max_size=3))(check_all))()
     for route in DOCUMENT["paths"].keys() - {*POSTS, "/erase"}:
-        assert check(process, route).status_code == (422 if route == "/history" else 200)
+        assert check(process, route).status_code == WITHOUT_A_QUERY.get(route, 200)
     process.stop()
 
 

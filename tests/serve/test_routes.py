@@ -100,7 +100,9 @@ def test_a_list_is_taken_whole_or_not_at_all(server, bad, field):
     after = server.http.get("/model").json()
     *earlier, listed = after["rejections"]
     assert listed["source"] == "/learn[2]"
-    assert after == before | {"refused": before["refused"] + 1, "rejections": [*earlier, listed]}
+    assert after["latest_learns"]["refused"] >= 1
+    noted = {"latest_learns": after["latest_learns"], "rejections": [*earlier, listed]}
+    assert after == before | noted | {"refused": before["refused"] + 1}
 
 
 def test_a_retry_is_not_learned_twice(server):

@@ -2,8 +2,6 @@
 
 const LATEST_ON_TOP = 3;
 
-const when = (time) => time?.replace("T", " ").replace(/:\d\dZ$/, " UTC") ?? "";
-
 function alertRow(model, alert, mood, word) {
   const drawn = alert.field !== null && own(model.fields, alert.field);
   return html(
@@ -13,7 +11,7 @@ function alertRow(model, alert, mood, word) {
     drawn
       ? html("button", { type: "button", "data-field": alert.field }, alert.message)
       : html("span", {}, alert.message),
-    html("small", {}, `${when(alert.time)} at ${alert.source}`),
+    html("small", {}, present([when(alert.time), `at ${alert.source}`]).join(" ")),
   );
 }
 
@@ -32,18 +30,21 @@ function episodes({ latest }) {
 function healthPanel(model) {
   const { firing } = model.alerts;
   const fields = Object.values(model.fields);
+  const { refused, requests, reason } = model.latest_learns;
   const troubles = present([
     model.source_down && "A source is unreachable",
+    refused && `/learn refused ${refused} of its latest ${plural(requests, "request")}`,
     firing.length && `${plural(firing.length, "alert is", "alerts are")} firing`,
   ]);
   const note = fields.some((field) => field.present)
     ? `watching ${plural(fields.length, "field")}`
     : "still learning what is usual";
   const rows = [
+    refused ? html("li", {}, html("b", { class: "bad" }, "Refused"), html("span", {}, reason)) : [],
     firing.toReversed().map((alert) => alertRow(model, alert, "bad", "Firing")),
     episodes(model.alerts)
       .slice(0, Math.max(0, LATEST_ON_TOP - firing.length))
-      .map(([alert]) => alertRow(model, alert, "soft", "Resolved")),
+      .map(([alert, { time, source }]) => alertRow(model, { ...alert, time, source }, "soft", "Resolved")),
   ];
   const verdict = troubles.join("; ") || "Healthy: no alert is firing";
   return [
@@ -112,12 +113,12 @@ function fieldPanel(model, name, width) {
   const field = own(model.fields, name);
   const presence =
     field?.present &&
-    `in ${percent(field.present.recent)} of recent records, usually ${percent(field.present.usual)}`;
+    `in ${percent(field.present.recent)} of the last few hundred records, usually ${percent(field.present.usual)}`;
   const heading = html("h2", {}, name ?? "Recent and usual", html("small", {}, presence));
   const lack = field?.present ? "No values are watched here." : "It is too early to tell.";
   if (!field?.bins.length) return [heading, empty(lack)];
   const key = [
-    { label: "Recent", colour: "accent" },
+    { label: "The last few hundred records", colour: "accent" },
     { label: "Usual", colour: "usual" },
   ];
   return [heading, legend(key), shiftChart(field.bins, width)];

@@ -9,6 +9,10 @@ const entityInputs = (model) =>
     html("input", { name, placeholder: name, "aria-label": `The value of ${name}` }),
   );
 
+// `answer` is that of /history.
+const historiesPanel = (answer) =>
+  answer.error ? html("p", { class: "bad" }, answer.error) : answer.map(historyPanel);
+
 function historyPanel({ entity, values, last_seen: seen, run, memories }) {
   const heading = html("h3", { class: "subject" }, `${entity} ${values.join("+")}`);
   if (!memories.length) return [heading, html("p", {}, "It has no history.")];
@@ -17,8 +21,8 @@ function historyPanel({ entity, values, last_seen: seen, run, memories }) {
     ...memories.map(pick).map((n) => (n === null ? "–" : numeral(Number(n.toFixed(3)), 0.1))),
   ];
   const rows = [
-    row("Records", (memory) => memory.records),
-    row("Labels", (memory) => memory.labels),
+    row("Records, faded", (memory) => memory.records),
+    row("Labels, faded", (memory) => memory.labels),
     ...Object.keys(memories[0].classes).map((y) => row(`Labelled ${y}`, (m) => m.classes[y])),
     ...Object.keys(memories[0].means).map((name) => row(`Mean ${name}`, (m) => m.means[name])),
   ];

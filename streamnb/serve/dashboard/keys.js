@@ -3,7 +3,7 @@
 const KEY_FEATURES = 8;
 const VIEW_NAMES = { shared: "like everyone", own_class_mix: "own class mix", own: "all its own" };
 
-const shareOrDash = (share) => (share === null ? "–" : percent(share));
+const shareOrDash = (share) => orDash(share, percent);
 
 function keyTable(title, reports, chosen) {
   const cells = (tag, texts) => texts.map((text) => html(tag, {}, text));
@@ -14,7 +14,7 @@ function keyTable(title, reports, chosen) {
     return html("tr", {}, cells("th", [html("button", button, name)]), cells("td", texts));
   });
   if (!rows.length) return empty(`${title}: no key has enough labels yet.`);
-  const head = html("tr", {}, cells("th", [title, "Events", "Accuracy", "Recent"]));
+  const head = html("tr", {}, cells("th", [title, "Events", "Accuracy", "Last 100"]));
   return html("table", { class: "numbers" }, html("thead", {}, head), html("tbody", {}, rows));
 }
 

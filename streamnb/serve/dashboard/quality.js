@@ -1,22 +1,22 @@
 // How good the predictions are: one class's figures, accuracy over time, and the confusion matrix.
 
-const figures = (headings, rows) =>
-  html(
-    "table",
-    { class: "numbers" },
-    html("thead", {}, html("tr", {}, headings.map((text) => html("th", { scope: "col" }, text)))),
-    html(
-      "tbody",
-      {},
-      rows.map(([title, ...cells]) =>
-        html("tr", {}, html("th", { scope: "row" }, title), cells.map((c) => html("td", {}, c))),
-      ),
-    ),
-  );
+// Each class's weight. Isolated keys share no model, so there the labels that were measured tell.
+function classWeights({ settings, classes, metrics }) {
+  if (!settings.isolate) return classes;
+  const rows = Object.entries(metrics.overall?.confusion ?? {});
+  const guessed = rows.flatMap(([, row]) => Object.keys(row)).map((label) => [label, 0]);
+  return Object.fromEntries([...guessed, ...rows.map(([y, row]) => [y, sum(Object.values(row))])]);
+}
+
+const byWeight = (model) =>
+  Object.entries(classWeights(model))
+    .sort(([, a], [, b]) => b - a)
+    .map(([label]) => label);
+const commonClasses = (model) => byWeight(model).slice(0, SHOWN_CLASSES).sort(naturally);
+const recentWindow = (model) => `latest ${whole(model.recent_window)} labels`;
 
 // Until the user picks one: --positive, or else the rarest class.
-const classOfInterest = ({ settings, labels, classes }) =>
-  settings.positive ?? labels.toSorted((a, b) => classes[a] - classes[b])[0];
+const classOfInterest = (model) => model.settings.positive ?? byWeight(model).at(-1);
 
 function classOptions(labels, most = 40) {
   return labels.map((label) => html("option", { value: label }, clipped(label, most, labels)));
@@ -32,10 +32,9 @@ function classPanel(model, label) {
   const { metrics, settings, counts } = model;
   const isPositive = label === settings.positive;
   const [share, decimal] = [percent, (n) => n.toFixed(3)];
-  const written = (n, write) => (typeof n === "number" ? write(n) : "–");
   const row = (title, pick, write) => [
     title,
-    ...[metrics.recent, metrics.overall].map((report) => written(report && pick(report), write)),
+    ...[metrics.recent, metrics.overall].map((report) => orDash(report && pick(report), write)),
   ];
   const actual = (report) => sum(Object.values(own(report.confusion, label) ?? {})) / report.weight;
   const rows = [
@@ -47,13 +46,13 @@ function classPanel(model, label) {
     row("Share of the labels", actual, share),
   ];
   const notes = present([
-    isPositive && `${percent(model.flagged_share)} of recent records were flagged.`,
+    isPositive && `${percent(model.flagged_share)} of about the latest 10,000 records were flagged.`,
     isPositive && model.threshold !== null && `The threshold is ${numeral(model.threshold)}.`,
-    model.label_delay >= 1 && `Labels take ${duration(model.label_delay)}.`,
+    model.label_delay >= 1 && `The latest labels took ${duration(model.label_delay)} on average.`,
     !settings.positive && counts.scored && "--positive adds the PR and ROC areas.",
   ]);
   return [
-    figures(["", "Latest 1,000 labels", "All"], rows.filter(Boolean)),
+    figures(["", `The ${recentWindow(model)}`, "All"], rows.filter(Boolean)),
     html("small", {}, notes.join(" ")),
   ];
 }
@@ -102,7 +101,7 @@ function confusionCell(actual, predicted, weight, total) {
 
 function confusionPanel(model, width, span) {
   const confusion = model.metrics[span]?.confusion;
-  const labels = labelsOf(shownClasses(model));
+  const labels = commonClasses(model);
   if (!confusion || !labels.length) return empty("No prediction has met its label yet.");
   const most = Math.max(12, Math.floor(width / (labels.length + 1) / LETTER) - 2);
   const heading = (scope, label) => html("th", { scope, title: label }, clipped(label, most, labels));
@@ -114,5 +113,5 @@ function confusionPanel(model, width, span) {
   });
   const corner = html("th", {}, "predicted →\nactual ↓");
   const top = html("tr", {}, corner, labels.map((label) => heading("col", label)));
-  return [html("table", {}, html("thead", {}, top), html("tbody", {}, rows)), classNote(model)];
+  return [html("table", {}, html("thead", {}, top), html("tbody", {}, rows)), classNote({ labels: byWeight(model) })];
 }

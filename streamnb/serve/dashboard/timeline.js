@@ -67,6 +67,7 @@ function timelinePanel(model, width, height) {
       svg("circle", { cx, cy, r: 3 }),
     );
   });
+  const span = points.at(-1).records - (points.at(-2)?.records ?? 0);
   const key = series.map(({ name, colour, known }) => ({
     label: `${name} ${percent(known.at(-1)[name])}`,
     colour,
@@ -85,5 +86,6 @@ function timelinePanel(model, width, height) {
       bands,
       lines,
     ),
+    html("small", {}, `Each point covers about ${amount(span)} records, and the legend gives the last.`),
   ];
 }

@@ -1,0 +1,9 @@
+from collections.abc import Sequence
+from typing import Any
+
+from ..monitor._observers import Observer
+
+class Examples(Observer):
+    def clear(self) -> None: ...
+    def classes(self) -> list[str]: ...
+    def typical(self, label: str, key_fields: Sequence[str]) -> dict[str, Any] | None: ...
