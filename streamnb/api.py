@@ -14,6 +14,7 @@ from .errors import SettingError
 from .model.slots.river import RiverHandle
 from .monitor._observers import Observer
 from .records._events import Events
+from .runtime import challengers
 from .runtime.runner import Runner
 from .runtime.session import ScoringSession, Session
 
@@ -129,6 +130,14 @@ class Engine:
         Gives counts of what was `removed`, and under `remains` what may still hold it.
         """
         return self._session.erase(field, value)
+
+    def promote(self, name: str) -> dict[str, Any]:
+        """Make a challenger the champion, even during a run. The old one goes on as `previous`."""
+        return self._session.change(lambda pipeline: challengers.promote(pipeline, name))
+
+    def retire(self, name: str) -> dict[str, Any]:
+        """Remove a challenger, even during a run."""
+        return self._session.change(lambda pipeline: challengers.retire(pipeline, name))
 
     def _events(self, records: Iterable[Any]) -> Events:
         intake = self._session.pipeline.intake

@@ -19,6 +19,7 @@ click.version_option(__version__, message="streamnb %(version)s")(app)
 _JSON = option("json", "", "Print JSON in place of tables.")
 _REPORT = option("report", "FILE.html", "Write a report with charts to this file.")
 _STOPPED = argument("state", "STATE", "A stopped learner's state file.")
+_CHALLENGER = argument("name", "NAME", "The name of its settings file, or previous.")
 
 
 def _given(flags: dict[str, Any]) -> dict[str, Any]:
@@ -107,6 +108,22 @@ def erase(state: str, subject: str, json: bool = False) -> None:
     from . import erasing
 
     erasing.erase(state, subject, json)
+
+
+@app.taking(_STOPPED, _CHALLENGER)
+def promote(state: str, name: str) -> None:
+    """Make a challenger the champion."""
+    from . import changing
+
+    changing.promote(state, name)
+
+
+@app.taking(_STOPPED, _CHALLENGER)
+def retire(state: str, name: str) -> None:
+    """Remove a challenger."""
+    from . import changing
+
+    changing.retire(state, name)
 
 
 @app.taking(

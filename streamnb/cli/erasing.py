@@ -4,9 +4,8 @@ import sys
 
 import msgspec
 
-from ..api import Engine
-from ..errors import SettingError, StateError, shown
-from ..state import storage
+from ..errors import SettingError, shown
+from .changing import stopped_engine
 from .logs import printable
 
 _NAMES = {
@@ -22,11 +21,7 @@ def erase(path: str, subject: str, as_json: bool) -> None:
     field, equals, value = subject.partition("=")
     if not equals:
         raise SettingError(f"{shown(subject)}: expected FIELD=VALUE, such as customer=42")
-    transformed = storage.read(path).get("run", {}).get("settings", {}).get("transformed")
-    if storage.is_locked(path):
-        raise StateError(f"{path} is in use by a learner: post to its /erase, or stop it first")
-    # No record is read, so any transform will do for the one that the state asks for.
-    with Engine(state=path, transform=(lambda record: record) if transformed else None) as engine:
+    with stopped_engine(path, "/erase") as engine:
         receipt = engine.erase(field, value)
     if as_json:
         sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(receipt)) + b"\n")

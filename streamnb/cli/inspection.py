@@ -7,8 +7,10 @@ from typing import Any
 import msgspec
 from rich.console import Console
 
+from ..decision._decision import decisions
 from ..labels.report import report as label_report
 from ..model.handle import Handle
+from ..model.slots import comparison
 from ..monitor.ids import with_ids_marked
 from ..monitor.metrics import WINDOW, Metrics
 from ..monitor.watch import stored_alerts
@@ -16,7 +18,7 @@ from ..runtime import per_key
 from ..state import migrations, storage
 from . import keys
 from .logs import printable
-from .progress import COUNT_NAMES, label_lines, quality
+from .progress import COUNT_NAMES, challenger_lines, decision_lines, label_lines, quality
 from .tables import percent, table_of
 
 _WIDEST_CONFUSION = 8  # classes; --json has any matrix
@@ -32,6 +34,11 @@ def _gathered(path: str) -> dict[str, Any]:
         "counts": run.get("counts", {}),
         "waiting": run.get("labels", {}).get("sizes", {}),
         "labels": label_report(run.get("labels"), run.get("counts", {})),
+        "challengers": {
+            entry["name"]: comparison.report(entry.get("comparison"))
+            for entry in run.get("models", {}).get("challengers", ())
+        },
+        "decisions": decisions(run.get("settings", {}).get("decide", ()), run.get("decision")),
         "positions": {
             name: at
             for name, at in run.get("positions", {}).items()
@@ -100,6 +107,8 @@ def show(path: str, as_json: bool, key: str | None = None) -> None:
     for title, report in (("overall", overall), (f"last {WINDOW:,}", recent)):
         if report:
             say(f"{title}: {quality(report)}")
+    for line in challenger_lines(facts["challengers"]) + decision_lines(facts["decisions"]):
+        say(line)
     firing = facts["alerts"]["firing"]
     for alert in firing:
         say(f"ALERT since {alert['time']}, at {alert['source']}: {alert['message']}")

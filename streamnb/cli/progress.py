@@ -11,6 +11,7 @@ from ..errors import shown
 from ..features.explanations import length
 from ..model._protocol import IS_OPTIMISED
 from ..monitor.metrics import WINDOW
+from ..runtime import challengers
 from ..runtime.runner import Runner
 from . import logs
 
@@ -29,6 +30,7 @@ COUNT_NAMES = {
     "defaulted": "learned with the default label",
     "after_default": "labels that came after their default",
     "withdrawn": "withdrawn",
+    "no_outcome": "with no outcome",
     "overlap": "skipped as an earlier source had them",
     "late": "out of order",
     "ahead": "timed in the future",
@@ -117,6 +119,35 @@ def label_lines(report: dict[str, Any] | None, waiting: dict[str, int]) -> list[
     return lines
 
 
+def challenger_lines(reports: dict[str, Any]) -> list[str]:
+    verdicts = {
+        "better": "it is better",
+        "worse": "it is worse",
+        "undecided": "no difference is certain",
+    }
+    lines = []
+    for name, report in reports.items():
+        text = "no record that both scored has a label yet"
+        if report["interval"]:
+            low, high = report["interval"]
+            text = (
+                f"log loss {report['log_loss']:.4f} against the champion's "
+                f"{report['champion_log_loss']:.4f} on {report['compared']:,} records, a "
+                f"difference of {low:+.4f} to {high:+.4f}: {verdicts[report['verdict']]}"
+            )
+        elif report["compared"]:
+            text = f"only {report['compared']:,} records to compare it on so far"
+        lines.append(f"challenger {name}: {text}")
+    return lines
+
+
+def decision_lines(reports: list[dict[str, Any]]) -> list[str]:
+    return [
+        "decision {name} at {level}: {records:,} records ({share:.2%})".format_map(each)
+        for each in reports
+    ]
+
+
 def summarise(runner: Runner) -> None:
     fields, dead_letter = runner.summary(), runner.settings.dead_letter
     counts, waiting, overall = runner.counts, fields["waiting"], fields["metrics"]
@@ -141,6 +172,10 @@ def summarise(runner: Runner) -> None:
         logger.info("overall: %s", quality(overall))
         if overall["weight"] > recent["weight"] * 1.001:
             logger.info("last %s: %s", f"{WINDOW:,}", quality(recent))
+    for line in challenger_lines(challengers.report(runner.pipeline)) + decision_lines(
+        runner.pipeline.decision.report()
+    ):
+        logger.info("%s", line)
     for name, count in runner.pipeline.model.overflows().items():
         logger.warning("feature %r is past its cap: %s values share one count", name, f"{count:,}")
     if counts["rejected"]:

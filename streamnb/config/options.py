@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import msgspec
@@ -37,7 +37,8 @@ def _expanded(value: Any) -> Any:
     return re.sub(r"\$\{(\w+)\}", look_up, value) if isinstance(value, str) else value
 
 
-def _read(path: str) -> dict[str, Any]:
+def read(path: str, also: Collection[str] = ()) -> dict[str, Any]:
+    """A file of settings. `also` are more keys that it may have, whose values are text."""
     try:
         with open(path, encoding="utf-8-sig") as file:
             table = tomllib.loads(file.read())
@@ -50,10 +51,12 @@ def _read(path: str) -> dict[str, Any]:
     values = {}
     for key, value in table.items():
         name = _SPELLINGS.get(key, key.replace("-", "_"))
-        if name not in FLAGS or name in values or name in ("config", "properties"):
+        if name not in (*FLAGS, *also) or name in values or name in ("config", "properties"):
             raise SettingError(f"{path}: unknown or repeated setting {key!r}: {_hint(name)}")
         try:
-            values[name] = FLAGS[name].parse(_expanded(value))
+            values[name] = (parsing.one_text if name in also else FLAGS[name].parse)(
+                _expanded(value)
+            )
         except _FAULTS as error:
             raise SettingError(f"{path}: {key}: {error}") from None
     return values
@@ -61,7 +64,7 @@ def _read(path: str) -> dict[str, Any]:
 
 def gather(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """The values of those that are not None or empty, over those of the file in `config`."""
-    values = _read(os.fspath(keywords["config"])) if keywords.get("config") else {}
+    values = read(os.fspath(keywords["config"])) if keywords.get("config") else {}
     for key, value in sorted(keywords.items(), key=lambda item: item[0] == "properties"):
         name = _SPELLINGS.get(key, key)
         if name not in FLAGS:

@@ -197,6 +197,26 @@ def share(value: Any) -> float | str:
     return value  # type: ignore[no-any-return]
 
 
+def levels(value: Any) -> tuple[tuple[str, float, bool], ...]:
+    """(name, level, whether that is a share of the records)."""
+    found = []
+    for name, given in named_values(value, "NAME=LEVEL").items():
+        text = one_text(given).strip()
+        is_share = text.endswith("%")
+        try:
+            level = float(text.removesuffix("%")) / (100 if is_share else 1)
+        except ValueError:
+            level = -1
+        if not (0 < level < 1 if is_share else 0 <= level < float("inf")):
+            raise ValueError(
+                f"{name}={text}: expected a level such as 0.9, or a share such as 0.5%"
+            )
+        found.append((name, level, is_share))
+    if len(found) > 16 or (isinstance(value, list | tuple) and len(found) < len(texts(value))):
+        raise ValueError("expected up to 16 decisions, each named once")
+    return tuple(found)
+
+
 def function(value: Any) -> Any:
     """A callable, or module:function. A module in the working folder is found too."""
     if callable(value) or value == "":

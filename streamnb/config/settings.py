@@ -108,6 +108,9 @@ class Settings:
     positive: str | None = _stored(None, "LABEL", "The class that the score, the threshold and the curve areas are for.")
     threshold: float | None = _stored(None, "P", "Predict --positive once its probability reaches P.", p.within(float, 0, 1))
     flag_rate: float | None = _stored(None, "SHARE", "Move the threshold so that this share of records is --positive.", p.share)
+    decide: tuple[tuple[str, float, bool], ...] = _stored((), "NAME=LEVEL...", "A decision, from a score such as 0.9, or for a share such as 0.5%.", p.levels)
+    stake: str | None = _stored(None, "FIELD", "Decide by the score times this field.")
+    no_outcome: tuple[str, ...] = _stored((), "NAME...", "A record with this decision never takes the default label.", p.texts, _LEARNING)
     explain: int = _flag(0, "N", "Add the top N reasons to each prediction.", p.within(int, 0))
     pass_: tuple[str, ...] = _flag((), "FIELD...", "Copy this field or feature to the prediction; * matches.", p.texts, name="--pass")
     # The model.
@@ -122,6 +125,7 @@ class Settings:
     dependence: Any = _parameter("KIND", "tan, aode, covariance, mixture, or CHILD=PARENT,...", p.dependence)
     calibrate: Any = _parameter("", "Learn a weight for each feature.", _switch)
     trees: Any = _parameter("", "Add boosted trees to a blend. They keep whole rows.", _switch)
+    challenger: tuple[str, ...] = _flag((), "NAME.toml...", "A second model with these settings, which scores and learns but decides nothing.", p.texts, _LEARNING)
     # Files.
     format: str | None = _wiring(None, "jsonl|csv|parquet|arff", "Of standard input, and of files with no known extension.", p.choice("jsonl", "csv", "parquet", "arff"))
     encoding: str | None = _wiring(None, "NAME", "Of text files that are not UTF-8.", p.encoding)

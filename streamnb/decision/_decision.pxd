@@ -1,8 +1,11 @@
 # The decision stage.
 
 cimport cython
+from libc.stdint cimport int64_t
+from libcpp.vector cimport vector
 
 from streamnb.model.slots._verdict cimport Verdict
+from streamnb.records._events cimport Event
 
 
 cdef class Threshold:
@@ -14,9 +17,20 @@ cdef class Threshold:
 @cython.final
 cdef class Decision:
     cdef str positive
-    cdef tuple wanted  # the settings that it was made for
+    cdef list wanted  # the settings that it was made for
     cdef Threshold cut
-    # Fill in the verdict's choice. It changes nothing else.
-    cdef int decide(self, Verdict verdict) except -1
+    # Of --decide, the strictest first. Their thresholds are for the rank of a score, or of an expected loss.
+    cdef list levels, names, cuts
+    cdef vector[int64_t] records
+    cdef int64_t scored
+    cdef str stake
+    cdef Py_ssize_t stake_place  # among an event's named cells
+    cdef double usual_stake, stakes
+
+    # NaN without --stake. It raises EventError if the record's is not a number.
+    cdef double stake_of(self, Event event) except? -1
+    cdef inline double rank_of(self, Verdict verdict) noexcept
+    # Fill in the verdict's choice and decision. It changes nothing else.
+    cdef int decide(self, Verdict verdict, double stake) except -1
     # Count that verdict as one of the stream.
     cdef int observe(self, Verdict verdict) except -1

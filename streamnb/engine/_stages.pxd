@@ -42,6 +42,8 @@ cdef class Stages(LabelListener):
     cdef Decision decision
     cdef list observers
     cdef object copier  # gives what --pass copies, or None
+    cdef public object review_list  # or None
+    cdef object settings
     cdef double wait
     cdef LabelNews news
     cdef Outcome outcome
@@ -52,4 +54,5 @@ cdef class Stages(LabelListener):
     cdef int score(self, Event event, Arrival arrival, bint learning, str label, bint teaching) except -1
     # Count the record that was scored last as one of the stream. A `repeat` will get no label.
     cdef int publish(self, Event event, bint repeat) except -1
+    cdef dict worded(self, dict why, Event event, Py_ssize_t reasons)
     cdef Outcome outcome_of(self, WaitingRecord record, str label, double now)

@@ -11,6 +11,7 @@ from ..monitor._observers import Observer
 from ._clock import Clock, Counts
 
 class Stages(LabelListener):
+    review_list: Any
     def __init__(
         self,
         settings: Settings,

@@ -14,7 +14,12 @@ from streamnb.state._names cimport ByteWriter
 from itertools import islice
 
 from ..errors import EventError
+from ..records.spelling import as_text
 from .protocols import DeadLetter
+
+cdef enum:
+    REVIEWED_FIELDS = 40
+    REVIEWED_REASONS = 5
 
 
 @cython.final
@@ -27,6 +32,7 @@ cdef class Stages(LabelListener):
     def __init__(self, settings, clock, counts, features, schedule, models, decision, observers, copier):
         self.clock, self.counts, self.features, self.schedule = clock, counts, features, schedule
         self.models, self.decision, self.observers, self.copier = models, decision, list(observers), copier
+        self.settings = settings
         self.wait, self.news, self.outcome, self.out = settings.label_wait, LabelNews(), Outcome(), Predictions()
 
     cdef int score(self, Event event, Arrival arrival, bint learning, str label, bint teaching) except -1:
@@ -35,22 +41,44 @@ cdef class Stages(LabelListener):
             learning, teaching, arrival.reasons > 0, weight_of(event), time_of(self.clock, event, arrival.now),
             self.schedule.doubtful, self.schedule.completeness,
         )
+        cdef double stake = self.decision.stake_of(event)
         self.features.enrich(event, arrival.now, request.t)
         self.models.score(event, label, &request)
         cdef Verdict verdict = self.models.verdict
         verdict.lane, verdict.place, verdict.time = arrival.lane, arrival.place, arrival.now
-        self.decision.decide(verdict)
+        self.decision.decide(verdict, stake)
         if arrival.reasons:
-            why, values = self.models.champion.explanation, dict(event.row().items())
-            why["features"] = dict(islice(why["features"].items(), arrival.reasons))
-            if self.features.listed:
-                why["reasons"] = self.features.sentences({n: values[n] for n in why["features"] if n in values})
-            out.explanations[len(out)] = why
-        if self.copier is not None:
-            named = [None if cell.kind == BLANK else value_of(&cell) for cell in event.named]
-            out.extras[len(out)] = self.copier(named, event.row())
+            out.explanations[len(out)] = self.worded(self.models.champion.explanation, event, arrival.reasons)
+        if self.decision.names or len(self.models.slots) > 1 or self.copier is not None:
+            extras = out.extras[len(out)] = {"decision": verdict.decision} if self.decision.names else {}
+            if len(self.models.slots) > 1:
+                extras["challengers"] = self.models.challengers()
+            if self.copier is not None:
+                extras.update(self.copier(named_values(event), event.row()))
         out.has_score = self.models.positive is not None
         return out.add(event, verdict)
+
+    cdef dict worded(self, dict why, Event event, Py_ssize_t reasons):
+        why["features"] = dict(islice(why["features"].items(), reasons))
+        if self.features.listed:
+            values = dict(event.row().items())
+            why["reasons"] = self.features.sentences({name: values[name] for name in why["features"] if name in values})
+        return why
+
+    cdef int review(self, WaitingRecord record) except -1:
+        cdef Event event = record.event
+        cdef Verdict verdict = self.models.verdict
+        stake, keys = None if isnan(verdict.stake) else verdict.stake, zip(self.settings.key_fields, named_values(event))
+        fields = islice(event.row().items(), min(event.own, REVIEWED_FIELDS))
+        self.review_list.add(record.key, {
+            "id": event.id.decode(), "key": record.owner, "time": time_of(self.clock, event, record.scored_at),
+            "score": verdict.score, "decision": verdict.decision, "stake": stake,
+            "loss": verdict.score * (1 if stake is None else stake),
+            "fields": {name: value if isinstance(value, (int, float)) else str(value)[:200] for name, value in fields},
+            "entities": {name: as_text(value) for name, value in keys if value is not None},
+            "explanation": self.worded(self.models.explain(event), event, REVIEWED_REASONS),
+        })
+        return 0
 
     cdef int publish(self, Event event, bint repeat) except -1:
         cdef Verdict verdict = self.models.verdict
@@ -94,11 +122,11 @@ cdef class Stages(LabelListener):
     cdef int settled(self, WaitingRecord record, str old, double now) except -1:
         """It follows `teach`, which has brought back the verdicts."""
         if old is not None:
-            self.outcome_of(record, old, now)
+            self.models.compare(old, -self.outcome_of(record, old, now).w)
             for observer in self.observers:
                 (<Observer>observer).retracted(self.outcome)
         if record.label is not None:
-            self.outcome_of(record, record.label, now)
+            self.models.compare(record.label, self.outcome_of(record, record.label, now).w)
             for observer in self.observers:
                 (<Observer>observer).labelled(self.outcome)
         return 0
@@ -110,6 +138,7 @@ cdef class Stages(LabelListener):
         outcome.label, outcome.event, outcome.w = label, record.event, weight_of(record.event)
         outcome.prediction = verdict.labels[verdict.choice] if verdict.choice >= 0 else None
         outcome.lane, outcome.place, outcome.defaulted = record.lane, record.place, record.flags & DEFAULTED
+        outcome.id.assign(record.key, 0, record.key.find(<char>0))
         outcome.scored_at, outcome.known_at, outcome.time = record.scored_at, record.known_at, now
         outcome.due = record.scored_at + self.wait if isnan(record.event.due) else record.event.due
         outcome.decision, outcome.stake, outcome.given, outcome.score = record.decision, record.stake, 0, 0
@@ -126,6 +155,10 @@ cdef class Stages(LabelListener):
         for observer in self.observers:
             (<Observer>observer).rejected(lane, place, self.clock.now, error)
         return 0
+
+
+cdef list named_values(Event event):
+    return [None if cell.kind == BLANK else value_of(&cell) for cell in event.named]
 
 
 cdef inline double weight_of(Event event) noexcept:

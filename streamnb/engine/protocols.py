@@ -61,7 +61,8 @@ def prediction_fields(settings: Settings) -> list[str]:
     """As the columns of a table. A pattern of --pass adds those that it matches."""
     names = [*PREDICTION_FIELDS[:6], *["score"] * bool(settings.positive)]
     names += ["threshold"] * (settings.threshold is not None or bool(settings.flag_rate))
-    names += ["time"] * bool(settings.time)
+    names += ["time"] * bool(settings.time) + ["decision"] * bool(settings.decide)
+    names += ["challengers"] * bool(settings.challenger)
     return list(dict.fromkeys([*names, *(name for name in settings.pass_ if "*" not in name)]))
 
 

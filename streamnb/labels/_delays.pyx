@@ -28,7 +28,8 @@ cdef enum:
     COHORT_ROWS = 2048
     LONGEST_PAUSE = 16384  # labels between two fits
     MANY_WAITING = 20
-    SEASONED_LABELS = 1000  # a model that had these before any record waited is not a young one
+    SEASONED_LABELS = 1000  # a model with such a head start is not a young one
+    HARMLESS_LABELS = 10    # so few cannot bias a model that has ten times as many
 
 cdef double TOLERANCE = 1e-5  # seconds
 cdef double LEAST_UNTIMED = 60  # by the wall clock, a shorter delay says how fast a file was read
@@ -60,7 +61,7 @@ cdef class LearnedSchedule(Schedule):
     cdef int level                        # one record in 2 ** level is in the cohort
     cdef int64_t admitted, waiting, labels, next_fit
     cdef double began, fitted_at, refit_at, patience
-    cdef bint seasoned
+    cdef int64_t head_start  # the labels that were learned before any record waited
     cdef vector[vector[double]] strata
     cdef double row[WIDTH]
 
@@ -75,7 +76,7 @@ cdef class LearnedSchedule(Schedule):
     cdef int restore(self, dict stored) except -1:
         self.fields, self.categories, self.classes = [list(stored[name]) for name in ("fields", "categories", "classes")]
         self.is_category, self.arrived, self.strata = self.categories, stored["arrived"], stored["strata"]
-        self.level, self.admitted, self.waiting, self.labels, self.next_fit, self.seasoned = stored["counts"]
+        self.level, self.admitted, self.waiting, self.labels, self.next_fit, self.head_start = stored["counts"]
         self.began, self.fitted_at, self.refit_at, self.patience = stored["times"]
         self.labelled.resize(len(self.classes))
         for c, rows in enumerate(stored["labelled"]):
@@ -92,7 +93,7 @@ cdef class LearnedSchedule(Schedule):
         return Schedule.export(self) | {
             "fields": self.fields[:], "categories": self.categories[:], "classes": self.classes[:],
             "arrived": self.arrived, "strata": self.strata,
-            "counts": [self.level, self.admitted, self.waiting, self.labels, self.next_fit, self.seasoned],
+            "counts": [self.level, self.admitted, self.waiting, self.labels, self.next_fit, self.head_start],
             "times": [self.began, self.fitted_at, self.refit_at, self.patience],
             "labelled": self.labelled_arrays(), "cohort": as_array(self.cohort, len(self.fields)),
         }
@@ -132,13 +133,16 @@ cdef class LearnedSchedule(Schedule):
         self.columns[field.index] = self.fields.index(field.name) + 1 if field.name in self.fields else -1
         return 0
 
+    cdef inline bint is_seasoned(self) noexcept:
+        return self.head_start >= SEASONED_LABELS
+
     cdef inline bint is_sampled(self, int64_t number) noexcept:
         return number and not mixed(number) & ((1ULL << self.level) - 1)
 
     cdef int64_t admit(self, WaitingRecord record) except -1:
         cdef double now = record.scored_at
         if not self.admitted:
-            self.began, self.seasoned, self.labels = now, self.labels >= SEASONED_LABELS, 0
+            self.began, self.head_start, self.labels = now, self.labels, 0
         if now >= self.refit_at:
             self.fit(now)
         self.admitted += 1
@@ -152,7 +156,7 @@ cdef class LearnedSchedule(Schedule):
         return self.admitted
 
     cdef inline void count_waiting(self, int change) noexcept:
-        self.waiting += change
+        self.waiting = max(0, self.waiting + change)
         self.doubtful = self.holding or (self.default is not None and self.waiting >= MANY_WAITING)
 
     cdef int thin(self, double now) except -1:
@@ -212,7 +216,7 @@ cdef class LearnedSchedule(Schedule):
             labelled, as_array(self.cohort, len(self.fields)), 2.0 ** self.level, np.array(self.categories, bool)
         )
         strata = []
-        if timed or age >= LEAST_UNTIMED:
+        if (timed or age >= LEAST_UNTIMED) and self.labels > min(<int64_t>HARMLESS_LABELS, self.head_start // 10):
             strata = horizons.strata_for(samples, now, self.wait, self.default is not None, self.holding)
         if not timed and not any([abs(horizon) >= LEAST_UNTIMED for *_, horizon in strata]):
             strata = []
@@ -221,7 +225,7 @@ cdef class LearnedSchedule(Schedule):
         if self.holding and self.default is not None and self.wait and sum(map(len, real)) >= completeness.LEAST_LABELS:
             rows = np.concatenate(real)
             self.patience, self.completeness = completeness.estimate(
-                rows[:, DELAY], now - rows[:, SCORED_AT], INFINITY if self.seasoned else age, self.wait
+                rows[:, DELAY], now - rows[:, SCORED_AT], INFINITY if self.is_seasoned() else age, self.wait
             )
         self.guessing = not isnan(self.patience)
         self.count_waiting(0)
@@ -245,7 +249,7 @@ cdef class LearnedSchedule(Schedule):
         return max(record.scored_at - stratum[3] + now - self.fitted_at, now + max(1, (now - record.scored_at) / 10))
 
     cdef double guess_time(self, double now) noexcept:
-        if self.seasoned:
+        if self.is_seasoned():
             return now + self.patience
         cdef double young = max((now - self.began) / 3, self.wait / 1024)  # a quarter of the run's age by then
         return now + (self.patience if self.patience < young else young)

@@ -29,6 +29,8 @@ cdef class LabelListener:
     cdef int known(self, WaitingRecord record, str label, str old, double old_time, double now) except -1
     # It is settled: from now on, counting it favours no class.
     cdef int settled(self, WaitingRecord record, str old, double now) except -1
+    # The record that was scored last has a decision, and begins to wait for its label.
+    cdef int review(self, WaitingRecord record) except -1
     # A timer has met with an error. `original` is the key and the value of the dead letter.
     cdef int refuse(self, str lane, int64_t place, error, original) except -1
 

@@ -6,13 +6,14 @@ from libc.math cimport INFINITY, NAN, fmin, isnan
 
 from streamnb.labels._stores cimport NOWHERE, SETTLING, TIMED, WAITING
 from streamnb.labels._waiting cimport (
-    AMBIGUOUS, DEFAULTED, FEATURES, HELD, JOINED, KNOWN, LABEL, LEARNED, ORIGIN, UNDATED, UNKNOWN, WHOLE,
+    AMBIGUOUS, DEFAULTED, FEATURES, HELD, JOINED, KNOWN, LABEL, LEARNED, MARKED, ORIGIN, UNDATED, UNKNOWN, WHOLE,
 )
 from streamnb.records._events cimport Reading
 
 import msgspec
 
 from ..errors import EventError, shown
+from ._waiting import STAGES
 from .report import report
 
 COUNT_NAMES = (
@@ -49,6 +50,9 @@ cdef class LabelListener:
     cdef int settled(self, WaitingRecord record, str old, double now) except -1:
         raise NotImplementedError
 
+    cdef int review(self, WaitingRecord record) except -1:
+        raise NotImplementedError
+
     cdef int refuse(self, str lane, int64_t place, error, original) except -1:
         raise NotImplementedError
 
@@ -61,7 +65,7 @@ cdef class LabelJoin:
         self.fresh = WaitingRecord(self.records.names, reading, len(settings.key_fields))
         self.wait, self.delay = settings.label_wait, settings.label_delay or 0
         self.default, self.withdrawal = settings.default_label, settings.withdraw_label
-        self.relabel, self.no_outcome = settings.relabel, frozenset()
+        self.relabel, self.no_outcome = settings.relabel, frozenset(settings.no_outcome)
         self.skipped = [time for span in settings.skip_labels for time in span]
         self.counts = [counts.get(name, 0) for name in COUNT_NAMES]
 
@@ -149,6 +153,8 @@ cdef class LabelJoin:
                 stagger(record)
         if record.label is not None and record.stage == FEATURES:
             return self.arrive(record, record.label, now)
+        if record.decision is not None and record.key.size():
+            self.listener.review(record)
         return self.park(record, now)
 
     cdef int label(self, Event event, bint undated, str lane, int64_t place, double now) except -1:
@@ -202,7 +208,7 @@ cdef class LabelJoin:
             record.stage, record.flags = LEARNED, record.flags & AMBIGUOUS
             return self.park(record, now)
         cdef bint was_holding = self.schedule.holding
-        cdef bint was_prompt = record.taught is not None and not record.number
+        cdef bint was_prompt = record.taught is not None and record.body.at == NULL
         self.schedule.arrive(record)
         cdef bint settles = was_prompt or record.flags & DEFAULTED or self.settle_time(record, now) <= now
         self.listener.teach(record, label, settles)
@@ -244,7 +250,7 @@ cdef class LabelJoin:
         self.counts[WEIGHTLESS if record.event.w == 0 else TAUGHT] += 1
         self.listener.settled(record, None, now)
         record.stage, record.guess_at = LEARNED, NAN
-        if not self.relabel:
+        if not (self.relabel or record.flags & MARKED):
             record.flags &= ~(WHOLE if record.flags & DEFAULTED else WHOLE | ORIGIN)
         return self.park(record, now)
 
@@ -366,6 +372,41 @@ cdef class LabelJoin:
         if label is not None:
             fields[self.settings.label] = label
         return self.listener.refuse(record.lane, record.place, error, (None, msgspec.json.encode(fields)))
+
+    def stage_of(self, bytes key):
+        """Its name, or None if no record has this key."""
+        self.records.found.key = key
+        cdef int stage = self.records.find()
+        return None if stage == UNKNOWN else STAGES[stage]
+
+    def mark(self, bytes key, str text, double now):
+        """Label a record that waits. Gives what `unmark` needs."""
+        cdef WaitingRecord record = self.records.found
+        label = record.reading.label(text)
+        if not label or label == self.withdrawal:
+            raise EventError(f"the label is {shown(text)}: expected a class")
+        self.listener.check_label(label)
+        self.stage_of(key)
+        before = [label, record.stage, record.label, record.known_at]
+        record.flags |= MARKED
+        self.arrive(record, label, now)
+        return before
+
+    def unmark(self, bytes key, before, double now):
+        cdef WaitingRecord record = self.records.found
+        label, *before = before
+        if self.stage_of(key) is None or not record.flags & MARKED or record.label != label:
+            raise EventError("its label has been replaced since, or its wait has ended")
+        record.unpack()
+        self.listener.teach(record, None, False)
+        self.listener.known(record, None, label, record.known_at, now)
+        if record.stage == LEARNED:
+            record.label = None
+            self.listener.settled(record, label, now)
+            self.counts[WEIGHTLESS if record.event.w == 0 else TAUGHT] -= 1
+        record.stage, record.label, record.known_at = before
+        record.flags &= ~MARKED
+        self.park(record, now)
 
     def drain(self, Py_ssize_t budget):
         """No label can come any more: release what is held, and end every wait. True when done."""

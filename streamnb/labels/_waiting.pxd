@@ -23,6 +23,7 @@ cdef enum:  # the flags
     AMBIGUOUS = 8  # another key of --per has the same id
     ORIGIN = 16    # the fields from `lane` to `event.named` are there
     WHOLE = 32     # so are the features and the verdicts
+    MARKED = 64    # its label is an analyst's, and may be undone
 
 
 @cython.final

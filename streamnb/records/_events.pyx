@@ -419,7 +419,7 @@ cdef class Reading:
             t = self.times.seconds((<Field>cell.field).name, value_of(cell))
             self.unit = self.times.scale
         if t > self.horizon:
-            raise fields.bad_field((<Field>cell.field).name, value_of(cell), "it is over a century ahead")
+            raise fields.bad_field((<Field>cell.field).name, value_of(cell), "it is over a year ahead")
         return t
 
 

@@ -33,19 +33,19 @@ def subject(settings: Settings, field: str, value: Any) -> str:
 
 def _carry_out(pipeline: Pipeline, erasure: Erasure) -> None:
     """Hold the lock. It drops the stores' old pages, and leaves the file to be scrubbed."""
-    model, keys, settings, labels = (
-        pipeline.model,
-        pipeline.keys,
-        pipeline.settings,
-        pipeline.labels,
-    )
+    members, settings, labels = pipeline.lineup.members, pipeline.settings, pipeline.labels
     assert labels
     is_key = erasure.name == settings.per
-    erasure.suspects = keyed.vocabulary(model) | {erasure.value}
-    labels.erase(erasure, model.can_unlearn and not is_key)  # a key's counts go all at once
+    erasure.suspects = {erasure.value}.union(*(keyed.vocabulary(m.model) for m in members))
+    labels.erase(
+        erasure, pipeline.model.can_unlearn and not is_key
+    )  # a key's counts go all at once
     pipeline.features.erase(erasure)
-    models.erase(model, keys, is_key, erasure)
-    erasure.held = keyed.vocabulary(model)
+    if pipeline.review:
+        pipeline.review.erase()
+    for member in reversed(members):  # the champion's counts are the ones to report
+        models.erase(member.model, member.keys, is_key, erasure)
+        erasure.held |= keyed.vocabulary(member.model)
     erasure.held |= {*settings.key_fields, *settings.special_fields, settings.positive or ""}
     stages, monitors = (
         (labels, pipeline.features, pipeline.models),
@@ -53,8 +53,9 @@ def _carry_out(pipeline: Pipeline, erasure: Erasure) -> None:
     )
     texts = {text for part in (*stages, *monitors) for text in part.texts()}
     erasure.gone = texts & erasure.suspects - erasure.held
-    if keys:
-        models.rewrite_keys(model, keys, is_key, erasure)
+    for member in members:
+        if member.keys:
+            models.rewrite_keys(member.model, member.keys, is_key, erasure)
     for stage in stages:
         stage.forget(erasure)
     for monitor in monitors:
@@ -88,7 +89,7 @@ def erase(
     elif checkpoints.has_published and not settings.publish:
         remains.append("What was published is unchanged until a run with --publish replaces it.")
     remains.append("Sources, predictions, dead letters, alerts and logs are unchanged.")
-    return {"removed": dict(erasure.removed), "remains": remains}
+    return {"removed": dict(erasure.removed), "remains": list(dict.fromkeys(remains))}
 
 
 def _copies(state: str) -> list[str]:

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterable
 from ..config.settings import Settings
 from ..errors import SettingError
 from .registry import scheme
+from .sources import addresses
 
 _BESIDE_A_STATE = re.compile(r"(.*?)(-wal|-shm|-journal|\.lock|\.copying|\.\d{4}-\d\d-\d\dT\d\d)")
 
@@ -42,7 +43,7 @@ def refuse_repeats(reading: list[str]) -> None:
 
 def refuse_clashes(settings: Settings, models: Iterable[str], more: Iterable[str] = ()) -> None:
     """`models` are state files that are only read, and `more` other files that are written."""
-    reading = [*settings.sources, *settings.labels]
+    reading = [*addresses(settings), *settings.challenger]
     used = {
         mark
         for address in filter(None, [*reading, settings.config])
@@ -50,7 +51,7 @@ def refuse_clashes(settings: Settings, models: Iterable[str], more: Iterable[str
     }
     states = {mark for address in models for mark in _identities(address, 1)}
     streams: set[Hashable] = set()  # several sinks may share standard output
-    sinks = [settings.output, settings.dead_letter, settings.alerts, *more]
+    sinks = [settings.output, settings.dead_letter, settings.alerts, settings.examples, *more]
     for index, address in enumerate([settings.state, settings.publish, *sinks]):
         if not address:
             continue

@@ -43,10 +43,12 @@ def check_model(model: Handle, settings: Settings) -> None:
         )
 
 
-def keys_for(model: Handle, settings: Settings, source: Stores, stored: Any) -> Keys:
+def keys_for(
+    model: Handle, settings: Settings, source: Stores, stored: Any, store: str = "keys"
+) -> Keys:
     assert settings.per
     place = settings.key_fields.index(settings.per)
-    rest = source.open("keys"), settings.per, place, CACHE_BYTES, stored
+    rest = source.open((stored or {}).get("store", store)), settings.per, place, CACHE_BYTES, stored
     if settings.isolate:
         return IsolatedKeys(
             partial(keyed.IsolatedModel, model, model.export()), model.suggested, *rest

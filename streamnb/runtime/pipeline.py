@@ -7,6 +7,7 @@ from typing import Any
 
 from ..config.settings import Settings
 from ..decision._decision import Decision
+from ..decision.review import ReviewList
 from ..engine._clock import Clock, Counts
 from ..engine._predictions import Predictions
 from ..engine._rule import Rule
@@ -21,16 +22,17 @@ from ..labels._delays import LearnedSchedule
 from ..labels._join import LabelJoin
 from ..labels._schedule import Schedule
 from ..model.handle import Handle
-from ..model.slots._slots import Models, Slot
 from ..monitor._observers import Observer
 from ..monitor.metrics import Metrics
 from ..monitor.watch import Watch
 from ..records._events import Events, Reading
+from ..records.fields import selection
 from ..records.spelling import key_text
 from ..records.times import Times
 from ..state import migrations
 from ..state.stores import Stores
 from . import per_key
+from .lineup import Lineup
 from .notices import Notices
 
 _NUMERIC_KINDS = ("gaussian", "histogram")
@@ -63,6 +65,8 @@ class Pipeline:
         self._said: set[str] = set()  # a scorer warns once, and not once for each snapshot
         self.changed = True  # since the last checkpoint
         self.labels: LabelJoin | None = None
+        self.review: ReviewList | None = None
+        self.examples: Any = None  # it has `send(sink)`
         self._assembled = False
 
     def assemble(
@@ -70,28 +74,26 @@ class Pipeline:
     ) -> None:
         """A scorer does this again for each snapshot."""
         stored = migrations.current(stored)
-        model.read_as_text(settings.missing)
         again = self._assembled and not self.learning
         if not again:  # a scorer goes on watching its own records
             self.watch = Watch(settings, self.learning, stored.get("watch"))
-        if not (again and self.decision.fits(settings)):  # and ranking its own scores
-            self.decision: Decision = Decision(settings, stored.get("decision"))
         self.model, self.settings, self.stores, self._stored = model, settings, stores, stored
         self.watch.is_plain_gaussian = self._is_plain_gaussian
-        self.intake = Intake(Opening(settings, features=model.kinds()))
+        self.lineup = lineup = Lineup(model, settings, stored, stores)
+        self.keys, self.models = lineup.members[0].keys, lineup.stage
+        self.intake = Intake(Opening(lineup.settings, features=model.kinds()))
         self.clock = Clock(stored.get("time"), not settings.time)
         self._times = Times(settings.time_format, stored.get("day_first"))
         self._times.settled |= self.clock.timed
         reading = self._reading()
         reading.verbatim_keys = stored.get("verbatim_keys", False)
+        if not (again and self.decision.fits(settings)):  # a scorer goes on ranking its own scores
+            self.decision: Decision = Decision(settings, stored.get("decision"), reading.named)
         self.notices = Notices(model, settings, reading, self._said)
         self.metrics = Metrics(settings.positive, stored.get("metrics"))
-        self.features = features_for(settings, stored.get("features"), stores, self._is_number)
-        self.keys: per_key.Keys | None = None
-        if settings.per:
-            self.keys = per_key.keys_for(model, settings, stores, stored.get("keys"))
-        slots = [Slot("", 0, self.keys or model.learner(), model.can_unlearn)]
-        self.models = Models(slots, stored.get("models"), settings.positive, settings.default_label)
+        self.features = features_for(
+            lineup.settings, stored.get("features"), stores, self._is_number
+        )
         labels = stored.get("labels", {})
         schedule = Schedule(labels.get("schedule"))
         if self.learning:
@@ -119,20 +121,34 @@ class Pipeline:
             self.labels = LabelJoin(
                 settings, stores, reading, schedule, stages, labels, self.totals
             )
+        if self.labels and settings.decide:
+            self.review = stages.review_list = ReviewList(
+                stored.get("review"), self.labels.stage_of
+            )
         self.rule, self._assembled = Rule(settings, reading, stages, self.labels), True
 
     def _reading(self) -> Reading:
-        settings, declared = self.settings, self.model.declared()
-        named = list(dict.fromkeys([*settings.key_fields, *passed_fields(settings)]))
+        settings, declared = self.lineup.settings, self.lineup.declared
+        named = list(
+            dict.fromkeys(
+                [*settings.key_fields, *filter(None, [settings.stake]), *passed_fields(settings)]
+            )
+        )
         hidden = [name for name in (*settings.key_fields, *settings.entity) if name not in declared]
         if settings.entity:
             hidden += [f"{settings.time or 'time'}.{what}" for what in ("hour", "weekday")]
-        ignored = [name for name, kind in declared.items() if kind == "ignore"]
+        ignored = [name for name, kind in self.model.declared().items() if kind == "ignore"]
         return Reading(settings, self._times, named, hidden, ignored, self.model.classes, declared)
 
     def _is_number(self, name: str) -> bool:
-        kind = self.model.kinds().get(name, "histogram")
-        return not isinstance(kind, str) or kind in _NUMERIC_KINDS
+        """By the champion, so that a challenger changes none of its features."""
+        kind, settings = self.model.kinds().get(name, "histogram"), self.settings
+        is_used = selection(settings.select, settings.ignore, ())(name)
+        return (
+            is_used
+            and (name not in settings.key_fields or name in self.model.declared())
+            and (not isinstance(kind, str) or kind in _NUMERIC_KINDS)
+        )
 
     def _is_plain_gaussian(self, name: str) -> bool:
         if not self.learning or self.model.learned().get(name) != "gaussian":
@@ -143,23 +159,36 @@ class Pipeline:
         """An id, an entity or a key, as the state has it."""
         return value if self._stored.get("verbatim_keys") else key_text(value)
 
-    def reassemble(self) -> None:
-        """Go on from what the stages export, as a restart would. Hold the lock."""
-        clock, notices, watch = self.clock, self.notices, self.watch
-        self.assemble(self.model, self.settings, self.export(), self.stores)
+    def reassemble(
+        self,
+        run: dict[str, Any] | None = None,
+        model: Handle | None = None,
+        settings: Settings | None = None,
+    ) -> None:
+        """Go on from what `export` gives, or an edited copy, as a restart would. Hold the lock."""
+        clock, watch = self.clock, self.watch
+        self.assemble(
+            model or self.model, settings or self.settings, run or self.export(), self.stores
+        )
         self.clock.behind, self.clock.cut_off = clock.behind, clock.cut_off
-        self.notices, self.watch.fired, self.changed = notices, watch.fired, True
+        self.watch.fired, self.changed = watch.fired, True
 
     def export(self) -> dict[str, Any]:
         """The part `run`, as far as it is the rule's. It puts the stores on disk. Hold the lock."""
         parts: dict[str, Any] = {
             **{"time": self.clock, "day_first": self._times, "features": self.features},
-            **{"labels": self.labels, "models": self.models, "keys": self.keys},
+            **{"labels": self.labels, "review": self.review},
             **{"decision": self.decision, "metrics": self.metrics, "watch": self.watch},
         }
         run = {name: part.export() for name, part in parts.items() if part is not None}
         run |= {"counts": dict(self.totals), "settings": self.settings.remembered()}
-        return self._stored | run | {"stores": self.stores.save()}
+        return (
+            self._stored
+            | {"review": None}
+            | run
+            | self.lineup.export()
+            | {"stores": self.stores.save()}
+        )
 
     @property
     def totals(self) -> Counter[str]:
@@ -183,6 +212,11 @@ class Pipeline:
             return self.labels and self.labels.report(self.totals)
 
     @property
+    def now(self) -> float:
+        """In event time, or while no record has had a time, by the wall clock."""
+        return self.clock.now if self.clock.timed else max(self.clock.now, self.wall.time())
+
+    @property
     def version(self) -> int:
         """The events that the model has learned, or all isolated keys together."""
         if not self.settings.isolate:
@@ -194,7 +228,7 @@ class Pipeline:
         if self.settings.time and len(events) and not self.clock.timed:
             self.notices.first_record(events[0])
         if events.kinds and self.learning:
-            self.model.suggest(events.kinds)
+            self.lineup.suggest(events.kinds)
 
     def take(
         self,
@@ -218,7 +252,7 @@ class Pipeline:
                 if fault := self.rule.rehearse(events, purpose):
                     return Predictions(), [], fault
             if events.kinds and purpose == "learn":
-                self.model.suggest(events.kinds)
+                self.lineup.suggest(events.kinds)
             first = self.counts.others["posted"] + 1 if counted else -1
             made, rows, faults = self.rule.apply(events, lane, first, purpose, original, reasons)
             self.counts.others["posted"] += len(events) * counted

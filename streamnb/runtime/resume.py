@@ -49,6 +49,7 @@ def _check(settings: Settings) -> None:
     for name in ("threshold", "flag_rate"):
         if getattr(settings, name) is not None and not settings.positive:
             raise SettingError(f"{flag_of(name)} needs --positive, the class that it is for")
+    _check_decisions(settings)
     names = settings.special_fields
     if not settings.label or len(set(names)) < len(names):
         raise SettingError(
@@ -64,6 +65,32 @@ def _check(settings: Settings) -> None:
         raise SettingError(f"--pass {name}: a prediction has a field of that name already")
 
 
+def _check_decisions(settings: Settings) -> None:
+    names = [name for name, _, _ in settings.decide]
+    if names and not settings.positive:
+        raise SettingError("--decide needs --positive, the class whose score it goes by")
+    if settings.stake and not names:
+        raise SettingError("--stake needs --decide, the decisions that it ranks for")
+    for name, level, _ in settings.decide:
+        if level > 1 and not settings.stake:
+            raise SettingError(
+                f"--decide {name}={level:g}: a score is at most 1. For a share, write {level:g}%"
+            )
+    if strays := [name for name in settings.no_outcome if name not in names]:
+        raise SettingError(f"--no-outcome {shown(strays[0])}: expected the name of a --decide")
+    if taken := {"decision" * bool(names), "challengers" * bool(settings.challenger)} & {
+        *settings.pass_
+    }:
+        raise SettingError(f"--pass {min(taken)}: a prediction has a field of that name already")
+    if settings.withdraw_label and settings.withdraw_label in (
+        settings.positive,
+        settings.default_label,
+    ):
+        raise SettingError(
+            "--withdraw-label is no class, so it cannot be --positive or --default-label"
+        )
+
+
 def _with_stored_history(settings: Settings, stored: dict[str, Any], place: str) -> Settings:
     """Entities may be added. Their order is part of the stored keys."""
     if settings.memory != stored["memory"]:
@@ -75,6 +102,13 @@ def _with_stored_history(settings: Settings, stored: dict[str, Any], place: str)
 
 def _contradiction(place: str, what: str) -> SettingError:
     return SettingError(f"{place} {what}: leave that setting out, or start with a new --state")
+
+
+def _other_model(place: str, what: str) -> SettingError:
+    return SettingError(
+        f"{place} {what}: leave that setting out. To change the model and keep the history, put "
+        "the new settings in a file, add it with --challenger NAME.toml, and `streamnb promote` it"
+    )
 
 
 def model_for(
@@ -98,7 +132,9 @@ def model_for(
             )
         state = parts["model"]
         if kind not in (None, "auto", state["type"]):
-            raise _contradiction(place, f"holds the model {state['type']}, not {kind}")
+            raise _other_model(place, f"holds the model {state['type']}, not {kind}")
+        if kind == "auto" and _is_not_auto(state, parameters, settings):
+            raise _other_model(place, "holds plain counts, not the model that auto gives")
         label = parts.get("run", {}).get("settings", {}).get("label", settings.label)
         if label != settings.label:
             raise _contradiction(place, f"was learned with --label {label}, not {settings.label}")
@@ -106,10 +142,27 @@ def model_for(
         trees = parameters.pop("trees", None)
         stored = Handle.revive(_adjusted(state, parameters, place))
         if trees not in (None, stored.has_trees):
-            raise _contradiction(place, f"was learned {'without' if trees else 'with'} --trees")
+            raise _other_model(place, f"was learned {'without' if trees else 'with'} --trees")
         return stored
     except ValueError as error:
         raise SettingError(str(error)) from None
+
+
+def _is_not_auto(state: dict[str, Any], given: dict[str, Any], settings: Settings) -> bool:
+    """Formats 1 and 2 had plain histograms for auto where counts had to be taken back."""
+    stored = state.get("parameters", {})
+    if (
+        not stored
+        or stored.get("dependence")
+        or stored.get("head")
+        or given.keys() & {"dependence", "head"}
+    ):
+        return False
+    return not (
+        stored["numeric"] == "histogram"
+        and not stored["calibrate"]
+        and (settings.relabel or settings.per)
+    )
 
 
 def _new_model(kind: str, parameters: dict[str, Any], settings: Settings) -> Handle:
@@ -184,7 +237,7 @@ def _adjusted(state: dict[str, Any], given: dict[str, Any], place: str) -> dict[
     for name, kind in (given.get("features") or {}).items():
         if learned.get(name, kind) != kind:
             hint = " (--ignore drops a field from now on)" if kind == "ignore" else ""
-            raise _contradiction(place, f"has {shown(name)} as {learned[name]}, not {kind}{hint}")
+            raise _other_model(place, f"has {shown(name)} as {learned[name]}, not {kind}{hint}")
     if "alpha" in given and "m" not in given:
         stored["m"] = None
     for name, value in given.items():
@@ -192,7 +245,7 @@ def _adjusted(state: dict[str, Any], given: dict[str, Any], place: str) -> dict[
             value = declared | (value or {}) or None
         elif name not in SCORING and value != stored.get(name):
             flag = flag_of(name)
-            raise _contradiction(place, f"was learned with {flag} {stored.get(name)}, not {value}")
+            raise _other_model(place, f"was learned with {flag} {stored.get(name)}, not {value}")
         stored[name] = value
     return state | {"parameters": stored, "statistics": statistics}
 
@@ -204,22 +257,26 @@ def _texts(names: Any, place: str) -> list[str]:
     return texts
 
 
-def check_learning(model: Handle, settings: Settings) -> None:
+def check_model(model: Handle, settings: Settings) -> None:
     per_key.check_model(model, settings)
-    for name in () if settings.id else ("labels", "default_label", "relabel"):
-        if getattr(settings, name):
-            raise SettingError(
-                f"{flag_of(name)} needs --id, the field that joins a label to its features"
-            )
     if settings.relabel and not model.can_unlearn:
         raise SettingError(
             "--relabel needs a model that can take an old event back: "
             "not a blend, --dependence, --calibrate or a --half-life in events"
         )
-    if settings.keep and not settings.state:
-        raise SettingError("--keep needs --state, the file to keep copies of")
     if settings.default_label and (fault := model.refusal(settings.default_label)):
         raise SettingError(f"--default-label: {fault}")
+
+
+def check_learning(model: Handle, settings: Settings) -> None:
+    check_model(model, settings)
+    for name in () if settings.id else ("labels", "default_label", "relabel"):
+        if getattr(settings, name):
+            raise SettingError(
+                f"{flag_of(name)} needs --id, the field that joins a label to its features"
+            )
+    if settings.keep and not settings.state:
+        raise SettingError("--keep needs --state, the file to keep copies of")
     timed = [
         name
         for name in ("label_delay", "label_time", "label_due", "entity")

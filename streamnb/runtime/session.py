@@ -21,9 +21,10 @@ from ..records._events import Events
 from ..state import migrations, storage, waiting_migration
 from ..state.file import State
 from ..state.stores import Stores
-from . import adapters, erasure, paths, registry, resume
+from . import adapters, challengers, erasure, paths, registry, resume, sources
 from .checkpoint import Checkpoints
 from .follower import Follower
+from .inbox import LearnRequest
 from .pipeline import Pipeline
 from .publisher import Publisher
 from .runner import Runner, release
@@ -57,6 +58,7 @@ class Session:
         self._busy = threading.RLock()  # held by a run, and by each call that writes
         self._fault: str | None = None  # why nothing more may be done or stored
         self._running = self._unsaved = False
+        self._runner: Runner | None = None  # of the run that is going on
         self._pointed = False  # the sinks are those of the session's own settings
         self._models: list[str] = []  # state files that are read
         self._run: dict[str, Any] = {}
@@ -77,6 +79,7 @@ class Session:
             self._publisher = Publisher(adapters.snapshots(snapshots, address), address, self._wall)
             self._place = self._place if parts else address
             parts = self._publisher.starting_point(parts)
+        given = challengers.without_superseded(given, parts)
         settings = resume.settings_for(given, parts, self._place)
         self._model = resume.model_for(given, settings, parts, self._place)
         self.settings = resume.with_known_labels(settings, self._model)
@@ -84,7 +87,8 @@ class Session:
         if self._publisher and settings.key_fields:
             self._publisher.check_rows()
         self._model.read_as_text(settings.missing)
-        self._run = migrations.current(parts.get("run", {}))
+        run = migrations.current(parts.get("run", {}))
+        self._run = challengers.added(given, self.settings, self._model, run)
 
     @property
     def model(self) -> Any:
@@ -137,7 +141,7 @@ class Session:
             features=self.model.kinds(),
             classes=self.model.classes,
             taken=taken,
-            reading=[*settings.sources, *settings.labels],
+            reading=sources.addresses(settings),
         )
 
     def take(self, events: Events, whole: bool) -> tuple[Predictions, list[int]]:
@@ -176,6 +180,30 @@ class Session:
             assert self._checkpoints
             return erasure.erase(self._checkpoints, pipeline, None, field, text)
 
+    def change(self, errand: Callable[[Pipeline], dict[str, Any]]) -> dict[str, Any]:
+        """Carry it out on the learner's thread, and commit. Its SettingError changes nothing."""
+        if not self.learning:
+            raise SettingError("this engine is read-only: change the models at the learner")
+        pipeline = self.pipeline
+
+        def attempt() -> dict[str, Any]:
+            try:
+                return errand(pipeline)
+            except SettingError as error:
+                return {"error": error}
+
+        if runner := self._runner:
+            runner.inbox.put(request := LearnRequest(Events([]), errand=attempt), 0)
+            receipt: dict[str, Any] = request.done.result()
+        else:
+            with self._writing():
+                assert self._checkpoints
+                receipt = attempt()
+                self._checkpoints.take(final=True)
+        if "error" in receipt:
+            raise receipt["error"]
+        return receipt
+
     def ask(self, events: Events) -> Predictions:
         """Score, and change nothing. Any thread may, even during a run."""
         self._refuse_if_spent()
@@ -189,37 +217,27 @@ class Session:
         self,
         wiring: dict[str, Any],
         around: Callable[[Runner], AbstractContextManager[Any]] = nullcontext,
-        sources: Sequence[Source] = (),
-        open_source: Callable[[str, Opening], Source] | None = None,
+        opened: Sequence[Source] = (),
+        opener: sources.Opener | None = None,
     ) -> Runner:
         """`wiring` are this run's own settings. `around` is entered for as long as it goes on."""
         for name in wiring:
             if FLAGS[name].scope != "wiring":
                 raise SettingError(f"{name} holds for every run: give it when the engine is made")
         settings = replace(self.settings, **wiring)
-        self._check(settings, bool(sources))
-        paths.refuse_repeats([*settings.sources, *settings.labels])
+        self._check(settings, bool(opened))
+        paths.refuse_repeats(sources.addresses(settings))
         with self._busy, ExitStack() as stack:
             taken: list[str] = []
             opening = self._wiring(settings, taken)
-            opened = [(source, source.name, "learn") for source in sources]
-            purpose = "learn" if self.learning else "score"
             # Sources first, so that a bad one leaves the output files as they were.
-            for address in opening.reading:
-                labels = address in settings.labels
-                source = (open_source or registry.open_source)(
-                    address, replace(opening, role="labels") if labels else opening
-                )
-                stack.callback(source.close)
-                taken.append(source.name)
-                opened.append((source, address, "labels" if labels else purpose))
+            feeds = sources.open_all(opening, taken, opened, opener, self._events, stack)
             self._pointed = False
             self._sinks.point(settings, opening)
             if self.learning and self.model.events and not self._pipeline:
                 events = f"{self.model.events:,}"
                 logger.info("resuming from %s, with %s events learned", self._place, events)
             with self._writing():
-                feeds = [adapters.feed(*each, opening, self._events) for each in opened]
                 return self._loop(settings, feeds, around)
 
     def _events(self, records: Any) -> Events:
@@ -245,13 +263,14 @@ class Session:
         runner = Runner(
             settings, pipeline, timeline, self._sinks, checkpoints, self._outages, self.stopping
         )
-        runner.has_sources, self._running = bool(feeds), True
+        runner.has_sources, self._running, self._runner = bool(feeds), True, runner
         try:
             with around(runner):
                 runner.run(bool(settings.listen), self._still_well)
             self._sinks.finish()
             self._unsaved = False
         finally:
+            self._runner = None
             self._running = pipeline.clock.behind = pipeline.clock.cut_off = False
         return runner
 

@@ -16,7 +16,12 @@ from .pipeline import Pipeline
 logger = logging.getLogger("streamnb")
 
 # By the setting that names each.
-_ROLES = {"output": "output", "dead_letter": "dead-letter", "alerts": "alerts"}
+_ROLES = {
+    "output": "output",
+    "dead_letter": "dead-letter",
+    "alerts": "alerts",
+    "examples": "examples",
+}
 
 
 class Sinks:
@@ -53,6 +58,8 @@ class Sinks:
             sink.write_batch(made)
         self.reject(made.letters, pipeline)
         self._raise_alerts(pipeline)
+        if pipeline.examples:
+            pipeline.examples.send(self.current.get("examples"))
 
     def _raise_alerts(self, pipeline: Pipeline) -> None:
         sink, unsent = self.current.get("alerts"), pipeline.watch.unsent

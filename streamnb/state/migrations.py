@@ -8,7 +8,7 @@ from typing import Any
 
 
 def current(run: dict[str, Any]) -> dict[str, Any]:
-    return _from_format_2(_from_format_1(run)) if run and "labels" not in run else run
+    return _from_format_2(_from_format_1(run)) if "settings" in run and "labels" not in run else run
 
 
 def _from_format_1(run: dict[str, Any]) -> dict[str, Any]:

@@ -70,7 +70,8 @@ def test_a_class_that_history_has_named_features_after_is_reported():
 def test_the_shared_model_is_as_if_the_key_had_never_come(half_life):
     records = with_secrets()
     others = [r for r in records if r["tenant"] != "zebra-inc"]
-    late = [{"id": r["id"], "t": r["t"] + 99, "label": "ham"} for r in others if not r["label"]]
+    late = [{"id": r["id"], "t": r["t"] + 99} for r in others if not r["label"]]
+    late = [r | {"label": ("ham", "spam")[i % 2]} for i, r in enumerate(late)]  # equally late
     settings = WORDS | {"per": "tenant", "half_life": half_life}
     with Engine(state="s.db", **settings) as engine, Engine(**settings) as expected:
         engine.process_many([*records, others[0] | {"id": "last", "t": records[-1]["t"]}])

@@ -31,7 +31,7 @@ cdef class Slot:
     cdef readonly int64_t serial  # the slots are numbered as they are added
     cdef Learner learner
     cdef bint can_unlearn
-    cdef object wants  # whether it uses a feature, or None if it uses all
+    cdef object wants  # whether it uses a feature, given its name and whether it is the record's own; or None if it uses all
     cdef vector[char] wanted  # by a field's index: 0 if not known yet, else 1 more than the answer
     cdef vector[Cell] cells
     # Of the record that was scored or recalled last.
@@ -40,10 +40,14 @@ cdef class Slot:
     cdef string memo
     cdef dict explanation
     cdef list recalled_labels
+    # Beside the champion. A block of records has their weight, and the two models' log losses.
+    cdef vector[double] blocks
+    cdef int64_t compared, block_size
 
     cdef Row row_of(self, Event event)
     cdef int check(self, Event event, str label) except -1
     cdef int score(self, Event event, str label, const Request* request, Models models) except -1
+    cdef int compare(self, Verdict champion, str label, double w) except -1
     cdef int complete(self, str default, double completeness) except -1
     cdef int recall(self, ByteReader* source, NameTable classes, list kept) except -1
     cdef int teach(self, Event event, str label, str old, double w, double t) except -1
@@ -67,6 +71,12 @@ cdef class Models:
     cdef int check_query(self, Event event) except -1
     # Leaves a verdict in each slot. `label` may be None, unless the request is teaching.
     cdef int score(self, Event event, str label, const Request* request) except -1
+    # The champion's reasons for the record that it has just scored.
+    cdef dict explain(self, Event event)
+    # Each challenger's score of it: of --positive, or else of the champion's choice.
+    cdef dict challengers(self)
+    # Count the verdicts in hand toward the comparisons. A negative weight takes them back.
+    cdef int compare(self, str label, double w) except -1
     # They are stored with a waiting record, and come back with its label.
     cdef int put_verdicts(self, ByteWriter* out) except -1
     cdef int get_verdicts(self, ByteReader source, list kept) except -1

@@ -13,8 +13,10 @@ class Slot:
         serial: int,
         learner: Learner,
         can_unlearn: bool,
-        wants: Callable[[str], bool] | None = None,
+        wants: Callable[[str, bool], bool] | None = None,
+        stored: Any = None,
     ) -> None: ...
+    def comparison(self) -> Any: ...
 
 class Models:
     slots: list[Slot]

@@ -9,15 +9,40 @@ from streamnb.state._names cimport get_field
 
 from ...errors import EventError
 
+cdef enum:
+    BLOCKS = 64  # at most, in a comparison
+
+cdef double LEAST_PROBABILITY = 1e-6
 cdef list NO_CLASSES = []
 
 
 @cython.final
 cdef class Slot:
-    def __init__(self, str name, int64_t serial, Learner learner not None, bint can_unlearn, wants=None):
+    def __init__(self, str name, int64_t serial, Learner learner not None, bint can_unlearn, wants=None, stored=None):
         self.name, self.serial, self.learner, self.can_unlearn = name, serial, learner, can_unlearn
         self.wants, self.verdict, self.recalled_labels = wants, Verdict(), []
+        self.compared, self.block_size, self.blocks = stored or (0, 1, [])
         abstain(self.verdict)
+
+    def comparison(self):
+        return [self.compared, self.block_size, self.blocks]
+
+    cdef int compare(self, Verdict champion, str label, double w) except -1:
+        cdef size_t i, size = self.blocks.size()
+        if w > 0 and not self.compared % self.block_size:
+            if size == 3 * BLOCKS:
+                for i in range(size // 2):
+                    self.blocks[i] = self.blocks[2 * i - i % 3] + self.blocks[2 * i - i % 3 + 3]
+                size, self.block_size = size // 2, 2 * self.block_size
+                self.blocks.resize(size)
+            size += 3
+            self.blocks.resize(size)
+        if size:
+            self.blocks[size - 3] += w
+            self.blocks[size - 2] -= w * log(max(LEAST_PROBABILITY, probability_of(self.verdict, label)))
+            self.blocks[size - 1] -= w * log(max(LEAST_PROBABILITY, probability_of(champion, label)))
+        self.compared += w > 0
+        return 0
 
     cdef Row row_of(self, Event event):
         cdef Row x = event.row()
@@ -31,8 +56,8 @@ cdef class Slot:
             if field.index >= <Py_ssize_t>self.wanted.size():
                 self.wanted.resize(field.index + 1)
             if field.index >= 0 and not self.wanted[field.index]:
-                self.wanted[field.index] = 1 + self.wants(field.name)
-            if self.wanted[field.index] > 1 if field.index >= 0 else self.wants(field.name):
+                self.wanted[field.index] = 1 + self.wants(field.name, i < event.own)
+            if self.wanted[field.index] > 1 if field.index >= 0 else self.wants(field.name, i < event.own):
                 self.cells.push_back(x.cells[i])
         x.cells, x.size = self.cells.data(), self.cells.size()
         return x
@@ -75,6 +100,8 @@ cdef class Slot:
                 learner.learn(label, request.w, request.t, Memo(NULL, 0))
         finally:
             learner.release()
+        if not verdict.labels:
+            return abstain(verdict)
         if request.doubtful and len(verdict.labels) == 1 and verdict.labels[0] != models.default:
             self.explanation = {"prediction": None, "versus": None, "prior": 0.0, "features": {}}
             return abstain(verdict)
@@ -130,6 +157,10 @@ cdef class Slot:
         return 0
 
 
+cdef double probability_of(Verdict verdict, str label) except -1:
+    return verdict.probabilities[<Py_ssize_t>verdict.labels.index(label)] if label in verdict.labels else 0
+
+
 cdef int abstain(Verdict verdict) except -1:
     verdict.labels, verdict.positive, verdict.choice, verdict.score = NO_CLASSES, -1, -1, NAN
     return 0
@@ -140,11 +171,11 @@ cdef class Models:
     def __init__(self, list slots, stored, str positive, str default):
         stored = stored or {}
         self.slots, self.champion, self.positive, self.default = slots, slots[0], positive, default
-        self.classes = NameTable(stored.get("classes"))
+        self.classes, self.lessons = NameTable(stored.get("classes")), stored.get("lessons", 0) + 1
         self.serials = max(stored.get("serials", 0), *[slot.serial + 1 for slot in slots])
 
     def export(self):
-        return {"classes": self.classes.export(), "serials": self.serials}
+        return {"classes": self.classes.export(), "serials": self.serials, "lessons": self.lessons}
 
     def texts(self):
         return set(self.classes.export())
@@ -180,6 +211,32 @@ cdef class Models:
             except EventError:
                 abstain((<Slot>self.slots[i]).verdict)
                 (<Slot>self.slots[i]).memo.clear()
+        return 0
+
+    cdef dict explain(self, Event event):
+        cdef Learner learner = self.champion.learner
+        learner.acquire()
+        try:
+            learner.read(self.champion.row_of(event), False)
+            learner.score()
+            return learner.explain()
+        finally:
+            learner.release()
+
+    cdef dict challengers(self):
+        cdef Slot slot
+        cdef Verdict verdict = self.champion.verdict
+        label = self.positive or (verdict.labels[verdict.choice] if verdict.choice >= 0 else None)
+        return {
+            slot.name: probability_of(slot.verdict, label) if slot.verdict.labels and label is not None else None
+            for slot in self.slots[1:]
+        }
+
+    cdef int compare(self, str label, double w) except -1:
+        cdef Py_ssize_t i
+        for i in range(1, len(self.slots)):
+            if self.champion.verdict.labels and (<Slot>self.slots[i]).verdict.labels:
+                (<Slot>self.slots[i]).compare(self.champion.verdict, label, w)
         return 0
 
     cdef int put_verdicts(self, ByteWriter* out) except -1:

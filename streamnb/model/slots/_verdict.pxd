@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.stdint cimport int64_t
+from libcpp.string cimport string
 
 from streamnb.records._events cimport Event
 
@@ -38,6 +39,7 @@ cdef class Outcome:  # of one record, when its label is settled
     cdef double time      # when it was settled: from then on, counting it favours no class
     cdef double due       # when its wait ends, or would have, whatever its label
     cdef bint defaulted   # no label came
+    cdef string id       # empty if it has none
     cdef str lane        # with `place`, where its features came from
     cdef int64_t place
     cdef Event event     # its features, as they were scored
