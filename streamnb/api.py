@@ -64,9 +64,8 @@ class Engine:
             # The server comes first, so that its probes answer while a large state loads.
             self._service = cleanup.enter_context(self._serving(given))
             opening = ScoringSession if read_only else Session
-            self._session = opening(
-                given, hooks.stopping, hooks.wall, hooks.observers, hooks.watching
-            )
+            observers = [*hooks.observers, *([self._service.examples] if self._service else [])]
+            self._session = opening(given, hooks.stopping, hooks.wall, observers, hooks.watching)
             cleanup.callback(self._session.close)
             self._cleanup = cleanup.pop_all()
 

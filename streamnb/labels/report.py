@@ -19,8 +19,12 @@ def report(stored: Mapping[str, Any] | None, counts: Mapping[str, int]) -> dict[
     labelled = sum(counts.get(name, 0) for name in ("learned", "weightless")) + sizes.get(
         "known", 0
     )
+    # A record that /predict has made wait is not among the scored.
+    others = sum(sizes.get(name, 0) for name in ("features", "held"))
+    others += sum(counts.get(name, 0) for name in ("expired_features", "withdrawn", "no_outcome"))
+    records = max(counts.get("scored", 0), labelled + others)
     return {
-        "labelled_share": min(1, labelled / counts["scored"]) if counts.get("scored") else None,
+        "labelled_share": labelled / records if records else None,
         "delays": {
             label: {"labels": labels}
             | {name: float(np.quantile(rows[:, DELAY], q)) for name, q in _QUANTILES.items()}

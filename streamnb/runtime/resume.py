@@ -168,7 +168,7 @@ def _is_not_auto(state: dict[str, Any], given: dict[str, Any], settings: Setting
 def _new_model(kind: str, parameters: dict[str, Any], settings: Settings) -> Handle:
     if isinstance(priors := parameters.get("priors"), dict):
         parameters["priors"] = {untyped(label): p for label, p in priors.items()}
-    counting = settings.relabel or bool(settings.per and not settings.isolate)
+    counting = settings.relabel
     if kind == "auto":
         kind, parameters = auto.resolved(
             parameters, history=bool(settings.entity), must_unlearn=counting
