@@ -41,9 +41,10 @@ def build_app(service: Service, token: str | None, local_name: str | None) -> AS
         return answer({"status": "ok"})
 
     async def ready(request: Request) -> Response:
-        if service.running().outages:
+        runner = service.running()
+        if runner.outages:
             raise Refusal(503, "a source is unreachable")
-        return answer({"status": "ready"})
+        return answer({"status": "ready"} | (runner.role.report() if runner.role else {}))
 
     # Starlette runs plain functions on other threads, so these slow ones hold up no prediction.
     def model(request: Request) -> Response:

@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from starlette.requests import Request
-from starlette.responses import Response
 
 from ..records._events import Events
 from ..records.decoding import parse
 from ..runtime.inbox import InboxFull, LearnRequest
+from ..runtime.runner import Runner
 from .bodies import Bodies
-from .refusal import Refusal, answer
-from .service import Service
+from .refusal import Refusal
+from .service import Service, check_writable
 
 
 class Errands:
@@ -21,10 +21,10 @@ class Errands:
 
     async def read(
         self, request: Request, required: Collection[str], optional: Collection[str] = ()
-    ) -> dict[str, Any]:
-        """The body, which is an object with these members."""
-        body = await self._bodies.read(request)
-        self._service.check_writable(request.url.path)
+    ) -> tuple[Runner, dict[str, Any]]:
+        """The learner, and the body, which is an object with these members."""
+        body, runner = await self._bodies.read(request), self._service.running()
+        check_writable(runner, request.scope["path"])
         try:
             asked = parse(body)
         except ValueError as error:
@@ -32,14 +32,17 @@ class Errands:
         if not isinstance(asked, dict) or asked.keys() - set(optional) != set(required):
             members = ", ".join(f'"{name}": {name.upper()}' for name in required)
             raise Refusal(422, f"expected {{{members}}}", "body")
-        return asked
+        return runner, asked
 
-    async def run(self, request: Request, errand: Callable[[], dict[str, Any]]) -> Response:
-        """Answers with what the errand gives, once that is committed."""
-        lesson = LearnRequest(Events([]), errand=errand)
-        size = int(request.headers.get("content-length") or 0)
-        try:
-            self._service.running().inbox.put(lesson, size)
-            return answer(await asyncio.wrap_future(lesson.done))
-        except InboxFull:
-            raise Refusal(503, "the learner is behind or stopping: try again") from None
+
+async def carry_out(
+    runner: Runner, asked: object, errand: Callable[[], dict[str, Any]]
+) -> dict[str, Any]:
+    """What the errand gives, once that is committed."""
+    lesson = LearnRequest(Events([]), errand=errand)
+    try:
+        runner.inbox.put(lesson, len(repr(asked)))
+        receipt: dict[str, Any] = await asyncio.wrap_future(lesson.done)
+    except InboxFull:
+        raise Refusal(503, "the learner is behind or stopping: try again") from None
+    return receipt

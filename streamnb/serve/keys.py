@@ -7,8 +7,8 @@ from starlette.responses import Response
 
 from ..errors import SettingError, shown
 from ..runtime import erasure, per_key
-from .errands import Errands
-from .refusal import Refusal
+from .errands import Errands, carry_out
+from .refusal import Refusal, answer
 from .service import Service
 
 _DESCRIBED_FEATURES = 500
@@ -29,8 +29,7 @@ class KeyRoutes:
         return facts
 
     async def erase(self, request: Request) -> Response:
-        asked = await self._errands.read(request, ("field", "value"))
-        runner = self._service.running()
+        runner, asked = await self._errands.read(request, ("field", "value"))
         try:
             value = erasure.subject(runner.pipeline.settings, asked["field"], asked["value"])
         except SettingError as error:
@@ -42,4 +41,4 @@ class KeyRoutes:
             self._service.forget()
             return receipt
 
-        return await self._errands.run(request, errand)
+        return answer(await carry_out(runner, asked, errand))

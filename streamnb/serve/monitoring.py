@@ -94,6 +94,10 @@ class Monitor(Collector):
         yield _family(
             "overflows_total", "Values learned past a feature's cap.", "feature", overflows
         )
+        if role := runner.role:
+            yield GaugeMetricFamily("streamnb_leader", "1 if this learner leads.", role.leads)
+            leaders = {role.leader: 1} if role.leader else {}
+            yield _family("leader_info", "The learner that published last.", "leader", leaders)
         refused = self._service.refusals.by_status.copy()
         yield _family("learn_refusals_total", "Refused requests to /learn.", "status", refused)
         yield from _quality(pipeline)

@@ -13,10 +13,11 @@ from ..records.decoding import TOO_LARGE, Decoder, parse
 from ..records.limits import MAX_RECORD_BYTES
 from ..runtime.inbox import InboxFull, LearnRequest, RefusedRequest
 from ..runtime.pipeline import Pipeline
+from ..runtime.runner import Runner
 from .bodies import Bodies
 from .explaining import explained
 from .refusal import Refusal, answer
-from .service import Service
+from .service import Service, check_leading, check_writable
 
 MAX_RECORDS = 10_000
 
@@ -51,6 +52,10 @@ class Posted:
                 raise self.refusal(index, error) from None
         self.events = pipeline.intake.events(records)
 
+    def has(self, field: str | None) -> bool:
+        records = (self.events[row] for row in range(len(self.events)))
+        return any(isinstance(each, dict) and each.get(field) is not None for each in records)
+
     def refusal(self, index: int, error: Exception) -> Refusal:
         field = field_of(error)
         field = "body" if field is None else field
@@ -61,10 +66,9 @@ class RecordRoutes:
     def __init__(self, service: Service) -> None:
         self._service, self.bodies = service, Bodies()
 
-    async def _read(self, request: Request) -> tuple[Posted, Pipeline]:
-        body = await self.bodies.read(request)
-        pipeline = self._service.running().pipeline
-        return Posted(body, pipeline, self._service.decoder(pipeline)), pipeline
+    async def _read(self, request: Request) -> tuple[Posted, Runner]:
+        body, runner = await self.bodies.read(request), self._service.running()
+        return Posted(body, runner.pipeline, self._service.decoder(runner.pipeline)), runner
 
     async def predict(self, request: Request) -> Response:
         return await self._score(request, explaining=False)
@@ -73,9 +77,12 @@ class RecordRoutes:
         return await self._score(request, explaining=True)
 
     async def _score(self, request: Request, explaining: bool) -> Response:
-        posted, pipeline = await self._read(request)
+        posted, runner = await self._read(request)
+        pipeline = runner.pipeline
         route, reasons = ("/explain", sys.maxsize) if explaining else ("/predict", None)
         purpose = "ask" if switch(request, "dry_run") else "await"
+        if runner.role and purpose == "await" and posted.has(pipeline.settings.id):
+            check_leading(runner)  # only there can it wait for its label
         made, rows, fault = pipeline.take(posted.events, route, purpose, reasons=reasons)
         if fault:
             raise posted.refusal(*fault)
@@ -102,11 +109,11 @@ class RecordRoutes:
         return response
 
     async def _learn(self, request: Request) -> Response:
-        posted, _ = await self._read(request)
-        self._service.check_writable("/learn")
+        posted, runner = await self._read(request)
+        check_writable(runner, "/learn")
         lesson = LearnRequest(posted.events)
         try:
-            self._service.running().inbox.put(lesson, posted.size)
+            runner.inbox.put(lesson, posted.size)
         except InboxFull:
             raise Refusal(503, "the learner is behind or stopping: try again") from None
         try:

@@ -30,6 +30,18 @@ class Refusal(Exception):
         return answer(body, self.status, headers.get(self.status))
 
 
+class NotLeading(Refusal):
+    """The connection is closed, so that a load balancer may send the retry to the leader."""
+
+    def __init__(self, leader: str | None) -> None:
+        super().__init__(503, f"this learner is a standby, and {leader or 'none'} leads: try again")
+
+    def response(self) -> Response:
+        response = super().response()
+        response.headers["Connection"] = "close"
+        return response
+
+
 class RefusalLog:
     """How the requests to /learn have ended, so that a feed that is turned away is noticed."""
 
@@ -38,6 +50,8 @@ class RefusalLog:
         self.reasons: deque[str | None] = deque(maxlen=_LATEST_REQUESTS)  # None if it was taken
 
     def note(self, refusal: Refusal | None) -> None:
+        if isinstance(refusal, NotLeading):  # it is routine behind a load balancer
+            return
         self.reasons.append(None if refusal is None else str(refusal))
         if refusal is not None:
             self.by_status[str(refusal.status)] += 1

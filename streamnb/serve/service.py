@@ -13,7 +13,7 @@ from ..runtime import per_key
 from ..runtime.pipeline import Pipeline
 from ..runtime.runner import Runner
 from ._examples import Examples
-from .refusal import Refusal, RefusalLog
+from .refusal import NotLeading, Refusal, RefusalLog
 
 _DESCRIBED_FEATURES = 500
 _DESCRIBED_DISTRIBUTIONS = 20_000  # features times classes
@@ -36,10 +36,6 @@ class Service:
         if self.runner is None:
             raise Refusal(503, "the state is still loading, or no model has been published yet")
         return self.runner
-
-    def check_writable(self, route: str) -> None:
-        if not self.running().pipeline.learning:
-            raise Refusal(403, f"this is a read-only scorer: send {route} to the learner")
 
     def forget(self) -> None:
         """Drop all that may quote a record."""
@@ -77,6 +73,7 @@ class Service:
             if pipeline.settings.isolate
             else self._summary["events_learned"],
             "read_only": not pipeline.learning,
+            "standby": runner.role and runner.role.report(),
             "settings": pipeline.settings.remembered(),
             "counts": dict(pipeline.totals),
             "answered": self.answered,
@@ -94,6 +91,17 @@ class Service:
             "history": metrics.history.copy(),
             "rejections": list(pipeline.rejections),
         }
+
+
+def check_leading(runner: Runner) -> None:
+    if runner.role and not (runner.role.leads and runner.pipeline.learning):
+        raise NotLeading(runner.role.leader)
+
+
+def check_writable(runner: Runner, route: str) -> None:
+    check_leading(runner)
+    if not runner.pipeline.learning:
+        raise Refusal(403, f"this is a read-only scorer: send {route} to the learner")
 
 
 def _keys(pipeline: Pipeline) -> dict[str, Any]:

@@ -65,7 +65,7 @@ function take(answer) {
   model = answer;
   remember(model);
   if (model.source_down) setStatus("A source is unreachable", "bad");
-  else setStatus(model.read_only ? "Scoring" : "Live", "good");
+  else setStatus(roleOf(model), "good");
   draw();
   followKey();
   followHistory();

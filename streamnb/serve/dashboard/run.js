@@ -92,6 +92,12 @@ function tiles(model) {
   ];
 }
 
+function roleOf({ standby, read_only: readOnly }) {
+  if (!standby) return readOnly ? "Scoring" : "Live";
+  if (standby.role === "leader") return "Leader";
+  return standby.leader ? `Follower of ${standby.leader}` : "Follower; none leads yet";
+}
+
 function about(model) {
   const { dependence, calibrate, half_life: halfLife } = model.parameters;
   const arcs = typeof dependence === "string" ? dependence : "known arcs";
@@ -101,7 +107,8 @@ function about(model) {
     calibrate && "calibrated",
     halfLife && `half-life ${halfLife}`,
     model.settings.isolate ? "one for each key" : plural(model.feature_count, "feature"),
-    model.read_only && "read-only scorer; its accuracy is the learner's",
+    model.read_only && !model.standby && "read-only scorer; its accuracy is the learner's",
+    model.standby && `standby learner ${model.standby.name}`,
   ]).join(" · ");
 }
 
