@@ -14,6 +14,7 @@ from starlette.types import ASGIApp
 from .. import __version__
 from ..errors import shown
 from ..runtime import entities
+from .decisions import DecisionRoutes
 from .errands import Errands
 from .guard import Guard
 from .keys import KeyRoutes
@@ -35,7 +36,7 @@ async def _refused(request: Request, error: Exception) -> Response:
 def build_app(service: Service, token: str | None, local_name: str | None) -> ASGIApp:
     records, monitor = RecordRoutes(service), Monitor(service)
     errands = Errands(service, records.bodies)
-    keys = KeyRoutes(service, errands)
+    keys, decisions = KeyRoutes(service, errands), DecisionRoutes(service, errands)
 
     async def healthy(request: Request) -> Response:
         return answer({"status": "ok"})
@@ -79,6 +80,11 @@ def build_app(service: Service, token: str | None, local_name: str | None) -> AS
         Route("/explain", records.explain, methods=["POST"]),
         Route("/learn", records.learn, methods=["POST"]),
         Route("/erase", keys.erase, methods=["POST"]),
+        Route("/promote", decisions.promote, methods=["POST"]),
+        Route("/retire", decisions.retire, methods=["POST"]),
+        Route("/mark", decisions.mark, methods=["POST"]),
+        Route("/undo", decisions.undo, methods=["POST"]),
+        Route("/flagged", decisions.flagged),
         Route("/model", model),
         Route("/history", history),
         Route("/example", example),

@@ -17,7 +17,9 @@ def _unknown(record: dict[str, Any], used: dict[str, Any], pipeline: Pipeline) -
 
 
 def explained(prediction: dict[str, Any], record: Any, pipeline: Pipeline) -> dict[str, Any]:
-    """The evidence is for the most probable class. `decision` is the one that /predict gives."""
-    why = prediction.pop("explanation")
+    """The evidence is for the most probable class. `predicted` is the one that /predict gives,
+    and so is `decision` in a run without --decide."""
+    why, predicted = prediction.pop("explanation"), prediction["prediction"]
+    decision = prediction["decision"] if pipeline.settings.decide else predicted
     unknown = _unknown(record, why["features"], pipeline)
-    return {**prediction, **why, "decision": prediction["prediction"], "unknown": unknown}
+    return {**prediction, **why, "predicted": predicted, "decision": decision, "unknown": unknown}

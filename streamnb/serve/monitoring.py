@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -10,7 +11,7 @@ from prometheus_client.registry import Collector
 from ..monitor.metrics import WINDOW
 from ..monitor.watch import KINDS
 from ..runtime.pipeline import Pipeline
-from .service import Service
+from .service import Service, decisions_in
 
 _OUTCOMES = [
     *("scored", "learned", "rejected", "skipped", "repeated", "relabelled", "defaulted"),
@@ -29,6 +30,7 @@ _CLASS_FIGURES = {
 }
 _WINDOWS = f"overall is every settled label, and recent is the latest {WINDOW:,}."
 _QUANTILES = {"median": "0.5", "p90": "0.9", "p99": "0.99"}
+_VERDICTS = {"better": 1, "undecided": 0, "worse": -1}
 _MOST_CLASSES = 30  # with more, only --positive has series of its own
 _STAGES = ("features", "labels", "learned")
 _TIMED_ROUTES = ("/predict", "/explain", "/learn")
@@ -102,6 +104,7 @@ class Monitor(Collector):
         yield _family("learn_refusals_total", "Refused requests to /learn.", "status", refused)
         yield from _quality(pipeline)
         yield from _labels(pipeline)
+        yield from _deciding(**decisions_in(pipeline))
         yield from _watching(pipeline, counters["alerts"])
 
 
@@ -139,6 +142,31 @@ def _labels(pipeline: Pipeline) -> Iterator[Metric]:
         if len(report["delays"]) <= _MOST_CLASSES or label == pipeline.settings.positive:
             for name, quantile in _QUANTILES.items():
                 family.add_metric([label, quantile], delays[name])
+    yield family
+
+
+def _deciding(decisions: Any, to_review: int | None, challengers: Any) -> Iterator[Metric]:
+    for name, text in [
+        ("records", "Records that have had the decision."),
+        ("threshold", "The least score, or with --stake expected loss, that reaches it."),
+    ]:
+        values = {each["name"]: each[name] for each in decisions if each[name] is not None}
+        yield _family(f"decision_{name}", text, "decision", values)
+    if to_review is not None:
+        yield GaugeMetricFamily("streamnb_to_review", "Records on the review list.", to_review)
+    compared = {name: report["compared"] for name, report in challengers.items()}
+    text = "Labelled records that both it and the champion scored."
+    yield _family("challenger_compared", text, "challenger", compared)
+    verdicts = {name: _VERDICTS[report["verdict"]] for name, report in challengers.items()}
+    text = "1 if it is surely better than the champion, -1 if surely worse, and otherwise 0."
+    yield _family("challenger_verdict", text, "challenger", verdicts)
+    text = "Its log loss less the champion's, on those records, with the ends of the interval."
+    family = GaugeMetricFamily("streamnb_challenger_difference", text, labels=["challenger", "at"])
+    for name, report in challengers.items():
+        points = [report["difference"], *(report["interval"] or (None, None))]
+        for at, value in zip(("estimate", "low", "high"), points, strict=True):
+            if value is not None:
+                family.add_metric([name, at], value)
     yield family
 
 

@@ -10,7 +10,8 @@ from ..drawing.pages import assembled
 # By route. In this order the scripts make one module, after those in streamnb/drawing.
 PAGES = {
     "/": "index.html dashboard.css server.js tables.js run.js health.js timeline.js quality.js "
-    "labels.js structure.js form.js history.js keys.js main.js",
+    "labels.js decisions.js structure.js form.js history.js keys.js main.js",
+    "/review": "review.html dashboard.css review.css server.js tables.js history.js review.js",
 }
 
 

@@ -9,7 +9,7 @@ from ..engine.protocols import Opening
 from ..monitor.ids import with_ids_marked
 from ..monitor.metrics import WINDOW
 from ..records.decoding import Decoder
-from ..runtime import per_key
+from ..runtime import challengers, per_key, reviewing
 from ..runtime.pipeline import Pipeline
 from ..runtime.runner import Runner
 from ._examples import Examples
@@ -30,6 +30,7 @@ class Service:
         self._decoder: tuple[object, Decoder] | None = None
         self._summary: dict[str, Any] = {}
         self._summary_due = 0.0
+        self._summarised: object = None  # the model, which a promotion replaces
         self._summarising = threading.Lock()
 
     def running(self) -> Runner:
@@ -57,7 +58,10 @@ class Service:
         pipeline = runner.pipeline
         with self._summarising:
             began, busy = time.monotonic(), time.thread_time()
-            if began >= self._summary_due:
+            if began >= self._summary_due or (
+                pipeline.learning and pipeline.model is not self._summarised
+            ):
+                self._summarised = pipeline.model
                 classes = len(pipeline.model.classes)
                 most = min(_DESCRIBED_FEATURES, _DESCRIBED_DISTRIBUTIONS // max(1, classes))
                 self._summary = with_ids_marked(pipeline.model.summary(most))
@@ -69,6 +73,7 @@ class Service:
             **self._summary,
             **pipeline.watch.overview(),
             **_keys(pipeline),
+            **decisions_in(pipeline),
             "model_version": pipeline.version
             if pipeline.settings.isolate
             else self._summary["events_learned"],
@@ -102,6 +107,17 @@ def check_writable(runner: Runner, route: str) -> None:
     check_leading(runner)
     if not runner.pipeline.learning:
         raise Refusal(403, f"this is a read-only scorer: send {route} to the learner")
+
+
+def decisions_in(pipeline: Pipeline) -> dict[str, Any]:
+    with pipeline.lock:
+        decisions = pipeline.decision.report()
+    reviews = pipeline.review and pipeline.settings.id
+    return {
+        "decisions": decisions,
+        "to_review": reviewing.listed(pipeline, 0)["waiting"] if reviews else None,
+        "challengers": challengers.report(pipeline),
+    }
 
 
 def _keys(pipeline: Pipeline) -> dict[str, Any]:

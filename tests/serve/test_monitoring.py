@@ -153,7 +153,8 @@ def test_quality_and_alerts_are_metrics(serve):
             assert found[name, "c", window] == pytest.approx(report[name]["c"])
         for name in ("roc_auc", "pr_auc"):
             assert found[name, window] == pytest.approx(report[name])
-    assert found["flagged_share",] == pytest.approx(found["events_total", "flagged"] / 4000)
+    predicted = 4000 - 7  # those up to the first label, an hour in, have no prediction
+    assert found["flagged_share",] == pytest.approx(found["events_total", "flagged"] / predicted)
     assert found["threshold",] == overview["threshold"]
     assert found["label_delay_seconds",] == pytest.approx(3600)
     assert found["alert", "x", "shift"] == found["alerts_total", "shift"] == 1

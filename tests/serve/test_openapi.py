@@ -2,6 +2,7 @@
 
 import json
 from importlib.resources import files
+from pathlib import Path
 
 import pytest
 import schemathesis
@@ -31,7 +32,7 @@ CHECKS = [
     response_schema_conformance,
 ]
 POSTS = ["/predict", "/explain", "/learn"]
-WITHOUT_A_QUERY = {"/history": 422, "/example": 404}
+WITHOUT_A_QUERY = {"/history": 422, "/example": 404, "/flagged": 404}
 QUICK = settings(max_examples=settings().max_examples // 3, suppress_health_check=list(HealthCheck))
 
 # The schema allows any object, so its own examples would seldom meet a label or a known feature.
@@ -89,7 +90,7 @@ def test_odd_records_leave_every_answer_true_to_the_schema(serve, options):
     check_all({"colour": "p", "label": "a"})  # before the first event
     check_all(made_up(100))
     QUICK(given(records | st.lists(records, max_size=3))(check_all))()
-    for route in DOCUMENT["paths"].keys() - {*POSTS, "/erase"}:
+    for route in [path for path, methods in DOCUMENT["paths"].items() if "get" in methods]:
         assert check(process, route).status_code == WITHOUT_A_QUERY.get(route, 200)
     process.stop()
 
@@ -113,6 +114,32 @@ def test_refusals_match_the_schema(serve, monkeypatch):
     process = serve("run", write_lines("in.jsonl", made_up(5)))
     assert check(process, "/model").status_code == check(process, "/").status_code == 401
     assert check(process, "/learn", body={}, media_type="application/json").status_code == 401
+
+
+def test_decisions_and_challengers_match_the_schema(serve):
+    Path("wide.toml").write_text("alpha = 50\n")
+    flags = "--id=id --positive=a --decide=review=0.3 --challenger=wide.toml --entity=shop"
+    process = serve("run", *flags.split())
+
+    def post(route, body):
+        return check(process, route, body=body, media_type="application/json")
+
+    post("/learn", [r | {"shop": 1} for r in made_up(300)])
+    asked = [r | {"id": i, "shop": 1} for i, r in enumerate(made_up(20))]
+    assert post("/predict", asked).json()[0]["challengers"].keys() == {"wide"}
+    assert {a["decision"] for a in post("/explain", asked).json()} == {"review", None}
+    assert check(process, "/model").json()["challengers"]["wide"]["interval"]
+    record = {"id": check(process, "/flagged").json()["records"][0]["id"]}
+    for route, body in [
+        ("/mark", record | {"label": "a"}),
+        ("/undo", record),
+        ("/promote", {"name": "wide"}),
+        ("/retire", {"name": "previous"}),
+    ]:
+        for odd in (None, "", [], {}):
+            assert post(route, body | {list(body)[-1]: odd}).status_code == 422
+        assert [post(route, body).status_code for _ in range(2)] == [200, 422]
+    process.stop()
 
 
 def test_keys_match_the_schema(serve):

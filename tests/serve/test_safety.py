@@ -21,7 +21,7 @@ TOKEN = "token-secret-7d1f"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 JSON = {"Content-Type": "application/json"}
 POSTS = ["/predict", "/explain", "/learn"]
-GUARDED = [*POSTS, "/model", "/metrics", "/openapi.json", "/"]
+GUARDED = [*POSTS, "/model", "/metrics", "/openapi.json", "/", "/review"]
 RECORD = {"x": 1, "label": "a"}
 
 

@@ -60,18 +60,19 @@ function explanationPanel(model, result, record) {
       colour: name === rival ? colours[1] : colour(model, name),
     }));
   const version = html("small", {}, `after ${plural(result.model_version, "event")}`);
-  const { decision, unknown, threshold, score } = result;
-  const decided = decision === rival ? colours[1] : colour(model, decision);
-  const mark = dot(decision === winner ? colours[0] : decided);
+  const { predicted, unknown, threshold, score } = result;
+  const tint = predicted === rival ? colours[1] : colour(model, predicted);
+  const mark = dot(predicted === winner ? colours[0] : tint);
   return [
-    html("p", { class: "verdict" }, mark, html("span", {}, decision), version),
-    decision !== winner &&
+    html("p", { class: "verdict" }, mark, html("span", {}, predicted), version),
+    predicted !== winner &&
       html(
         "p",
         { id: "overruled" },
         `${winner} is more probable, but ${model.settings.positive} has ${percent(score)}, `,
         `and is predicted from ${percent(threshold)} on.`,
       ),
+    model.decisions.length && html("p", { id: "decided" }, `Decision: ${result.decision ?? "none"}.`),
     unknown.length &&
       html("p", { id: "unknown", class: "warn" }, `The model does not know ${unknown.join(", ")}.`),
     html("div", { id: "probabilities" }, bars(likely, 1)),

@@ -39,6 +39,10 @@ function drawPanels() {
   byId("class").hidden = !labels.length;
   show(byId("quality"), classPanel(model, label));
   show(byId("timeline"), timelinePanel(model, width("timeline"), TIMELINE_HEIGHT));
+  optional("decisions", model.decisions.length, () => decisionsPanel(model));
+  optional("challengers", Object.keys(model.challengers).length, () => challengersPanel(model));
+  byId("to-review").hidden = model.to_review === null;
+  show(byId("to-review"), `Review ${whole(model.to_review)}`);
   optional("labels", model.label_report && model.measured_share !== null, () => labelsPanel(model));
   const field = pickedField ?? watchedFields(model)[0]?.name;
   show(byId("fields"), fieldsPanel(model, field));

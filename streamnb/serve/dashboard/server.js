@@ -68,11 +68,12 @@ function keepPolling(route, milliseconds, take, reviver) {
     setTimeout(whenVisible, milliseconds);
     main.classList.toggle("stale", status !== 200);
     if (status !== 200) {
-      const reason = status ? `Not ready: ${answer.error}` : "No answer from the server; trying again";
+      const said = status === 503 ? `Not ready: ${answer.error}` : answer.error;
+      const reason = status ? said : "No answer from the server; trying again";
       setStatus(reason, status === 503 ? "warn" : "bad");
       return optional("waiting", main.hidden, () => [
         html("h2", {}, reason),
-        html("p", {}, "This page fills in by itself."),
+        [0, 503].includes(status) && html("p", {}, "This page fills in by itself."),
       ]);
     }
     byId("waiting").hidden = true;
