@@ -130,3 +130,24 @@ def test_the_report_shows_numpy_scalars_as_plain_values():
     report = model.debug_one({"x": np.float64(1.25)})
     assert report.startswith("Prediction: 'a', versus 7\n")
     assert "x = 1.25\n" in report
+
+
+@pytest.mark.parametrize("shape", [str, lambda word: [word], lambda word: {word: 1}])
+@pytest.mark.parametrize(
+    ("learned", "asked"),
+    [("istanbul", "İSTANBUL"), ("İzmir", "izmir"), ("\u0131l\u0131k", "ILIK"), ("I\u0307yi", "iyi")],
+)
+def test_turkish_capitals_are_the_same_word(shape, learned, asked):
+    model = NaiveBayes(features={"text": "multinomial"})
+    model.learn_one({"text": shape("ankara")}, "other")
+    model.learn_one({"text": shape(learned)}, "same")
+    assert model.predict_proba_one({"text": shape(asked)})["same"] == pytest.approx(2 / 3)
+
+
+def test_a_model_stored_with_the_dotless_i_apart_still_knows_its_words():
+    model = NaiveBayes(features={"text": "multinomial"})
+    model._restore(model._export() | {"reading": 2})
+    model.learn_one({"text": "ilik"}, "marrow")
+    model.learn_one({"text": "\u0131l\u0131k"}, "warm")
+    model = model.clone(include_attributes=True)
+    assert model.predict_proba_one({"text": "\u0131l\u0131k"})["warm"] == pytest.approx(2 / 3)
