@@ -35,6 +35,7 @@ FLAGS = [
     "-fno-math-errno",
     "-fno-trapping-math",  # lets loops with a comparison use the vector units
 ]
+COMMON_HEADERS = ["Python.h", "atomic", "cmath", "deque", "ios", "mutex", "string", "vector"]
 
 
 def extension(source: Path) -> Extension:
@@ -43,6 +44,7 @@ def extension(source: Path) -> Extension:
     is_c = source.suffix == ".c" or (is_model and source.stem not in ("_keys", "_shrinkage"))
     flags = [*FLAGS, "-O0" if BUILD != "tuned" else "-O3" if is_model else "-O2"]
     flags += [] if is_c else ["-std=c++17"]
+    flags += ["-w"] if BUILD == "quick" else []  # looking for warnings takes a tenth of the time
     checks = [*SANITIZERS, "-g1"] if BUILD == "sanitized" else []
     return Extension(
         ".".join(source.with_suffix("").parts),
@@ -66,7 +68,23 @@ class BuildSideBySide(build_ext):
     def build_extensions(self) -> None:
         # Set here, as an editable install drops the options that `setup()` gives this command.
         self.parallel = self.parallel or (os.cpu_count() or 1) + 1
+        if BUILD == "quick" and sys.platform != "win32":
+            self.precompile([ext for ext in self.extensions if ext.language == "c++"])
         super().build_extensions()
+
+    def precompile(self, modules: list[Extension]) -> None:
+        """Without the optimiser, a small C++ module's time goes to reading the same headers."""
+        header = Path(self.build_temp, "prelude.cpp")
+        header.parent.mkdir(parents=True, exist_ok=True)
+        includes = "".join(f"#include <{name}>\n" for name in COMMON_HEADERS)
+        header.write_text(f"#define PY_SSIZE_T_CLEAN\n{includes}")
+        flags = extension(header).extra_compile_args
+        (made,) = self.compiler.compile(
+            [str(header)], self.build_temp, extra_preargs=["-x", "c++-header"], extra_postargs=flags
+        )
+        os.replace(made, f"{header}.gch")
+        for ext in modules:
+            ext.extra_compile_args += ["-include", str(header)]
 
     def build_extension(self, ext: Extension) -> None:
         folder = "build/checked/c" if CHECKED else "build/c"

@@ -315,10 +315,13 @@ cdef class Schema:
 
 cdef int expect_alike(Schema schema, name) except -1:
     """Warn of names after an array's positions, or the reverse. They would never meet."""
-    if not schema.features or not (0 in schema.features if isinstance(name, str) else name == 0):
+    if not schema.features:
         return 0
     ends = next(iter(schema.features)), next(reversed(schema.features))
-    if isinstance(name, str) in [isinstance(end, str) for end in ends] or not schema.context.is_news("names", None):
+    if not {name, ends[0]} & {0, "0"}:  # the engine spells positions as text
+        return 0
+    styles = [(isinstance(each, str), str(each).isdigit()) for each in (name, *ends)]
+    if styles[0] in styles[1:] or not schema.context.is_news("names", None):
         return 0
     warnings.warn(
         f"the model has learned features such as {shown(ends[0])}, so {shown(name)} is new to it: an array's "
