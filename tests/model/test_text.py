@@ -135,7 +135,12 @@ def test_the_report_shows_numpy_scalars_as_plain_values():
 @pytest.mark.parametrize("shape", [str, lambda word: [word], lambda word: {word: 1}])
 @pytest.mark.parametrize(
     ("learned", "asked"),
-    [("istanbul", "İSTANBUL"), ("İzmir", "izmir"), ("\u0131l\u0131k", "ILIK"), ("I\u0307yi", "iyi")],
+    [
+        ("istanbul", "İSTANBUL"),
+        ("İzmir", "izmir"),
+        ("\u0131l\u0131k", "ILIK"),
+        ("I\u0307yi", "iyi"),
+    ],
 )
 def test_turkish_capitals_are_the_same_word(shape, learned, asked):
     model = NaiveBayes(features={"text": "multinomial"})
