@@ -20,6 +20,7 @@ from ..model.handle import Handle
 from ..monitor.backtest import measures
 from ..monitor.backtest._recorder import Recorder
 from ..monitor.backtest.comparison import compare
+from ..monitor.backtest.decisions import decisions
 from ..monitor.backtest.findings import findings
 from ..monitor.backtest.replay import Replay
 from ..monitor.backtest.report import report
@@ -82,6 +83,7 @@ def _left_out(counts: dict[str, int]) -> str:
     reasons = {
         "unscored": "came before any label could be used",
         "unfinished": "are too near the end of the data for their label to be sure",
+        "unknown": "have an unknown outcome, because of --no-outcome",
         "unlabelled": "got no label, or have no weight",
         "repeated_ids": "repeat an id",
         "rejected": "were rejected",
@@ -125,6 +127,10 @@ def backtest(
             replay, model, ours.runner.settings, scope.top, given.get("label_delay") == 0
         )
         arrivals = ours.runner.summary()["labels"]
+        wanted = ours.runner.settings
+        found["decisions"] = decisions(
+            replay, recorder, [name for name, *_ in wanted.decide], wanted.no_outcome
+        )
         found["against"] = []
         for (name, settings), trial in zip(rivals, trials[1:], strict=True):
             theirs = trial.replay()
@@ -142,7 +148,8 @@ def backtest(
     counts = {
         "unscored": recorder.unscored,
         "unfinished": replay.unfinished,
-        "unlabelled": max(0, len(replay.scores) - replay.unfinished - found["records"]),
+        "unknown": (unknown := sum(row["unknown"] for row in found["decisions"])),
+        "unlabelled": max(0, len(replay.scores) - replay.unfinished - unknown - found["records"]),
         "repeated_ids": recorder.repeats,
         "repeated": ours.runner.counts["repeated"],
         "rejected": ours.runner.counts["rejected"],

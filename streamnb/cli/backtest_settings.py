@@ -130,6 +130,11 @@ def _is_off(name: str, value: Any) -> bool:
 def _spelled(name: str, value: Any) -> str:
     if name == "skip_labels":
         return ", ".join("..".join(map(written, span)) for span in value)
+    if name == "decide":
+        levels = (
+            (decision, f"{100 * n:g}%" if is_share else f"{n:g}") for decision, n, is_share in value
+        )
+        return ", ".join(map("=".join, levels))
     if isinstance(value, tuple):
         return ", ".join(_spelled(name, item) for item in value)
     if isinstance(value, dict):

@@ -51,6 +51,23 @@ def _thresholds(thresholds: list[dict[str, Any]]) -> Table:
     return table_of(["threshold", "flagged", "of all", "precision", "recall", ""], rows)
 
 
+def _decisions(decisions: list[dict[str, Any]]) -> Table:
+    rows = [
+        (
+            row["name"],
+            f"{row['records']:,}",
+            "" if row["per_day"] is None else f"{row['per_day']:,.1f}",
+            percent(row["precision"]),
+            percent(row["recall"]),
+            "" if row["stake_caught"] is None else f"{row['stake_caught']:,.0f}",
+            f"{row['unknown']:,}",
+        )
+        for row in decisions
+    ]
+    headings = ["decision", "records", "a day", "precision", "recall", "stake caught", "unknown"]
+    return table_of(headings, rows)
+
+
 def _span(seconds: float) -> str:
     unit = next((unit for unit, size in _UNITS.items() if seconds >= size), "s")
     return f"{seconds / _UNITS[unit]:.1f}{unit}"
@@ -86,6 +103,8 @@ def show(found: dict[str, Any]) -> None:
         say("For the areas, curves and thresholds, name a class with --positive.")
     if found["thresholds"]:
         console.print(_thresholds(found["thresholds"]))
+    if found["decisions"]:
+        console.print(_decisions(found["decisions"]))
     if any(row["p99"] for row in found["delays"].values()):
         console.print(_delays(found["delays"]))
     if features := [

@@ -40,7 +40,8 @@ def assert_tidy(frame):
 def test_the_report_shows_the_figures_of_the_json_on_a_desk_and_on_a_phone(view):
     write_lines("in.jsonl", [record | {MARKUP: record["label"]} for record in events(1000)])
     Path("other.toml").write_text('select = ["shop"]')
-    found = backtest("in.jsonl", *FLAGS, "--top=5/1d", "--against=other.toml", "--report=r.html")
+    flags = "--top=5/1d", "--against=other.toml", "--decide=<i>stop=0.5"
+    found = backtest("in.jsonl", *FLAGS, *flags, "--report=r.html")
     page = view("r.html")
     for text in (f"{found['records']:,}", f"guessing: {found['baseline']['log_loss']:.4f}", "5/1d"):
         expect(page.locator("#tiles")).to_contain_text(text)
@@ -59,6 +60,9 @@ def test_the_report_shows_the_figures_of_the_json_on_a_desk_and_on_a_phone(view)
     expect(page.locator("#answer")).to_contain_text(
         f"--threshold {nearest['threshold']} flags {nearest['per_day']:.1f},"
     )
+    decided = page.locator("#decisions tr", has_text="<i>stop")
+    expect(decided).to_contain_text(f"{found['decisions'][0]['per_day']:.1f}")
+    expect(page.locator("#classes tr", has_text="2.0 days")).to_have_count(2)
     expect(page.locator("#features .bar").first).to_contain_text(found["features"][0]["name"])
     assert_tidy(page)
     page.set_viewport_size({"width": 360, "height": 700})

@@ -138,6 +138,45 @@ def test_labels_that_come_after_their_default_are_counted(records):
     assert f"{late} labels came after their default" in text
 
 
+def test_each_decision_has_its_volume_precision_recall_and_stake(records):
+    records = [record | {"value": 1 + i % 9} for i, record in enumerate(records)]
+    write_lines("in.jsonl", records)
+    flags = "--stake=value", "--decide=review=2", "--decide=block=5", "--decide=never=99"
+    found = backtest("in.jsonl", *FLAGS, *WINDOW, *flags, "--output=out.jsonl")
+    frame = pd.DataFrame(records).assign(decision=[p["decision"] for p in read_lines("out.jsonl")])
+    frame = frame[frame.time.between(START + 7 * DAY, START + 18 * DAY, "left")]
+    frauds, rows = frame[frame.label == 1], {row["name"]: row for row in found["decisions"]}
+    for name in ("review", "block"):
+        chosen, caught = frame[frame.decision == name], frauds[frauds.decision == name]
+        assert rows[name] == pytest.approx(
+            {
+                "name": name,
+                "records": len(chosen),
+                "per_day": len(chosen) / 10.99,
+                "precision": chosen.label.mean(),
+                "recall": len(caught) / len(frauds),
+                "stake_caught": caught.value.sum(),
+                "stake_share": caught.value.sum() / frauds.value.sum(),
+                "unknown": 0,
+            }
+        )
+    assert (rows["never"]["records"], rows["never"]["precision"]) == (0, None)
+    assert f"{rows['block']['stake_caught']:,.0f}" in invoke(
+        "backtest", "in.jsonl", *FLAGS, *WINDOW, *flags
+    )
+
+
+def test_outcomes_that_a_decision_hides_are_counted_apart(records):
+    write_lines("in.jsonl", [r | {"label": r["label"] or None} for r in records])
+    flags = "--default-label=0", "--label-wait=2d", "--decide=block=0.7", "--no-outcome=block"
+    found = backtest("in.jsonl", *FLAGS, *WINDOW, *flags, "--output=out.jsonl")
+    window = list(zip(records, read_lines("out.jsonl"), strict=True))[700:1800]
+    hidden = sum(said["decision"] == "block" and not record["label"] for record, said in window)
+    assert found["decisions"][0]["unknown"] == found["unknown"] == hidden > 0
+    assert f"{hidden} that have an unknown outcome" in found["left_out"]
+    assert found["unlabelled"] == 0
+
+
 def test_weights_and_tied_scores(records):
     weighed = [record | {"w": 1 + i % 3} for i, record in enumerate(records)]
     for record in weighed:  # all of a day at once, so that its scores take two values

@@ -64,6 +64,24 @@ function againstPanel(other) {
   ];
 }
 
+function decisionsPanel({ decisions, first }) {
+  const hidden = decisions.some(({ unknown }) => unknown);
+  const caught = (row) => `${whole(row.stake_caught)} (${or(percent)(row.stake_share)})`;
+  return [
+    figures(
+      decisions,
+      ["Decision", (row) => row.name],
+      ["Records", (row) => whole(row.records)],
+      first && ["A day", (row) => rate(row.per_day)],
+      ["Precision", (row) => or(percent)(row.precision)],
+      ["Recall", (row) => or(percent)(row.recall)],
+      decisions.some((row) => row.stake_caught !== null) && ["Stake caught", caught],
+      hidden && ["Unknown", (row) => whole(row.unknown)],
+    ),
+    hidden && html("small", {}, "Outcomes that are unknown because of --no-outcome are in no rate."),
+  ];
+}
+
 const thresholdsPanel = ({ thresholds, first }) =>
   figures(
     thresholds,
@@ -170,6 +188,7 @@ const PANELS = {
     warnings.map((text) => html("p", {}, html("b", { class: "warn" }, "Warning. "), text)),
   tiles,
   against: ({ against }) => against.map(againstPanel),
+  decisions: decisionsPanel,
   curve: curvePanel,
   calibration: calibrationPanel,
   thresholds: thresholdsPanel,
