@@ -154,6 +154,11 @@ def backtest(
         "repeated": ours.runner.counts["repeated"],
         "rejected": ours.runner.counts["rejected"],
     }
+    if unknown:
+        found["warnings"].append(
+            f"--no-outcome hides {unknown:,} outcomes among the highest scores. If their labels "
+            "would have been the default, these figures are too good."
+        )
     about = {
         "labelled_share": recorder.settled / recorder.seen,
         "defaulted_share": recorder.defaulted / recorder.seen,

@@ -51,13 +51,19 @@ def _thresholds(thresholds: list[dict[str, Any]]) -> Table:
     return table_of(["threshold", "flagged", "of all", "precision", "recall", ""], rows)
 
 
+def _precision(decision: dict[str, Any]) -> str:
+    if decision["unknown"] and decision["precision"] is not None:
+        return f"{decision['least_precision']:.0%} to {decision['precision']:.0%}"
+    return percent(decision["precision"])
+
+
 def _decisions(decisions: list[dict[str, Any]]) -> Table:
     rows = [
         (
             row["name"],
             f"{row['records']:,}",
             "" if row["per_day"] is None else f"{row['per_day']:,.1f}",
-            percent(row["precision"]),
+            _precision(row),
             percent(row["recall"]),
             "" if row["stake_caught"] is None else f"{row['stake_caught']:,.0f}",
             f"{row['unknown']:,}",

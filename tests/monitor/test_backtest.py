@@ -154,6 +154,7 @@ def test_each_decision_has_its_volume_precision_recall_and_stake(records):
                 "records": len(chosen),
                 "per_day": len(chosen) / 10.99,
                 "precision": chosen.label.mean(),
+                "least_precision": chosen.label.mean(),
                 "recall": len(caught) / len(frauds),
                 "stake_caught": caught.value.sum(),
                 "stake_share": caught.value.sum() / frauds.value.sum(),
@@ -173,6 +174,9 @@ def test_outcomes_that_a_decision_hides_are_counted_apart(records):
     window = list(zip(records, read_lines("out.jsonl"), strict=True))[700:1800]
     hidden = sum(said["decision"] == "block" and not record["label"] for record, said in window)
     assert found["decisions"][0]["unknown"] == found["unknown"] == hidden > 0
+    blocked = [record["label"] for record, said in window if said["decision"] == "block"]
+    assert found["decisions"][0]["least_precision"] == pytest.approx(np.mean(blocked))
+    assert f"hides {hidden} outcomes" in found["warnings"][0]
     assert f"{hidden} that have an unknown outcome" in found["left_out"]
     assert found["unlabelled"] == 0
 

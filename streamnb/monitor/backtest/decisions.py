@@ -13,7 +13,8 @@ def decisions(
     replay: Replay, recorder: Recorder, names: Iterable[str], no_outcome: Collection[str]
 ) -> list[dict[str, Any]]:
     """A record counts for its strictest decision alone. The volume is of all the scored records,
-    and the rates are of those measured: `unknown` outcomes, which the decision hid, are in none."""
+    and the rates are of those measured. `least_precision` takes each `unknown` outcome, which the
+    decision hid, as negative."""
     cases = replay.cases
     positive = cases["label"] == 0
     weights, stakes = cases["weight"], np.nan_to_num(cases["stake"]) * positive
@@ -25,16 +26,18 @@ def decisions(
             recorder.decided[name],
         )
         found, caught = weights[chosen & positive].sum(), float(stakes[chosen].sum())
+        unknown = count - recorder.resolved[name] if name in no_outcome else 0
         rows.append(
             {
                 "name": name,
                 "records": count,
                 "per_day": count / replay.days if replay.days else None,
                 "precision": _share(found, weights[chosen].sum()),
+                "least_precision": _share(found, weights[chosen].sum() + unknown * weights.mean()),
                 "recall": _share(found, weights[positive].sum()),
                 "stake_caught": caught if has_stakes else None,
                 "stake_share": _share(caught, stakes.sum()),
-                "unknown": count - recorder.resolved[name] if name in no_outcome else 0,
+                "unknown": unknown,
             }
         )
     return rows

@@ -66,6 +66,7 @@ function againstPanel(other) {
 
 function decisionsPanel({ decisions, first }) {
   const hidden = decisions.some(({ unknown }) => unknown);
+  const least = (row) => `${percent(row.least_precision)} to `;
   const caught = (row) => `${whole(row.stake_caught)} (${or(percent)(row.stake_share)})`;
   return [
     figures(
@@ -73,12 +74,12 @@ function decisionsPanel({ decisions, first }) {
       ["Decision", (row) => row.name],
       ["Records", (row) => whole(row.records)],
       first && ["A day", (row) => rate(row.per_day)],
-      ["Precision", (row) => or(percent)(row.precision)],
+      ["Precision", (row) => [row.unknown && row.precision && least(row), or(percent)(row.precision)]],
       ["Recall", (row) => or(percent)(row.recall)],
       decisions.some((row) => row.stake_caught !== null) && ["Stake caught", caught],
       hidden && ["Unknown", (row) => whole(row.unknown)],
     ),
-    hidden && html("small", {}, "Outcomes that are unknown because of --no-outcome are in no rate."),
+    hidden && html("small", {}, "The lower precision takes each outcome that --no-outcome hides as negative."),
   ];
 }
 
