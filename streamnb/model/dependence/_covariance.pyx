@@ -90,8 +90,8 @@ cdef class Covariance(Dependence):
                 self.comoments.add(triangle(self.held[j], self.held[i]), c, -self.spreads[i] * self.spreads[j])
             if not after:
                 self.follow_loss(self.held[j], c, 0)
-        if self.size:
-            self.seen[c], self.factored[c] = heaviest * self.context.clock.worth, False
+        if self.size and w:
+            self.seen[c], self.factored[c] = self.seen[c] * heaviest / (heaviest + w), False
         return 0
 
     cdef void follow_loss(self, Py_ssize_t member, Py_ssize_t c, double kept) noexcept:
