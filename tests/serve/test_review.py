@@ -53,7 +53,7 @@ def test_an_analyst_works_through_the_list(serve, visit):
     (decision,), blind = model["decisions"], model["challengers"]["blind"]
     expect(page.locator("#decisions td")).to_contain_text(["50", "50", str(decision["records"])])
     expect(page.locator("#challengers li")).to_contain_text(
-        f"worseblind Log loss {blind['log_loss']:.4f} against {blind['champion_log_loss']:.4f}"
+        f"blindworseLog loss {blind['log_loss']:.4f} against {blind['champion_log_loss']:.4f}"
     )
     assert_tidy(page)
     series = http.get("/metrics").text

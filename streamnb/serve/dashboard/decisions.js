@@ -34,8 +34,9 @@ function challengersPanel({ challengers }) {
     html(
       "li",
       {},
+      html("strong", {}, name),
       html("b", { class: VERDICT_MOODS[report.verdict] }, report.verdict),
-      html("span", {}, html("strong", {}, name), " ", comparison(report)),
+      html("span", {}, comparison(report)),
     ),
   );
   return [

@@ -28,7 +28,7 @@ function historyPanel({ entity, values, last_seen: seen, run, memories }) {
   ];
   const facts = present([
     seen && `Last seen ${when(seen)}.`,
-    run && `Its last ${plural(run.length, "label")}: ${run.label ?? "alike"}, since ${when(run.began)}.`,
+    run && `Its last ${run.length > 1 ? plural(run.length, "label") : "label"}: ${run.label ?? "alike"}, since ${when(run.began)}.`,
   ]);
   const headings = ["Half-life", ...memories.map((memory) => memory.half_life)];
   return [heading, html("p", {}, facts.join(" ")), figures(headings, rows)];

@@ -23,7 +23,7 @@ function labelsPanel({ label_report: report, waiting, counts, measured_share: me
       {},
       report.labelled_share !== null &&
         `${percent(report.labelled_share)} of all scored records have a label. `,
-      measured !== null &&
+      percent(measured) !== percent(report.labelled_share) &&
         `The figures on this page rest on the ${percent(measured)} whose label is settled.`,
     ),
     report.holding &&

@@ -2,6 +2,7 @@
 
 const POLL_MILLISECONDS = 1000;
 const LEAST_CHART_HEIGHT = 290; // as in charts.css
+const PHONE_WIDTH = 600; // as in dashboard.css
 const TIMELINE_HEIGHT = 200;
 
 let model = null;
@@ -42,13 +43,14 @@ function drawPanels() {
   optional("decisions", model.decisions.length, () => decisionsPanel(model));
   optional("challengers", Object.keys(model.challengers).length, () => challengersPanel(model));
   byId("to-review").hidden = model.to_review === null;
-  show(byId("to-review"), `Review ${whole(model.to_review)}`);
+  show(byId("to-review"), `Review ${plural(model.to_review, "record")}`);
   optional("labels", model.label_report && model.measured_share !== null, () => labelsPanel(model));
   const field = pickedField ?? watchedFields(model)[0]?.name;
   show(byId("fields"), fieldsPanel(model, field));
   show(byId("field"), fieldPanel(model, field, width("timeline")));
   show(byId("confusion"), confusionPanel(model, width("confusion"), byId("window").value));
-  const height = Math.max(LEAST_CHART_HEIGHT, byId("accuracy").clientHeight);
+  const room = innerWidth > PHONE_WIDTH ? byId("accuracy").clientHeight : 0;
+  const height = Math.max(LEAST_CHART_HEIGHT, room);
   show(byId("accuracy"), accuracyPanel(model, width("accuracy"), height));
   show(byId("ranking"), rankingPanel(model, chosen));
   show(byId("feature"), featurePanel(model, chosen, width("accuracy"))); // the cards are as wide

@@ -71,8 +71,8 @@ function draw() {
   byId("list").setAttribute("aria-activedescendant", chosen ? `row${placeOf(chosen)}` : "");
   const none = records.length ? "Choose a record." : "No flagged record is waiting for its label.";
   show(byId("record"), chosen ? recordPanel(chosen) : empty(none));
-  show(byId("yes"), html("kbd", {}, "Y"), ` Mark ${positive}`);
-  show(byId("no"), html("kbd", {}, "N"), ` Mark ${other ?? "otherwise"}`);
+  show(byId("yes"), html("kbd", {}, "Y"), html("span", {}, " Mark "), positive);
+  show(byId("no"), html("kbd", {}, "N"), html("span", {}, " Mark "), other ?? "otherwise");
   const usable = { yes: chosen, no: chosen && other !== null, undo: marked.length };
   for (const [id, on] of Object.entries(usable)) byId(id).setAttribute("aria-disabled", !on);
 }

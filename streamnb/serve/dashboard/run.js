@@ -64,7 +64,7 @@ function tiles(model) {
       "rate",
       "Throughput",
       rates.length ? compact(Math.round(rates.at(-1))) : "–",
-      `records a second, over ${RATE_POLLS} seconds`,
+      "records a second",
       rates,
     ),
     lagTile(model),
