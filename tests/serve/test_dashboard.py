@@ -186,7 +186,9 @@ def test_users_text_stays_text_and_odd_numbers_draw(serve, visit):
 
 
 def test_it_asks_for_the_token_and_keeps_it_for_the_tab(serve, visit):
-    page = visit(serve("run", env=os.environ | {"STREAMNB_TOKEN": "sécret"}))
+    process = serve("run", env=os.environ | {"STREAMNB_TOKEN": "sécret"})
+    assert [process.http.post("/learn", json={}).status_code for _ in range(3)] == [401] * 3
+    page = visit(process)
     expect(page.locator("#login")).to_be_visible()
     expect(page.locator("main")).to_be_hidden()
     page.fill("#token", "wrong")
@@ -195,6 +197,9 @@ def test_it_asks_for_the_token_and_keeps_it_for_the_tab(serve, visit):
     page.fill("#token", "sécret")
     page.press("#token", "Enter")
     expect(page.locator("#welcome")).to_be_visible()
+    expect(page.locator("#health h2")).to_contain_text("/learn refused 3 of its latest 3 requests")
+    expect(page.locator("#health li")).to_contain_text("Authorization: Bearer")
+    expect(page.locator("#rejected b")).to_have_text("3")
     page.reload()
     expect(page.locator("#welcome")).to_be_visible()
     score(page, "{}")

@@ -23,16 +23,11 @@ function placed(arcs) {
 
 function arcsPanel(model, width, chosen) {
   const { nodes, rows, columns } = placed(model.arcs);
-  const step = Math.min(230, Math.max(96, (width + 24) / columns));
-  const box = Math.min(
-    step - 28,
-    roomFor(
-      nodes.map((node) => node.name),
-      170,
-    ) + 22,
-  );
-  const at = (node) => [1 + node.depth * step, 16 + node.row * 36];
   const names = nodes.map((node) => node.name);
+  const least = Math.max(96, roomFor(names, 120) + 50); // it scrolls, rather than cut names to nothing
+  const step = Math.min(230, Math.max(least, (width + 24) / columns));
+  const box = Math.min(step - 28, roomFor(names, 170) + 22);
+  const at = (node) => [1 + node.depth * step, 16 + node.row * 36];
   const marks = nodes.map((node) => {
     const [x, y] = at(node);
     const arrows = node.below.map((child) => {
