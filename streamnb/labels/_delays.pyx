@@ -27,7 +27,7 @@ cdef enum:
     LABELLED_ROWS = 1024
     COHORT_ROWS = 2048
     LONGEST_PAUSE = 16384  # labels between two fits
-    MANY_WAITING = 20
+    MANY_WAITING = 5
     SEASONED_LABELS = 1000  # a model with such a head start is not a young one
     HARMLESS_LABELS = 10    # so few cannot bias a model that has ten times as many
 

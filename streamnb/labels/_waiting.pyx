@@ -124,7 +124,7 @@ cdef class WaitingRecord:
             if place >= 0:
                 event.named[place] = cell
         event.cells.clear()
-        event.own, self.features = 0, source.at
+        event.own, event.entities, self.features = 0, self.reading.entities, source.at
         return 0
 
     cdef int unpack(self) except -1:
