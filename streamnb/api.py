@@ -17,6 +17,7 @@ from .records._events import Events
 from .runtime import challengers
 from .runtime.runner import Runner
 from .runtime.session import ScoringSession, Session
+from .runtime.sources import side_opening
 
 
 @dataclass
@@ -68,6 +69,8 @@ class Engine:
             self._session = opening(given, hooks.stopping, hooks.wall, observers, hooks.watching)
             cleanup.callback(self._session.close)
             self._cleanup = cleanup.pop_all()
+        self._reading_side_inputs = threading.Lock()
+        self._has_unread_sources = any(at for _, _, at in self._session.settings.side_inputs)
 
     @contextmanager
     def _serving(self, given: Mapping[str, Any]) -> Iterator[Any]:
@@ -108,6 +111,7 @@ class Engine:
 
         if isinstance(records, Mapping | str | bytes):
             raise TypeError("expected a list of records or a frame: `process` takes one record")
+        self._read_side_inputs()
         table = frames.table_in(records)
         events = (
             self._events(records) if table is None else frames.events(table, self._session.pipeline)
@@ -118,10 +122,42 @@ class Engine:
             results[row] = prediction.as_dict()
         return results if table is None else frames.frame_like(table, results)
 
-    def predict(self, record: Mapping[str, Any]) -> dict[str, Any] | None:
-        """Score a record and change nothing. Gives None only if the transform drops it."""
-        made = self._session.ask(self._events([record]))
+    def predict(self, record: Mapping[str, Any], features: bool = False) -> dict[str, Any] | None:
+        """Score a record and change nothing. Gives None only if the transform drops it.
+
+        With `features`, the prediction has those that it used.
+        """
+        made = self._session.ask(self._events([record]), features)
         return made.objects()[0].as_dict() if len(made) else None
+
+    def update_table(self, field: str, rows: Any) -> None:
+        """Give a `table` a row, a list or a frame. A bad row raises, but stops no other."""
+        self._feed("table", field, rows)
+
+    def add_activity(self, name: str, events: Any) -> None:
+        """The same for the events of an `activity`."""
+        self._feed("activity", name, events)
+
+    def _feed(self, flag: str, name: str, rows: Any) -> None:
+        from .runtime import frames
+
+        session = self._session
+        if not session.learning:
+            raise SettingError(f"this engine is read-only: feed its --{flag} at the learner")
+        if name not in dict(getattr(session.settings, flag)):
+            raise SettingError(f"{name!r} is not one of this engine's --{flag}: name it there")
+        self._read_side_inputs()
+        opening = side_opening(
+            Opening(session.settings, features=session.model.kinds()), flag, name
+        )
+        session.take(frames.side_events(rows, opening), whole=True, purpose=f"{flag}:{name}")
+
+    def _read_side_inputs(self) -> None:
+        """If no run has read their sources, the first call does."""
+        with self._reading_side_inputs:
+            if self._has_unread_sources:
+                self._session.run({"sources": (), "labels": (), "listen": None, "until_end": True})
+                self._has_unread_sources = False
 
     def erase(self, field: str, value: Any) -> dict[str, Any]:
         """Remove a key, an entity or an id, and rebuild the state file without its bytes.
@@ -139,6 +175,7 @@ class Engine:
         return self._session.change(lambda pipeline: challengers.retire(pipeline, name))
 
     def _events(self, records: Iterable[Any]) -> Events:
+        self._read_side_inputs()
         intake = self._session.pipeline.intake
         return intake.events(map(intake.flat, records))
 
@@ -149,6 +186,7 @@ class Engine:
         Gives its `counts`, what is still `waiting`, and the `metrics` so far.
         """
         wiring, hooks = gather({"sources": sources} | settings), self._hooks
+        self._has_unread_sources = False
         with ExitStack() as stack:
             stack.callback(hooks.stopping.clear)
             stack.enter_context(_deferring_interrupts(hooks.stopping))

@@ -6,7 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from .columns import Columns
+from streamnb.engine.protocols import listed
+
 from .sink import encoder
 
 _EXACT = 2**53  # a double holds every integer up to this
@@ -53,11 +54,16 @@ class ColumnTypes:
         fitting = (kind for held, kind in _TYPES if kinds <= held)
         return next(fitting, pa.string()) if kinds else self._blank
 
-    def table(self, columns: Columns) -> Any:
+    def table(self, columns: Mapping[str, Any]) -> Any:
         return pa.table({name: self._array(name, values) for name, values in columns.items()})
 
-    def _array(self, name: str, values: list[Any]) -> Any:
+    def _array(self, name: str, values: Any) -> Any:
         kinds = self.kinds.setdefault(name, set())
+        if not isinstance(values, list):
+            kinds.add("time" if values.dtype.kind == "M" else "float")
+            if (kind := self._type(kinds)) != pa.string():
+                return pa.array(values, kind, from_pandas=True)
+            values = listed(values)
         if "shares" not in kinds:
             kinds |= {_KINDS.get(each, "text") for each in set(map(type, values)) - {type(None)}}
         if "int" in kinds:

@@ -1,7 +1,7 @@
 """Parquet as a sink, which is one file for a run that has nothing to resume."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -43,6 +43,7 @@ class ParquetSink(BatchSink):
             self._own.pop("time", None)
         self._predictions: list[Prediction] = []
         self._records: list[Record] = []
+        self._tables: list[Any] = []
         self._cells = 0
 
     def write_batch(self, predictions: PredictionBatch) -> None:
@@ -54,6 +55,10 @@ class ParquetSink(BatchSink):
         self.types.add(dict.fromkeys(names, ()))
         self._records += records
         self._count(sum(map(len, records)))
+
+    def write_columns(self, columns: Mapping[str, Any]) -> None:
+        self._tables.append(table := self.types.table(columns))
+        self._count(table.num_rows * table.num_columns)
 
     def _count(self, cells: int) -> None:
         self._cells += cells
@@ -71,13 +76,15 @@ class ParquetSink(BatchSink):
                 columns["time"] = [
                     p.time and datetime.fromisoformat(p.time) for p in self._predictions
                 ]
+            self._tables.append(self.types.table(columns))
         elif self._records:
-            columns = of_records(self._records, ())
-        else:
+            self._tables.append(self.types.table(of_records(self._records, ())))
+        if not self._tables:
             return
-        self._predictions, self._records, self._cells = [], [], 0
+        schema, tables = self.types.schema, self._tables
+        self._predictions, self._records, self._tables, self._cells = [], [], [], 0
         with about(self.path):
-            self.put(self.types.table(columns))
+            self.put(pa.concat_tables([self.types.conformed(table, schema) for table in tables]))
 
     def put(self, table: Any) -> None:
         raise NotImplementedError

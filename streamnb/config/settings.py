@@ -4,8 +4,9 @@ This one declaration gives the flags, the keys of a settings file, Engine's keyw
 remembers, and docs/reference/settings.md.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
+from itertools import permutations
 from typing import Any, NamedTuple
 
 from ..records.limits import MISSING
@@ -48,6 +49,10 @@ def _wiring(default: Any, value: str, help: str, *more: Any, **named: Any) -> An
 
 def _parameter(value: str, help: str, parse: Callable[[Any], Any], **named: Any) -> Any:
     return _flag(None, value, help, parse, _LEARNING, "model", **named)
+
+
+def _once(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(names))
 
 
 _switch = p.typed(bool)
@@ -95,7 +100,7 @@ class Settings:
     relabel: bool = _stored(False, "", "Let a different label replace the first.", _switch, _LEARNING, name="--relabel/--no-relabel")
     skip_labels: tuple[tuple[float, float], ...] = _stored((), "FROM..UNTIL...", "Do not use the labels that became usable in this range.", p.periods, _LEARNING)
     # History.
-    entity: tuple[str, ...] = _stored((), "FIELD...", "Remember each value of this field, or of a pair a+b.", p.texts, _LEARNING)
+    entity: tuple[str, ...] = _stored((), "FIELD...", "Remember each value of this field, of a pair a+b, or of two roles a,b.", p.texts, _LEARNING)
     memory: tuple[float, ...] = _stored((3600.0, _DAY, 7 * _DAY, 30 * _DAY, 365 * _DAY), "DURATIONS", "The half-lives of history. [default: 1h,1d,7d,30d,365d]", p.memory, _LEARNING)
     # Context.
     table: tuple[tuple[str, str], ...] = _stored((), "FIELD=SOURCE...", "Give each record the columns of its key's latest row.", p.named_sources, _LEARNING)
@@ -145,6 +150,8 @@ class Settings:
     def remembered(self) -> dict[str, Any]:
         """A state keeps these, so that a resumed run or a scorer reads records the same way."""
         stored = {name: getattr(self, name) for name in named("stored")}
+        for flag in ("table", "activity"):  # a source may hold a secret
+            stored[flag] = tuple((name, "") for name, _ in stored[flag])
         return stored | {"transformed": self.transform is not None}
 
     @property
@@ -154,8 +161,32 @@ class Settings:
         return [name for name in names if name]
 
     @property
+    def entity_names(self) -> list[str]:
+        """Those of --entity A,B are two."""
+        return _once(name for given in self.entity for name in given.split(","))
+
+    @property
+    def roles(self) -> list[tuple[str, str]]:
+        """Each pair of entities that hold the same kind of thing, both ways round."""
+        pairs = (pair for given in self.entity for pair in permutations(given.split(","), 2))
+        return list(dict.fromkeys(pairs))
+
+    @property
+    def counted(self) -> list[tuple[str, str]]:
+        """The entity and the field of each --distinct."""
+        return [(entity, name) for entity, _, name in (d.partition(":") for d in self.distinct)]
+
+    @property
+    def side_inputs(self) -> list[tuple[str, str, str]]:
+        """The flag, the name and any source of each table and activity."""
+        return [(flag, *pair) for flag in ("table", "activity") for pair in getattr(self, flag)]
+
+    @property
     def entity_fields(self) -> list[str]:
-        return list(dict.fromkeys(name for entity in self.entity for name in entity.split("+")))
+        """Those by whose values rows are stored."""
+        entities = [*self.entity_names, *(entity for entity, _ in self.counted)]
+        fields = [name for entity in entities for name in entity.split("+")]
+        return _once([*fields, *(key for key, _ in self.table)])
 
     def fields_of(self, entity: str) -> list[str]:
         """Isolated keys share no entity, so there the key is the first."""
@@ -165,7 +196,21 @@ class Settings:
     @property
     def key_fields(self) -> list[str]:
         """Those that name an entity or a key. They are stored with a waiting record."""
-        return list(dict.fromkeys([*self.entity_fields, *filter(None, [self.per])]))
+        return _once([*self.entity_fields, *filter(None, [self.per])])
+
+    @property
+    def spelled_fields(self) -> list[str]:
+        """Those whose values are told apart as ids are."""
+        return _once([*self.key_fields, *(name for _, name in self.counted)])
+
+    @property
+    def passed_fields(self) -> list[str]:
+        return [n for n in self.pass_ if "*" not in n and not n == self.id == "id"]
+
+    @property
+    def named_fields(self) -> list[str]:
+        """Those that the stages find by their place in this list."""
+        return _once([*self.spelled_fields, *filter(None, [self.stake]), *self.passed_fields])
 
 
 # fmt: on

@@ -6,6 +6,7 @@ from ..records._events import Events
 class Lane:
     name: str
     awaited: bool
+    is_new: bool
     starved: bool
     size: int
     bytes: int

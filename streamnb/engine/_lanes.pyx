@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, NAN, isnan
 
 from streamnb.engine._clock cimport AHEAD, trusts
 from streamnb.engine._rule cimport purpose_named
-from streamnb.engine._stages cimport LABELLING
+from streamnb.engine._stages cimport ASKING, LABELLING
 
 from collections import deque
 
@@ -13,6 +13,7 @@ from ..errors import EventError, RunError
 
 cdef enum:
     WITNESSES = 64  # the records after a jump in time, which say whether it is real
+    CROWD = 16      # a key's rows that are held ahead of their time
 
 cdef double HOUR = 3600, DAY = 86400
 cdef double FAR_AHEAD = 7 * DAY  # a record further ahead of its neighbours is refused
@@ -22,15 +23,18 @@ cdef double UNSORTED = 30        # the `disorder` that stops a run
 @cython.final
 cdef class Lane:
     def __init__(self, str name, str purpose, bint is_file, stored, double frontier):
-        self.name, self.purpose, self.is_file = name, purpose_named(purpose), is_file
+        self.name, self.is_file, self.side = name, is_file, purpose if ":" in purpose else None
+        self.purpose = ASKING if self.side else purpose_named(purpose)
         self.batches, self.head, self.spare = deque(), Event(), Event()
         self.first, self.latest, self.last_place = INFINITY, -INFINITY, -1
         self.frontier, self.repeating = frontier, -1
         if stored:
-            self.first, self.latest, self.disorder, self.last_place, self.eager, self.frontier, self.repeating = stored
+            self.first, self.latest, self.disorder, self.last_place, self.eager, self.frontier, self.repeating = stored[:7]
+            self.crowded = any(stored[7:])
 
     def export(self):
-        return [self.first, self.latest, self.disorder, self.last_place, self.eager, self.frontier, self.repeating]
+        shown = [self.first, self.latest, self.disorder, self.last_place, self.eager, self.frontier, self.repeating]
+        return shown + [True] * self.crowded
 
     def add(self, Events events not None, places, stamps, original):
         if len(places) != len(events) or (stamps is not None and len(stamps) != len(events)):
@@ -61,13 +65,17 @@ cdef class Lane:
                 self.open()
         return 0
 
+    cdef bint split(self, Rule rule, Events events, Py_ssize_t row, Event event, double stamp) except -1:
+        if self.side is None:
+            return rule.split(events, row, event, self.purpose, stamp)
+        return (<SideInput>rule.inputs[self.side]).split(events, row, event, stamp, self.is_file)
+
     cdef bint peek(self, Rule rule, Py_ssize_t offset) except -1:
         offset += self.row
         for events, _, stamps, _, _ in self.batches:
             if offset < len(events):
                 try:
-                    stamp = NAN if stamps is None else stamps[offset]
-                    return rule.split(events, offset, self.spare, self.purpose, stamp)
+                    return self.split(rule, events, offset, self.spare, NAN if stamps is None else stamps[offset])
                 except EventError:
                     return False
             offset -= len(events)
@@ -76,10 +84,13 @@ cdef class Lane:
     cdef int screen(self, Rule rule, double slack) except -1:
         """`slack` is how late a record of a sorted file may be. It is 0 where order does not matter."""
         cdef Event head = self.head
-        self.short = False
-        if not trusts(rule.clock, head.t):
+        self.short, self.early = False, self.side is not None
+        if not trusts(rule.clock, head.t) or head.t == -INFINITY or (self.early and not self.crowded):
             return 0
-        if self.purpose == LABELLING and self.is_file and not isnan(head.label_t):
+        if self.side is not None:  # one that is far ahead of the next must not hold that back
+            self.short = self.size < 2 and self.awaited
+            self.early = head.t > self.latest + HOUR and self.peek(rule, 1) and self.spare.t < head.t - HOUR
+        elif self.purpose == LABELLING and self.is_file and not isnan(head.label_t):
             self.short = self.size < 2 and self.awaited and not self.eager
             self.eager |= self.size > 1 and self.peek(rule, 1) and self.spare.t < head.t
             if self.eager or head.t <= 0:  # 0 stands for no time
@@ -90,12 +101,33 @@ cdef class Lane:
         if self.short or not slack or not self.is_file:
             return 0
         if self.disorder >= UNSORTED and self.is_far_behind(head.t, slack):
+            harm = "records have been scored without its rows" if self.side else "labels would be used before their time"
             raise RunError(
-                f"{self.name}:{self.place}: the file is not in time order, so labels would be used before their "
-                f"time: this record is {(self.latest - head.t) / DAY:,.1f} days older than one before it. "
-                "Sort it by time, or use `streamnb backtest`, which does"
+                f"{self.name}:{self.place}: the file is not in time order, so {harm}: this record is "
+                f"{(self.latest - head.t) / DAY:,.1f} days older than one before it. "
+                f"Sort it by time{'' if self.side else ', or use `streamnb backtest`, which does'}"
             )
         return 0
+
+    cdef int feed(self, Rule rule, double now, double slack) except -1:
+        """Rows are taken ahead of their time, which suits any order. Where that gets costly, as a key
+        has many, those of a sorted lane wait."""
+        cdef Py_ssize_t ahead = (<SideInput>rule.inputs[self.side]).operator.feed(self.head, now, not self.early)
+        if -INFINITY < self.head.t < INFINITY and not (self.crowded and self.early):
+            self.note(self.head.t, slack)
+        if ahead >= CROWD and not (self.crowded or self.eager):
+            self.crowded = self.is_sorted(rule, slack)
+            self.eager = not self.crowded
+        return 0
+
+    cdef bint is_sorted(self, Rule rule, double slack) except -1:
+        """As far as has been read."""
+        cdef Py_ssize_t offset, behind = 0
+        cdef double latest = self.latest
+        for offset in range(1, self.size):
+            if self.peek(rule, offset) and self.spare.t > -INFINITY:
+                behind, latest = behind + (self.spare.t < latest - slack), max(latest, self.spare.t)
+        return self.disorder < UNSORTED / 3 and behind < UNSORTED / 3
 
     cdef inline bint is_far_behind(self, double t, double slack) noexcept:
         return self.latest - t > max(slack, (self.latest - self.first) / 10)
@@ -124,6 +156,10 @@ cdef class Lane:
         self.head.t = max(before, times[0])
         rule.counts.of[AHEAD] += 1
         return 0
+
+    @property
+    def is_new(self):
+        return self.last_place < 0 and not self.size
 
     @property
     def starved(self):

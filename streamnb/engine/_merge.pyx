@@ -12,10 +12,12 @@ from streamnb.engine._rule cimport Rule
 from streamnb.engine._stages cimport LABELLING, LEARNING, SCORING, Arrival
 
 from ..errors import EventError, RunError
+from ..features.table_columns import ColumnClash
 from ..records.times import AmbiguousTime
 
 cdef enum:
     LOOKAHEAD = 2  # records: the store fetches from memory in two steps, one for each
+    SIDE_SLACK = 3600  # seconds by which a sorted table or activity may be out of order
 
 
 @cython.final
@@ -23,6 +25,7 @@ cdef class Merge:
     cdef Rule rule
     cdef Overlap overlap
     cdef double slack
+    cdef int64_t consumed
     cdef public list lanes  # in the order in which they win ties
     # Without times, nothing says when a label came, so labels are taken in step with the records.
     cdef bint label_next
@@ -45,7 +48,8 @@ cdef class Merge:
         return self.consume(lane)
 
     cdef inline int consume(self, Lane lane) except -1:
-        self.rule.counts.of[RECORDS] += 1
+        self.rule.counts.of[RECORDS] += lane.side is None
+        self.consumed += 1
         return lane.step()
 
     cdef int prepare(self, Lane lane) except -1:
@@ -53,16 +57,17 @@ cdef class Merge:
         cdef Rule rule = self.rule
         while lane.size and not lane.ready:
             try:
-                if not rule.split(lane.events, lane.row, lane.head, lane.purpose, lane.stamps[lane.row] if lane.stamped else NAN):
-                    rule.counts.of[SKIPPED] += 1
+                if not lane.split(rule, lane.events, lane.row, lane.head, lane.stamps[lane.row] if lane.stamped else NAN):
+                    rule.counts.of[SKIPPED] += lane.side is None
                     self.consume(lane)
                     continue
                 if lane.purpose != SCORING:
-                    lane.screen(rule, self.slack)
+                    lane.screen(rule, self.slack if lane.side is None else SIDE_SLACK)
                 if lane.short:
                     break
                 lane.ready = True
-                rule.expect(lane.events, lane.row + LOOKAHEAD)
+                if lane.side is None:
+                    rule.expect(lane.events, lane.row + LOOKAHEAD)
             except EventError as error:
                 if not rule.clock.timed and isinstance(error, AmbiguousTime):
                     raise RunError(f"{lane.name}:{lane.place}: {error}") from None
@@ -71,6 +76,8 @@ cdef class Merge:
 
     cdef inline double turn_of(self, Lane lane) noexcept:
         """A record without a time to go by is taken at once."""
+        if lane.early:
+            return -INFINITY
         if lane.purpose == SCORING:
             return -1e300
         if trusts(self.rule.clock, lane.head.t):
@@ -98,7 +105,7 @@ cdef class Merge:
         would keep the records behind it waiting too. True if there was one."""
         cdef Lane lane
         for lane in self.lanes:
-            if lane.ready and not lane.checked and lane is not chosen and lane.purpose != SCORING:
+            if lane.ready and not lane.checked and lane is not chosen and lane.purpose != SCORING and lane.side is None:
                 lane.checked = True
                 try:
                     if not isnan(lane.head.t):
@@ -107,6 +114,21 @@ cdef class Merge:
                     self.refuse(lane, error)
                     return True
         return False
+
+    cdef int feed(self, Lane lane) except -1:
+        """A side input's row leaves the clock alone, as no record may have reached its time."""
+        cdef Lane other
+        cdef double now = self.rule.clock.now
+        if not lane.early:
+            for other in self.lanes:
+                if other.ready and other.side is None:
+                    now = max(now, lane.head.t)
+        try:
+            return lane.feed(self.rule, now, SIDE_SLACK)
+        except ColumnClash as error:
+            if lane.is_file:
+                raise RunError(f"{lane.name}: {error}") from None
+            raise
 
     cdef inline bint take(self, Lane lane, Arrival arrival, Py_ssize_t* budget) except -1:
         """False if timers used up the budget first."""
@@ -129,7 +151,7 @@ cdef class Merge:
         cdef Arrival arrival = Arrival()
         cdef Lane lane
         cdef Py_ssize_t allowed = budget
-        cdef int64_t before = self.rule.counts.of[RECORDS]
+        cdef int64_t before = self.consumed
         self.rule.stages.out, arrival.reasons = out, self.rule.settings.explain
         while budget > 0:
             lane = self.choose()
@@ -137,12 +159,15 @@ cdef class Merge:
                 break
             arrival.purpose, arrival.lane, arrival.place = lane.purpose, lane.name, lane.places[lane.row]
             try:
-                if not self.take(lane, arrival, &budget):
+                if lane.side is not None:
+                    self.feed(lane)
+                elif not self.take(lane, arrival, &budget):
                     break
             except EventError as error:
                 self.refuse(lane, error)
             else:
                 self.consume(lane)
             budget -= 1
-            self.label_next = lane.purpose != LABELLING
-        return budget < allowed or self.rule.counts.of[RECORDS] > before
+            if lane.side is None:
+                self.label_next = lane.purpose != LABELLING
+        return budget < allowed or self.consumed > before

@@ -4,8 +4,21 @@ cimport cython
 
 from streamnb.engine._clock cimport Clock, Counts
 from streamnb.engine._stages cimport Arrival, Purpose, Stages
+from streamnb.features._operator cimport Operator
 from streamnb.labels._join cimport LabelJoin
 from streamnb.records._events cimport Event, Events, Reading
+
+
+@cython.final
+cdef class SideInput:  # the way in for one table's rows, or one activity's events
+    cdef Operator operator
+    cdef Reading reading
+    cdef Clock clock
+    cdef bint is_table
+    cdef str time_field
+
+    # As the rule's. In a file, a row without a time comes before all others; elsewhere, after them.
+    cdef bint split(self, Events events, Py_ssize_t row, Event event, double stamp, bint is_file) except -1
 
 
 @cython.final
@@ -16,6 +29,7 @@ cdef class Rule:
     cdef Counts counts
     cdef Stages stages
     cdef LabelJoin labels  # None if it only scores
+    cdef dict inputs       # by their purposes, such as "table:customer"
     cdef bint has_ids, has_times, has_label_times
     cdef Event event, coming
 

@@ -9,7 +9,7 @@ from streamnb.engine._clock cimport AHEAD, LATE, RECORDS, SCORED, SKIPPED, STALE
 from streamnb.engine._predictions cimport Predictions
 from streamnb.engine._stages cimport ASKING, AWAITING, LABELLING, LEARNING, SCORING
 from streamnb.labels._waiting cimport FEATURES, HELD, LABEL, LEARNED, UNKNOWN, WHOLE, WaitingRecord
-from streamnb.records._cells cimport Row
+from streamnb.records._cells cimport BLANK, Row
 from streamnb.records._events cimport append_text
 
 from ..errors import EventError, shown
@@ -29,8 +29,43 @@ cdef inline bint is_only_a_label(Event event, Purpose purpose, int stage) noexce
 
 
 @cython.final
+cdef class SideInput:
+    def __init__(self, Operator operator, Reading reading, Clock clock, bint is_table, str time_field):
+        self.operator, self.reading, self.clock = operator, reading, clock
+        self.is_table, self.time_field = is_table, time_field
+
+    cdef bint split(self, Events events, Py_ssize_t row, Event event, double stamp, bint is_file) except -1:
+        if events.spans[row].size < 0 and row not in events.unreadable:
+            return False
+        self.reading.split(events, row, event)
+        if not isnan(event.t):
+            return True
+        if self.is_table:  # its last named cell says that it is deleted
+            event.t = stamp if event.named.back().kind != BLANK else -INFINITY if is_file else NAN
+        elif self.time_field and isnan(stamp):
+            raise EventError(f"an event from --activity needs the field {shown(self.time_field)}", self.time_field)
+        else:
+            event.t = self.clock.wall if isnan(stamp) else stamp
+        return True
+
+    def apply(self, Events events):
+        """Take rows that have come live. Gives (row, error) for each that is refused."""
+        cdef Event event = Event()
+        cdef Py_ssize_t row
+        faults = []
+        for row in range(len(events)):
+            try:
+                if self.split(events, row, event, NAN, False):
+                    self.operator.feed(event, self.clock.now, False)
+            except EventError as error:
+                faults.append((row, error))
+        return faults
+
+
+@cython.final
 cdef class Rule:
-    def __init__(self, settings, Reading reading, Stages stages, LabelJoin labels):
+    def __init__(self, settings, Reading reading, Stages stages, LabelJoin labels, dict inputs):
+        self.inputs = inputs
         self.settings, self.reading, self.stages, self.labels = settings, reading, stages, labels
         self.clock, self.counts, self.event, self.coming = stages.clock, stages.counts, Event(), Event()
         self.has_ids, self.has_times = bool(settings.id), bool(settings.time)
@@ -166,12 +201,20 @@ cdef class Rule:
         self.stages.out = out
         return self.labels.drain(budget)
 
-    def apply(self, Events events, str lane, int64_t first, str purpose, original, reasons=None):
+    def feed(self, Events events, str lane, str purpose, original):
+        """As `apply`, for the rows of a table or an activity. One that is refused stops no other."""
+        self.stages.out, faults = Predictions(), self.inputs[purpose].apply(events)
+        if original is not None:
+            for row, error in faults:
+                self.stages.refuse(lane, -1, error, original(row))
+        return self.stages.out, [], faults
+
+    def apply(self, Events events, str lane, int64_t first, str purpose, original, reasons=None, bint features=False):
         """Take records that have come live. Their places count from `first`, unless that is -1.
 
         Gives the predictions, the row of each, and (row, error) for each record that is refused.
         `original(row)` gives the key and value of its dead letter. If it is None, the first refusal
-        ends the call, and makes no dead letter.
+        ends the call, and makes no dead letter. With `features`, a prediction has those that it used.
         """
         cdef Arrival arrival = Arrival()
         cdef Predictions out = Predictions()
@@ -194,6 +237,8 @@ cdef class Rule:
                 if original is not None:
                     self.stages.refuse(lane, arrival.place, error, original(row))
             if len(out) > len(rows):
+                if features:
+                    out.extras.setdefault(len(rows), {})["features"] = dict(self.event.row().items())
                 rows.append(row)
             if faults and original is None:
                 break

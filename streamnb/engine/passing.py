@@ -9,15 +9,11 @@ from ..config.settings import Settings
 from .protocols import PREDICTION_FIELDS
 
 
-def passed_fields(settings: Settings) -> list[str]:
-    return [n for n in settings.pass_ if "*" not in n and not n == settings.id == "id"]
-
-
 class FieldCopier:
     """`named` are the fields whose values it is given."""
 
     def __init__(self, settings: Settings, named: Sequence[str]) -> None:
-        self._places = [(name, named.index(name)) for name in passed_fields(settings)]
+        self._places = [(name, named.index(name)) for name in settings.passed_fields]
         self._patterns = patterns = [name for name in settings.pass_ if "*" in name]
         self._derives = bool(settings.key_fields)
 

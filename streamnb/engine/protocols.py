@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import msgspec
@@ -16,6 +17,9 @@ from ..state.packing import pack as pack
 from ..state.packing import unpack as unpack
 from ..state.storage import FORMAT_VERSION as FORMAT_VERSION
 from ..state.storage import sync_folder as sync_folder
+from .leadership import Election as Election
+from .leadership import Fenced as Fenced
+from .leadership import Outage as Outage
 
 _WHOLE_VALUE_KINDS = ("multinomial", "bernoulli", "complement", "ignore")
 
@@ -106,7 +110,7 @@ class Opening:
         whole += [
             n for n in settings.ignore if not any(p.startswith(f"{n}.") for p in settings.pass_)
         ]
-        return {*whole, *settings.special_fields, *settings.key_fields}
+        return {*whole, *settings.special_fields, *settings.spelled_fields}
 
     @property
     def time_fields(self) -> set[str | None]:
@@ -185,6 +189,14 @@ class PredictionBatch(Protocol):
         """Each id in UTF-8."""
 
 
+def listed(column: Any) -> list[Any]:
+    if isinstance(column, list):
+        return column
+    if column.dtype.kind == "M":
+        return [time and time.replace(tzinfo=UTC) for time in column.tolist()]
+    return [None if number != number else number for number in column.tolist()]
+
+
 class BatchSink:
     """All that the engine asks of a sink. One that is only a `Sink` is adapted to it."""
 
@@ -196,6 +208,11 @@ class BatchSink:
     def write_records(self, records: list[Record], names: Sequence[str] = ()) -> None:
         """Flat records, as for --examples. `names` are all the columns that are known so far."""
         raise NotImplementedError
+
+    def write_columns(self, columns: Mapping[str, Any]) -> None:
+        """The same by column: a list, or an array of floats with NaN for none, or one of times."""
+        rows = zip(*map(listed, columns.values()), strict=True)
+        self.write_records([dict(zip(columns, row, strict=True)) for row in rows], list(columns))
 
     def reject(self, letter: DeadLetter) -> None:
         raise NotImplementedError

@@ -36,6 +36,7 @@ class RuleHolder(Protocol):
     rule: Rule
     clock: Clock
     changed: bool
+    loading: bool  # the tables have not been read yet
 
     def preview(self, events: Events) -> None:
         """These have been read, and will have their turn."""
@@ -47,13 +48,18 @@ class Feed:
 
     source: SteeredSource
     address: str
-    purpose: str  # "learn", "labels" or "score"
+    purpose: str  # "learn", "labels" or "score", or a side input's, such as "table:customer"
     prepare: Callable[[Any], Events]  # a batch's records
     more_positions: Callable[[], dict[str, Any]] = dict  # to be stored with the source's
+    check_first: Callable[[Events], None] = lambda events: None  # the batch that begins a lane
     lanes: dict[str, Lane] = field(default_factory=dict)
     status: Status = field(default_factory=Status)
     paused: set[str] = field(default_factory=set)
     silent_since: float = math.inf  # while others have waited for it
+
+    @property
+    def is_side(self) -> bool:
+        return ":" in self.purpose
 
     @property
     def is_file(self) -> bool:
@@ -77,7 +83,8 @@ def _slack(settings: Settings, feeds: list[Feed]) -> float:
     if settings.label_delay:
         return max(60, settings.label_delay / 4)
     timely = settings.label_time, settings.label_due, settings.default_label, settings.entity
-    return 86400 * (any(timely) or any(feed.purpose == "labels" for feed in feeds))
+    has_others = any(feed.purpose == "labels" or feed.is_side for feed in feeds)
+    return 86400 * (any(timely) or has_others or bool(settings.distinct))
 
 
 class Timeline:
@@ -97,7 +104,8 @@ class Timeline:
             holder.clock.latest
         )  # a new source may overlap what has been taken up to here
         self._lanes_changed = False
-        holder.clock.behind = bool(feeds)
+        self._loading = [feed for feed in feeds if feed.purpose.startswith("table:")]
+        holder.clock.behind, holder.loading = bool(feeds), bool(self._loading)
 
     def _lane(self, feed: Feed, name: str) -> Lane:
         if name not in feed.lanes:
@@ -108,7 +116,7 @@ class Timeline:
     def _add(self, feed: Feed, batch: Batch) -> None:
         events, places = feed.prepare(batch.records), batch.places
         self._holder.preview(events)
-        wanted = feed.purpose == "labels" or not self._holder.settings.time
+        wanted = feed.purpose == "labels" or feed.is_side or not self._holder.settings.time
         stamps = np.array(batch.times(), float) if batch.times and wanted else None
         if isinstance(places, range):
             places = np.arange(places.start, places.stop, places.step)  # type: ignore[assignment]
@@ -116,6 +124,8 @@ class Timeline:
         if len(places) and lane.begins_again(places[0]):
             del feed.lanes[batch.lane]
             lane = self._lane(feed, batch.lane)
+        if lane.is_new:
+            feed.check_first(events)
         lane.add(events, np.ascontiguousarray(places, np.int64), stamps, batch.original)
 
     def _fill(self, feed: Feed) -> bool:
@@ -130,7 +140,8 @@ class Timeline:
                 self._lane(feed, name)
         if batches:
             feed.silent_since = math.inf
-            self._check_unit(feed, batches[0])
+            if not feed.is_side:
+                self._check_unit(feed, batches[0])
         if len(feed.lanes) > 1 or feed.paused:
             self._steer(feed)
         return bool(batches)
@@ -195,11 +206,19 @@ class Timeline:
             holder.clock.behind = any(lane.size or lane.awaited for lane in self._merge.lanes)
             took = took or holder.rule.catch_up(budget, made)
             holder.changed |= took
+            if self._loading:
+                self._loading = [feed for feed in self._loading if not self._is_loaded(feed, made)]
+                holder.loading = bool(self._loading)
         if not took and not self.is_empty:
             for feed in self._open:
                 if feed.is_awaited:
                     feed.silent_since = min(feed.silent_since, holder.wall.monotonic())
         return busy or took, made
+
+    def _is_loaded(self, feed: Feed, made: Predictions) -> bool:
+        """The rows that are left when a record is scored are waiting for their time."""
+        caught_up = feed.is_empty and not feed.status.behind and feed.address not in self._outages
+        return caught_up or len(made) > 0
 
     @property
     def is_empty(self) -> bool:

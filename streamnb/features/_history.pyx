@@ -46,7 +46,7 @@ cdef double NOTHING = 0.01     # an entity is dropped once its counts have decay
 
 @cython.final
 cdef class Entity:
-    """One --entity: the names of its features, and the row in hand."""
+    """One --entity, or one in another's role: the names of its features, and the row in hand."""
 
     cdef str name
     cdef vector[PyObject*] slots    # its features, in the order in which they can be added
@@ -56,7 +56,7 @@ cdef class Entity:
 
 @cython.final
 cdef class History(Operator):
-    cdef list rows  # an Entity for each
+    cdef list rows, shown  # an Entity for each; those, and one for each role
     cdef dict meanings  # of the features, by name
     cdef vector[double] spans, decays
     cdef Py_ssize_t H, blocks
@@ -72,13 +72,16 @@ cdef class History(Operator):
     def __init__(self, context):
         cdef Entity entity
         settings, stored, positive = context.settings, context.stored, context.settings.positive
-        Operator.__init__(self, context, map(settings.fields_of, settings.entity))
+        names = settings.entity_names
+        roles = context.roles(names)
+        Operator.__init__(self, context, map(settings.fields_of, names), roles)
         self.spans, self.H, self.decays = settings.memory, len(settings.memory), settings.memory
-        self.rows, self.meanings, self.passed_over = [], {}, set()
-        for name in settings.entity:
+        self.shown, self.meanings, self.passed_over = [], {}, set()
+        for name in names + [role.name for role in roles]:
             entity = Entity()
             entity.name = name
-            self.rows.append(entity)
+            self.shown.append(entity)
+        self.rows = self.shown[:len(names)]
         stored = stored or {
             "numbers": [], "classes": [[positive, FIRST_HITS, 0]] if positive else [],
             "blocks": BLOCKS, "labels": 0, "records": 0,
@@ -122,12 +125,12 @@ cdef class History(Operator):
         features += [("share", None, None)] * bool(self.classes)
         features += [("run", None, None), ("run_age", None, None), ("last_label", None, None)]
         self.outcomes += [f"was {label}" for label in self.classes[len(self.outcomes):]]
-        for entity in self.rows:
+        for entity in self.shown:
             entity.slots.clear()
             for what, subject, h in features:
                 span = None if h is None or h < 0 else self.spans[h]
                 name = None if span is None and h else explanations.history_name(entity.name, what, subject, span)
-                self.meanings[name] = entity.name, what, subject, span
+                self.meanings[name] = entity, what, subject, span
                 entity.slots.push_back(self.field(name))
         self.number_fields.clear()
         for name in self.numbers:
@@ -190,8 +193,8 @@ cdef class History(Operator):
                 if cell.field == self.number_fields[n] and has_number(cell):
                     self.values[n] = max(-1e30, min(1e30, cell.number))
                     break
-        for n in range(len(self.rows)):
-            entity = <Entity>self.rows[n]
+        for n in range(len(self.shown)):
+            entity = <Entity>self.shown[n]
             if self.fetch(entity, n, event, now):
                 self.describe(entity, event)
         return 0
@@ -333,8 +336,8 @@ cdef class History(Operator):
     cdef bint wants_number(self, str name) except -1:
         """False if --ignore leaves out all of its features."""
         return any([
-            self.context.wants(explanations.history_name(entity, what, name, span))
-            for entity in self.context.settings.entity for what in ("ratio", "trend", "peak") for span in self.spans
+            self.context.wants(explanations.history_name((<Entity>entity).name, what, name, span))
+            for entity in self.shown for what in ("ratio", "trend", "peak") for span in self.spans
         ])
 
     cdef Py_ssize_t class_of(self, str label) except -1:
@@ -410,13 +413,32 @@ cdef class History(Operator):
         self.store.rewrite(moved)
 
     def sentence(self, name, value):
-        if meaning := self.meanings.get(name):
-            tracked = self.classes[0] if self.classes else None
-            return explanations.history_sentence(value, tracked, self.spans.back(), *meaning)
+        cdef Entity entity
+        if name not in self.meanings:
+            return None
+        entity, what, subject, span = self.meanings[name]
+        tracked = self.classes[0] if self.classes else None
+        if what == "share":
+            counts = self.counts_behind(value, entity, subject or tracked, span)
+            return explanations.share_sentence(value, counts, entity.name, subject or tracked, span)
+        return explanations.history_sentence(value, tracked, self.spans.back(), entity.name, what, subject, span)
+
+    cdef counts_behind(self, double share, Entity entity, str label, span):
+        """The labels of that class and of all, or None if the share is not that of the row in hand."""
+        cdef double hits, labels, prior
+        if label not in self.classes or <Py_ssize_t>entity.row.size() != HEAD + self.blocks * self.H:
+            return None
+        c = self.classes.index(label)
+        if span is None:
+            hits, labels, prior = entity.row[LIFE_HITS], entity.row[LIFE_LABELS], LIFE_PRIOR
+        else:
+            h = list(self.spans).index(span)
+            hits, labels, prior = self.hits(entity, c, h), self.block(entity, LABELS)[<Py_ssize_t>h], SHARE_PRIOR
+        return (hits, labels) if <float>((hits + prior * self.overall(c)) / (labels + prior)) == share else None
 
     def erase(self, erasure):
         Operator.erase(self, erasure)
-        for name, fields in zip(self.context.settings.entity, self.entities):
+        for name, fields in zip(self.context.settings.entity_names, self.entities):
             if erasure.name not in fields:
                 erasure.remains.append(f"Each {name} that its records named keeps its history.")
 

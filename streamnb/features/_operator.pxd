@@ -2,16 +2,22 @@
 #
 # For a record, the stage calls `enrich`, and then `observe` if the record counts. Its label may
 # follow at any later time, with the record's named cells and perhaps no others.
+# An operator with a source of its own is also fed that source's rows, perhaps before their time.
 
 cimport cython
 from cpython.object cimport PyObject
-from libc.math cimport exp2, isnan
+from libc.math cimport exp2, floor, frexp, isnan
+from libc.stdint cimport int64_t
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
 from streamnb.records._cells cimport REAL, Cell
 from streamnb.records._events cimport Event, new_cell
 from streamnb.state._store cimport Store
+
+cdef enum:  # how many versions of one key's row are held
+    PAST_VERSIONS = 4      # before the clock, for records that are late
+    FUTURE_VERSIONS = 256  # after it, if more come in their turn
 
 
 @cython.final
@@ -21,11 +27,23 @@ cdef class LabelNews:
     cdef readonly double now, scored_at, old_time
 
 
+@cython.final
+cdef class SourceTally:  # of an operator's own source, for alerts
+    cdef readonly int64_t rows, updates    # those that were later than all before them
+    cdef readonly int64_t sought, matched  # records; those whose key had a row
+    cdef readonly double earliest, latest, longest_gap
+    cdef void add_row(self, double time) noexcept
+
+
 cdef class Operator:
     cdef readonly object context
+    cdef readonly SourceTally tally  # or None
     cdef readonly Store store  # or None. A key is an entity's number in a byte, then its values
     cdef readonly list entities
-    cdef vector[vector[Py_ssize_t]] places  # of each entity's fields, among an event's named cells
+    # For each entity, and then for each role: its fields' places among an event's named cells, and
+    # the number of the entity whose rows it finds.
+    cdef vector[vector[Py_ssize_t]] places
+    cdef string numbers_in_keys
     cdef dict fields
     cdef string expected
 
@@ -34,6 +52,9 @@ cdef class Operator:
     # Count the record that was enriched last.
     cpdef int observe(self, Event event, double now) except -1
     cpdef int label(self, Event event, LabelNews news) except -1
+    # Take a row of its source, which no record before `event.t` may see. Records before `now` are
+    # late. Gives how many later rows its key holds; with `in_turn`, it need not hold them all.
+    cpdef Py_ssize_t feed(self, Event event, double now, bint in_turn) except -1
     # Drop the rows whose time is up.
     cpdef int expire(self, double now) except -1
 
@@ -58,6 +79,13 @@ cdef class Features:
 
 cdef inline double decay(double seconds, double half_life) noexcept nogil:
     return exp2(-max(0, seconds) / half_life) if seconds < 60 * half_life else 0
+
+
+cdef inline double faded_by(double time, double weight, double half_life) noexcept nogil:
+    """When a weight is below a millionth: a whole number of half-lives, so that it seldom changes."""
+    cdef int halvings
+    frexp(weight * 1e6, &halvings)
+    return (floor(time / half_life) + 1 + max(0, halvings)) * half_life
 
 
 cdef inline int add_number(Event event, PyObject* field, double number) except -1:

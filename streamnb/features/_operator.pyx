@@ -3,7 +3,7 @@
 cimport cython
 from libc.math cimport INFINITY
 
-from streamnb.records._cells cimport field_named
+from streamnb.records._cells cimport Field, field_named, has_number
 from streamnb.records._events cimport append_text
 
 
@@ -12,14 +12,37 @@ cdef class LabelNews:
     """A label that has just become known."""
 
 
+@cython.final
+cdef class SourceTally:
+    def __init__(self, stored):
+        self.rows, self.updates, self.sought, self.matched, self.earliest, self.latest, self.longest_gap = (
+            stored or [0, 0, 0, 0, INFINITY, -INFINITY, 0]
+        )
+
+    def export(self):
+        return [self.rows, self.updates, self.sought, self.matched, self.earliest, self.latest, self.longest_gap]
+
+    cdef void add_row(self, double time) noexcept:
+        self.rows += 1
+        self.earliest = min(self.earliest, time)
+        if time > self.latest:
+            if self.updates:
+                self.longest_gap = max(self.longest_gap, time - self.latest)
+            self.latest, self.updates = time, self.updates + 1
+
+
 cdef class Operator:
     """Its store is committed, published to scorers, expired and erased by entity without its help."""
 
-    def __init__(self, context, entities=()):
+    cache_bytes = 1 << 24  # of its store
+
+    def __init__(self, context, entities=(), roles=()):
         """`entities` has the fields of each. With any, it gets a store."""
         self.context, self.entities, self.fields = context, list(entities), {}
-        self.places = [list(map(context.place_of, fields)) for fields in self.entities]
-        self.store = context.open_store() if self.entities else None
+        looked_up = self.entities + [role.fields for role in roles]
+        self.places = [list(map(context.place_of, fields)) for fields in looked_up]
+        self.numbers_in_keys = bytes([*range(len(self.entities)), *[role.number for role in roles]])
+        self.store = context.open_store(self.cache_bytes) if self.entities else None
 
     cpdef int enrich(self, Event event, double now, double own_time) except -1:
         return 0
@@ -30,6 +53,9 @@ cdef class Operator:
     cpdef int label(self, Event event, LabelNews news) except -1:
         return 0
 
+    cpdef Py_ssize_t feed(self, Event event, double now, bint in_turn) except -1:
+        raise NotImplementedError
+
     cpdef int expire(self, double now) except -1:
         while self.store.due(now) < INFINITY:
             self.store.pop()
@@ -38,7 +64,7 @@ cdef class Operator:
 
     cdef bint spell(self, string& key, Py_ssize_t number, Event event) except -1:
         cdef size_t i, before
-        key.assign(1, <char>number)
+        key.assign(1, self.numbers_in_keys[number])
         for i in range(self.places[number].size()):
             if i:
                 key.push_back(0)
@@ -58,6 +84,13 @@ cdef class Operator:
     def key(self, Py_ssize_t number, Event event):
         """Of the record's entity in the store, or None if the record lacks it."""
         return <bytes>self.expected if self.spell(self.expected, number, event) else None
+
+    def number(self, Event event, str name):
+        """The record's value in this field, or None if that is no number."""
+        cdef size_t i
+        for i in range(event.cells.size()):
+            if has_number(&event.cells[i]) and (<Field>event.cells[i].field).name == name:
+                return event.cells[i].number
 
     def add(self, Event event, str name, double number):
         """Give the record a feature."""
@@ -136,6 +169,12 @@ cdef class Features:
     def restart(self, now, was):
         for operator in self.listed:
             operator.restart(now, was)
+
+    def of_source(self, flag, name):
+        """The operator that takes the rows of --table or --activity NAME."""
+        for state, operator in self.operators.items():
+            if state.startswith(flag) and operator.context.subject == name:
+                return operator
 
     def sentences(self, values):
         """For those of these features that an operator made."""

@@ -1,18 +1,24 @@
 """The operators. Each adds its features after those of the ones before it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..config.settings import Settings
 from ..state.stores import Stores
+from ._activity import Activity
+from ._distinct import DistinctCount
 from ._history import Calendar, History
 from ._operator import Features, Operator
+from ._table import SideTable
 from .context import OperatorContext
 
-# By the name of its state: what makes it, or gives None where the settings do not ask for it.
-OPERATORS: dict[str, Callable[[OperatorContext], Operator | None]] = {
-    "history": lambda context: History(context) if context.settings.entity else None,
-    "calendar": lambda context: Calendar(context) if context.settings.entity else None,
+# Each kind, with what the settings ask of it. It gets an operator for each of those subjects.
+OPERATORS: dict[str, tuple[type[Operator], Callable[[Settings], Sequence[str]]]] = {
+    "table": (SideTable, lambda settings: [key for key, _ in settings.table]),
+    "history": (History, lambda settings: settings.entity[:1]),
+    "calendar": (Calendar, lambda settings: settings.entity[:1]),
+    "activity": (Activity, lambda settings: [name for name, _ in settings.activity]),
+    "distinct": (DistinctCount, lambda settings: settings.distinct),
 }
 
 
@@ -21,9 +27,15 @@ def features_for(
     stored: Mapping[str, Any] | None,
     stores: Stores,
     is_number: Callable[[str], bool],
+    suggest: Callable[[dict[str, str]], None] = lambda kinds: None,
 ) -> Features:
-    made = {
-        name: make(OperatorContext(name, settings, (stored or {}).get(name), stores, is_number))
-        for name, make in OPERATORS.items()
-    }
-    return Features({name: operator for name, operator in made.items() if operator})
+    """Their states are named as in table, table2 and table3, so a subject must keep its place."""
+    operators = {}
+    for kind, (operator, subjects) in OPERATORS.items():
+        for number, subject in enumerate(subjects(settings), 1):
+            name = kind if number == 1 else f"{kind}{number}"
+            state = (stored or {}).get(name)
+            operators[name] = operator(
+                OperatorContext(name, subject, settings, state, stores, is_number, suggest)
+            )
+    return Features(operators)

@@ -257,7 +257,7 @@ cdef class Reading:
         role |= VERBATIM if name == fields.KEY else 0
         if name in self.named:
             role |= NAMED * (self.named.index(name) + 1)
-            role |= 0 if name in settings.key_fields else COPIED
+            role |= 0 if name in settings.spelled_fields else COPIED
         if field.index >= <Py_ssize_t>self.roles.size():
             self.roles.resize(field.index + 1)
         if field.index >= 0:

@@ -18,7 +18,7 @@ from .pipeline import Pipeline
 def recall(pipeline: Pipeline, entity: str, values: list[str]) -> Any:
     """Its statistics as of the clock, or None if it has none."""
     with pipeline.lock:
-        number = pipeline.settings.entity.index(entity)
+        number = pipeline.settings.entity_names.index(entity)
         return pipeline.features.operators["history"].recall(number, values, pipeline.clock.now)
 
 
@@ -49,7 +49,7 @@ def _described(pipeline: Pipeline, entity: str, values: list[str]) -> dict[str, 
 
 def histories(pipeline: Pipeline, fields: Mapping[str, str]) -> list[dict[str, Any]]:
     """That of each entity whose fields are all given, as of the clock."""
-    known = pipeline.settings.entity
+    known = pipeline.settings.entity_names
     if not known:
         raise ValueError("this model keeps no history: it was learned without --entity")
     for name in fields.keys() - pipeline.settings.key_fields:

@@ -1,16 +1,18 @@
 """Frames into the engine, and predictions back into a frame."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 import msgspec
 import narwhals as nw
 
+from ..engine.intake import Intake
 from ..engine.protocols import Opening
 from ..records._events import Events
 from ..records.tables import events_of
 from ..records.values import plain
+from . import sources
 from .pipeline import Pipeline
 
 _COLUMNS = ("id", "prediction", "probabilities", "model_version", "source")
@@ -24,6 +26,16 @@ def table_in(value: Any) -> nw.DataFrame[Any] | None:
 def events(table: nw.DataFrame[Any], pipeline: Pipeline) -> Events:
     times = Opening(pipeline.settings).time_fields
     return pipeline.intake.events(events_of(table, pipeline.intake.decoder, times))
+
+
+def side_events(rows: Any, opening: Opening) -> Events:
+    """From one row of a table or an activity, a list of them, or a frame."""
+    intake = Intake(opening)
+    if (table := table_in(rows)) is not None:
+        return sources.side_events(opening, events_of(table, intake.decoder, opening.time_fields))
+    return sources.side_events(
+        opening, map(intake.flat, [rows] if isinstance(rows, Mapping) else rows)
+    )
 
 
 def frame_like(table: nw.DataFrame[Any], results: Sequence[dict[str, Any] | None]) -> Any:

@@ -41,7 +41,10 @@ class Notices:
 
     def _is_history(self, name: str) -> bool:
         settings = self._settings
-        owners = (*settings.entity, settings.time or "time") if settings.entity else ()
+        owners: tuple[str, ...] = (settings.time or "time",) if settings.entity else ()
+        owners += tuple(settings.entity_names)
+        owners += tuple(entity for entity, _ in settings.counted)
+        owners += tuple(key for key, _ in settings.table)
         return name.startswith(tuple(f"{owner}." for owner in owners))
 
     def first_record(self, record: object) -> None:
@@ -111,14 +114,19 @@ class Notices:
         settings, reading = self._settings, self._reading
         if reading.rows < (1 if final else _SUSPICIOUS_RECORDS):
             return
-        named: dict[str, Sequence[object]] = {"entity": settings.entity_fields}
+        named: dict[str, Sequence[object]] = {"table": [key for key, _ in settings.table]}
+        named |= {"distinct": [n for e, field in settings.counted for n in (*e.split("+"), field)]}
+        named |= {"entity": [n for entity in settings.entity_names for n in entity.split("+")]}
         named |= {"per": [settings.per], "pass": settings.pass_}
         if learning:
             declared = [name for name, kind in self._model.declared().items() if kind != "ignore"]
             named |= {"id": [settings.id], "time": [settings.time], "weight": [settings.weight]}
             named["feature"] = [name for name in declared if not self._is_history(name)]
         for flag, names in named.items():
-            if lacking := [n for n in names if isinstance(n, str) and not reading.has_met(n)]:
+            own = [
+                n for n in names if isinstance(n, str) and "*" not in n and not self._is_history(n)
+            ]
+            if lacking := [n for n in own if not reading.has_met(n)]:
                 self._warn(f"--{flag} names {shown(lacking[0])}, but no record has had that field")
 
     def _review_time(self, counts: Counter[str], waiting: Mapping[str, int], least: int) -> None:

@@ -3,17 +3,18 @@
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
-from ..config.settings import Settings
+from ..config.settings import KEY, Settings
 from ..decision._decision import Decision
 from ..decision.review import ReviewList
 from ..engine._clock import Clock, Counts
 from ..engine._predictions import Predictions
-from ..engine._rule import Rule
+from ..engine._rule import Rule, SideInput
 from ..engine._stages import Stages
 from ..engine.intake import Intake
-from ..engine.passing import FieldCopier, passed_fields
+from ..engine.passing import FieldCopier
 from ..engine.protocols import DeadLetter, Opening
 from ..engine.wall import Wall
 from ..errors import EventError
@@ -26,12 +27,14 @@ from ..monitor._observers import Observer
 from ..monitor.metrics import Metrics
 from ..monitor.watch import Watch
 from ..records._events import Events, Reading
+from ..records.decoding import DELETED
 from ..records.fields import selection
 from ..records.spelling import key_text
 from ..records.times import Times
 from ..state import migrations
 from ..state.stores import Stores
 from . import per_key
+from .examples import ExampleQueue
 from .lineup import Lineup
 from .notices import Notices
 
@@ -66,7 +69,8 @@ class Pipeline:
         self.changed = True  # since the last checkpoint
         self.labels: LabelJoin | None = None
         self.review: ReviewList | None = None
-        self.examples: Any = None  # it has `send(sink)`
+        self.examples = ExampleQueue(self.lock, stored.get("examples"))
+        self.loading = False  # a run has not read its tables yet
         self._assembled = False
 
     def assemble(
@@ -92,8 +96,9 @@ class Pipeline:
         self.notices = Notices(model, settings, reading, self._said)
         self.metrics = Metrics(settings.positive, stored.get("metrics"))
         self.features = features_for(
-            lineup.settings, stored.get("features"), stores, self._is_number
+            lineup.settings, stored.get("features"), stores, self._is_number, lineup.suggest
         )
+        self.examples.observer.use(settings, self._is_number)
         labels = stored.get("labels", {})
         schedule = Schedule(labels.get("schedule"))
         if self.learning:
@@ -103,6 +108,7 @@ class Pipeline:
             self.metrics.observer,
             *([per_key.KeyMetrics(self.keys)] if self.keys else []),
             *(self.watch.observers if self._watching else []),
+            self.examples.observer,
             *self._observers,
         ]
         copier = FieldCopier(settings, reading.named) if settings.pass_ else None
@@ -125,25 +131,39 @@ class Pipeline:
             self.review = stages.review_list = ReviewList(
                 stored.get("review"), self.labels.stage_of
             )
-        self.rule, self._assembled = Rule(settings, reading, stages, self.labels), True
+        inputs = {f"{f}:{n}": self._side_input(f, n, reading) for f, n, _ in settings.side_inputs}
+        self.rule, self._assembled = Rule(settings, reading, stages, self.labels, inputs), True
+
+    def _side_input(self, flag: str, name: str, reading: Reading) -> SideInput:
+        """Of its rows, only the time and the named fields mean what they do in a record."""
+        settings, hidden = self.settings, [KEY, DELETED]
+        if flag == "table":
+            hidden.append(name)
+        else:
+            hidden += [*settings.spelled_fields, *{*settings.special_fields} - {settings.weight}]
+        unset: dict[str, Any] = dict.fromkeys(["label", "id", "weight", "label_time", "label_due"])
+        plain = replace(settings, select=(), ignore=(), **unset)
+        own = Reading(plain, self._times, [*settings.spelled_fields, KEY, DELETED], hidden)
+        own.verbatim_keys = reading.verbatim_keys
+        operator = self.features.of_source(flag, name)
+        return SideInput(operator, own, self.clock, flag == "table", settings.time)
 
     def _reading(self) -> Reading:
         settings, declared = self.lineup.settings, self.lineup.declared
-        named = list(
-            dict.fromkeys(
-                [*settings.key_fields, *filter(None, [settings.stake]), *passed_fields(settings)]
-            )
-        )
-        hidden = [name for name in (*settings.key_fields, *settings.entity) if name not in declared]
+        hidden = [
+            name for name in (*settings.key_fields, *settings.entity_names) if name not in declared
+        ]
         if settings.entity:
             hidden += [f"{settings.time or 'time'}.{what}" for what in ("hour", "weekday")]
         ignored = [name for name, kind in self.model.declared().items() if kind == "ignore"]
-        return Reading(settings, self._times, named, hidden, ignored, self.model.classes, declared)
+        named, classes = settings.named_fields, self.model.classes
+        return Reading(settings, self._times, named, hidden, ignored, classes, declared)
 
     def _is_number(self, name: str) -> bool:
         """By the champion, so that a challenger changes none of its features."""
         kind, settings = self.model.kinds().get(name, "histogram"), self.settings
         is_used = selection(settings.select, settings.ignore, ())(name)
+        is_used |= name.startswith(tuple(f"{key}." for key, _ in settings.table))
         return (
             is_used
             and (name not in settings.key_fields or name in self.model.declared())
@@ -177,7 +197,7 @@ class Pipeline:
         """The part `run`, as far as it is the rule's. It puts the stores on disk. Hold the lock."""
         parts: dict[str, Any] = {
             **{"time": self.clock, "day_first": self._times, "features": self.features},
-            **{"labels": self.labels, "review": self.review},
+            **{"labels": self.labels, "review": self.review, "examples": self.examples},
             **{"decision": self.decision, "metrics": self.metrics, "watch": self.watch},
         }
         run = {name: part.export() for name, part in parts.items() if part is not None}
@@ -239,22 +259,31 @@ class Pipeline:
         original: Original | None = None,
         whole: bool = True,
         reasons: int | None = None,
+        features: bool = False,
     ) -> tuple[Predictions, list[int], tuple[int, EventError] | None]:
         """Apply the rule to records that come by a call or a request.
 
         Gives the predictions, the row of each, and the first refusal. With `original`, a bad record
         becomes a dead letter. Without it and with `whole`, one bad record keeps all out.
+        A `purpose` such as "table:customer" feeds a side input, and then the good rows always stay.
         """
         counted = purpose in ("learn", "score")
         with self.lock:
             self.clock.wall = self.wall.time()
+            if ":" in purpose:
+                self.lineup.suggest(events.kinds)
+                made, rows, faults = self.rule.feed(events, lane, purpose, original)
+                self.changed = True
+                return made, rows, faults[0] if faults and not original else None
             if whole and not original and purpose != "ask":
                 if fault := self.rule.rehearse(events, purpose):
                     return Predictions(), [], fault
             if events.kinds and purpose == "learn":
                 self.lineup.suggest(events.kinds)
             first = self.counts.others["posted"] + 1 if counted else -1
-            made, rows, faults = self.rule.apply(events, lane, first, purpose, original, reasons)
+            made, rows, faults = self.rule.apply(
+                events, lane, first, purpose, original, reasons, features
+            )
             self.counts.others["posted"] += len(events) * counted
             self.changed |= purpose != "ask"
             if purpose == "await":  # its thread may not write to a sink

@@ -5,6 +5,7 @@ from typing import Any
 
 from river import base
 
+from ..config import context
 from ..config.parsing import spelled
 from ..config.settings import Settings, flag_of, named
 from ..engine.protocols import PREDICTION_FIELDS
@@ -40,9 +41,11 @@ def settings_for(given: dict[str, Any], parts: dict[str, Any], place: str = "") 
     settings = Settings(**stored | cleared)
     skipped = {*stored.get("skip_labels", ()), *settings.skip_labels}
     settings = replace(settings, skip_labels=tuple(sorted(skipped)))
+    settings = context.with_stored(settings, stored)
     _check(settings)
     per_key.check_settings(settings, stored, place)
-    return _with_stored_history(settings, stored, place) if stored.get("entity") else settings
+    has_history = stored.get("entity") or stored.get("distinct")
+    return _with_stored_history(settings, stored, place) if has_history else settings
 
 
 def _check(settings: Settings) -> None:
@@ -59,7 +62,7 @@ def _check(settings: Settings) -> None:
     for name in settings.entity_fields:
         if not name or (name in names and name != settings.id):
             raise SettingError(f"--entity {shown(name)}: expected a field that has no other use")
-    if len(set(settings.entity)) < len(settings.entity) or len(settings.entity) > 32:
+    if len(set(settings.entity)) < len(settings.entity) or len(settings.entity_names) > 32:
         raise SettingError("--entity: expected up to 32 entities, each named once")
     for name in set(settings.pass_) & {*PREDICTION_FIELDS} - {settings.id == "id" and "id"}:
         raise SettingError(f"--pass {name}: a prediction has a field of that name already")
@@ -95,7 +98,7 @@ def _with_stored_history(settings: Settings, stored: dict[str, Any], place: str)
     """Entities may be added. Their order is part of the stored keys."""
     if settings.memory != stored["memory"]:
         raise _contradiction(place, f"has --memory {','.join(map(spelled, stored['memory']))}")
-    for entity in set(stored["entity"]) - set(settings.entity):
+    for entity in {*Settings(entity=stored["entity"]).entity_names} - {*settings.entity_names}:
         raise _contradiction(place, f"has --entity {entity} too")
     return replace(settings, entity=tuple(dict.fromkeys([*stored["entity"], *settings.entity])))
 
@@ -279,7 +282,7 @@ def check_learning(model: Handle, settings: Settings) -> None:
         raise SettingError("--keep needs --state, the file to keep copies of")
     timed = [
         name
-        for name in ("label_delay", "label_time", "label_due", "entity")
+        for name in ("label_delay", "label_time", "label_due", "entity", "distinct")
         if getattr(settings, name)
     ]
     timed += ["half_life"] * model.needs_time

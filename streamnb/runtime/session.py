@@ -144,7 +144,7 @@ class Session:
             reading=sources.addresses(settings),
         )
 
-    def take(self, events: Events, whole: bool) -> tuple[Predictions, list[int]]:
+    def take(self, events: Events, whole: bool, purpose: str = "") -> tuple[Predictions, list[int]]:
         """Apply the rule. Without a dead-letter sink, a bad record raises EventError."""
 
         def original(row: int) -> tuple[None, bytes]:
@@ -157,7 +157,8 @@ class Session:
                 self._sinks.point(self.settings, self._wiring(self.settings, []))
             self._pointed = self._unsaved = True
             pipeline, keeps = self.pipeline, "dead-letter" in self._sinks.current
-            purpose = "learn" if self.learning else "score"
+            pipeline.examples.observer.wanted = "examples" in self._sinks.current
+            purpose = purpose or ("learn" if self.learning else "score")
             made, rows, fault = pipeline.take(
                 events, "process", purpose, original=original if keeps else None, whole=whole
             )
@@ -204,11 +205,11 @@ class Session:
             raise receipt["error"]
         return receipt
 
-    def ask(self, events: Events) -> Predictions:
+    def ask(self, events: Events, features: bool = False) -> Predictions:
         """Score, and change nothing. Any thread may, even during a run."""
         self._refuse_if_spent()
         with storage.explained(self._place):
-            made, _, fault = self.pipeline.take(events, "predict", "ask")
+            made, _, fault = self.pipeline.take(events, "predict", "ask", features=features)
         if fault:
             raise fault[1]
         return made
@@ -244,7 +245,7 @@ class Session:
         return self.pipeline.intake.events(records)
 
     def _check(self, settings: Settings, has_sources: bool) -> None:
-        if not (has_sources or settings.sources or settings.labels or settings.listen):
+        if not (has_sources or sources.addresses(settings) or settings.listen):
             raise SettingError(
                 "nothing to learn from: give a SOURCE, or --listen to take /learn requests"
             )
@@ -259,6 +260,7 @@ class Session:
     ) -> Runner:
         pipeline, checkpoints = self.pipeline, self._checkpoints
         assert checkpoints
+        pipeline.examples.observer.wanted = "examples" in self._sinks.current
         timeline = Timeline(pipeline, feeds, self._outages, checkpoints.timeline)
         runner = Runner(
             settings, pipeline, timeline, self._sinks, checkpoints, self._outages, self.stopping

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from ..config.settings import Settings
+from ..config.settings import KEY, Settings
 from ..engine.protocols import Opening, Source
 from ..engine.timeline import Feed
+from ..errors import RunError, SettingError, shown
 from ..records._events import Events
 from . import adapters, registry
 
@@ -15,7 +17,8 @@ Opener = Callable[[str, Opening], Source]
 
 
 def addresses(settings: Settings) -> list[str]:
-    return [*settings.sources, *settings.labels]
+    sides = [address for _, _, address in settings.side_inputs if address]
+    return [*settings.sources, *settings.labels, *sides]
 
 
 def open_all(
@@ -26,14 +29,69 @@ def open_all(
     prepare: Callable[[Any], Events],
     stack: ExitStack,
 ) -> list[Feed]:
-    """In the order in which they win ties. Their names go into `taken`, and `stack` closes them."""
-    feeds = [adapters.feed(source, source.name, "learn", opening, prepare) for source in opened]
-    for address in opening.reading:
-        role = "labels" if address in opening.settings.labels else opening.role
-        source = (opener or registry.open_source)(address, replace(opening, role=role))
+    """In the order in which they win ties. `taken` gets their names, and `stack` closes them."""
+    settings = opening.settings
+
+    def own(source: Source) -> Source:
         stack.callback(source.close)
         taken.append(source.name)
-        feeds.append(
-            adapters.feed(source, address, role.replace("records", "learn"), opening, prepare)
-        )
+        return source
+
+    feeds = [adapters.feed(source, source.name, "learn", opening, prepare) for source in opened]
+    for address in (*settings.sources, *settings.labels):
+        role = "labels" if address in settings.labels else opening.role
+        source = own((opener or registry.open_source)(address, replace(opening, role=role)))
+        purpose = role.replace("records", "learn")
+        feeds.append(adapters.feed(source, address, purpose, opening, prepare))
+    for flag, name, address in settings.side_inputs:
+        if address:
+            told = side_opening(opening, flag, name)
+            source = own(registry.open_source(address, told))
+            feed = adapters.feed(
+                source, address, f"{flag}:{name}", told, partial(side_events, told)
+            )
+            if feed.is_file:
+                feed.check_first = _file_check(told, address)
+            feeds.insert(0 if flag == "table" else len(feeds), feed)
     return feeds
+
+
+def side_opening(opening: Opening, flag: str, name: str) -> Opening:
+    """What the settings say about the records' own fields does not hold for these."""
+    settings = replace(opening.settings, transform=None, select=(), ignore=(), pass_=())
+    kinds = opening.features.items() if flag == "table" else ()
+    columns = {n.removeprefix(f"{name}."): kind for n, kind in kinds if n.startswith(f"{name}.")}
+    key = name if flag == "table" else None
+    return replace(opening, settings=settings, role=flag, key=key, features=columns)
+
+
+def side_events(opening: Opening, records: Any) -> Events:
+    """Their `kinds` are renamed to those of the features that they will give."""
+    events = records if isinstance(records, Events) else Events(records)
+    kinds = events.kinds.items() if opening.key else ()
+    events.kinds = {f"{opening.key}.{name}": kind for name, kind in kinds if name != opening.key}
+    return events
+
+
+def _file_check(opening: Opening, address: str) -> Callable[[Events], None]:
+    """A file in which every row would be rejected is a mistake in the command."""
+    settings = opening.settings
+    if opening.key:
+        needs = [([opening.key, KEY], "which --table is keyed by")]
+    elif settings.time:
+        needs = [(settings.entity_fields, "nor any other --entity for --activity to count")]
+        needs += [([settings.time], "which --time names")]
+    else:
+        raise SettingError(f"{address} has no timestamps for --activity: name a field with --time")
+
+    def check(events: Events) -> None:
+        rows = (events[row] for row in range(min(len(events), 1000)))
+        fields = {name: None for row in rows if isinstance(row, dict) for name in row}
+        for names, why in needs:
+            if fields and not fields.keys() & names:
+                raise RunError(
+                    f"{address} has no field {shown(names[0])}, {why}: rename one of "
+                    f"{shown(list(fields))}"
+                )
+
+    return check

@@ -81,7 +81,7 @@ def test_an_explanation_reads_as_a_sentence():
     with streamnb.Engine(time="t", entity="who", explain=99) as engine:
         engine.process_many([*usual, {"t": START + 90, "who": 0, "amount": 70, "label": "bad"}])
         why = engine.predict({"t": START + 91, "who": 3, "amount": 52})["explanation"]
-    assert "amount is 5.2 times this who's 30-day mean" in why["reasons"].values()
+    assert "amount is about 5.2 times this who's 30-day mean" in why["reasons"].values()
 
 
 @pytest.mark.parametrize("place", ["file", "topic"])
@@ -120,3 +120,33 @@ def test_a_connector_without_rows_refuses_history(monkeypatch):
     monkeypatch.setattr(registry, "open_snapshots", lambda *given: Released())
     with pytest.raises(RunError, match="cannot carry the rows of --entity"):
         streamnb.Engine(publish="mine://models", **SETTINGS)
+
+
+def test_a_17th_number_gets_a_notice_and_ignoring_another_frees_a_place(caplog):
+    records = [{"t": START + i, "who": "a"} | {f"x{n}": 1 + i for n in range(17)} for i in range(3)]
+    for ignore, has_notice in ((), True), ("*.x0_*", False):
+        caplog.clear()
+        with streamnb.Engine(time="t", entity="who", ignore=ignore, pass_="*") as engine:
+            last = engine.process_many(records)[-1]
+        assert ("so 'x16' and later ones have none" in caplog.text) == has_notice
+        assert ("who.x0_ratio_30d" in last, "who.x16_ratio_30d" in last) == (
+            has_notice,
+            not has_notice,
+        )
+
+
+def test_a_share_is_told_as_its_counts():
+    records = [
+        {"t": START, "who": i % 2, "label": "bad" if i in (0, 2) else "ok"} for i in range(34)
+    ]
+    with streamnb.Engine(time="t", entity="who", positive="bad", explain=99) as engine:
+        engine.process_many(records)
+        known, new = (engine.predict({"t": START, "who": who})["explanation"] for who in (0, 9))
+        stored = engine._session.pipeline.features.sentences({"who.share": 0.123})
+    assert known["reasons"]["who.share"] == "2 of this who's 17 labels are bad"
+    assert (
+        known["reasons"]["who.share_7d"]
+        == "about 2.0 of the 17.0 labels in this who's 7-day memory are bad"
+    )
+    assert new["reasons"]["who.share"] == "this who has no labels"
+    assert stored["who.share"] == "the share of bad for this who is estimated at 12.3%"

@@ -1,0 +1,3 @@
+from ._operator import Operator
+
+class Activity(Operator): ...
