@@ -10,7 +10,6 @@ from streamnb.model._statistics cimport Statistics
 from streamnb.model.core._context cimport read_weight
 from streamnb.model.likelihoods._feature cimport Feature
 from streamnb.model.likelihoods._schema cimport reconcile
-from streamnb.model.trees._boosted cimport BoostedTrees
 from streamnb.records._cells cimport Row
 
 import threading
@@ -100,9 +99,6 @@ cdef class Kernel:
 
     def unlearn_one(self, x, y, w=1.0, t=None):
         """Take back an event that was learned with these same arguments."""
-        self.lock.require_model()
-        if self.model.dependence is not None or self.model.calibration is not None:
-            raise ValueError("a model with dependence or calibrate cannot unlearn exactly")
         self.lock.acquire()
         try:
             self.model.read(x, True)
@@ -285,8 +281,13 @@ cdef class Kernel:
 
     def _forget_rows(self):
         with self.lock:
-            dependence = self.model.dependence
-            return (<BoostedTrees>dependence).forget_rows() if type(dependence) is BoostedTrees else 0
+            return 0 if self.model.head is None else self.model.head.forget_rows()
+
+    def _forget_entity(self, str field, str value):
+        with self.lock:
+            if self.model.head is not None:
+                self.model.head.forget_entity(field, value)
+                self.model.context.changes += 1
 
     def _labels(self):
         self.lock.require_model()
@@ -348,8 +349,14 @@ cdef class SingleLearner(Learner):
     cdef dict explain(self):
         return self.model.explain()
 
+    cdef Memo memo(self) except *:
+        return Memo(NULL, 0) if self.model.head is None else self.model.head.memo()
+
     cdef int learn(self, label, double w, double t, Memo memo) except -1:
-        return self.model.learn(self.model.check_label(label), label, w, t)
+        cdef Py_ssize_t c = self.model.check_label(label)
+        if self.model.head is not None:
+            self.model.head.recall(memo)
+        return self.model.learn(c, label, w, t)
 
     cdef int unlearn(self, label, double w, double t) except -1:
         return self.model.unlearn(label, w, t)

@@ -5,6 +5,7 @@ from streamnb.model.core._context cimport DecayClock, ModelContext
 from streamnb.model.core._counts cimport Classes, Scores
 from streamnb.model.dependence._dependence cimport Dependence
 from streamnb.model.heads._calibration cimport Calibration
+from streamnb.model.heads._head cimport Head
 from streamnb.model.likelihoods._feature cimport Feature, Terms
 from streamnb.model.likelihoods._schema cimport Schema
 
@@ -21,6 +22,7 @@ cdef class Statistics:
     cdef Scores scores
     cdef Terms terms
     cdef Dependence dependence    # or None
+    cdef Head head                # the dependence, if it is a head
     cdef Calibration calibration  # or None
     cdef int64_t events
     cdef int64_t itemised  # the `moment` that `terms` are of

@@ -10,23 +10,28 @@ from streamnb.model.dependence._covariance cimport Covariance
 from streamnb.model.dependence._mixture cimport Mixture
 from streamnb.model.dependence._pairs cimport AveragedOneDependence, TreeAugmented
 from streamnb.model.heads._calibration cimport Biases, Calibration, to_errors
+from streamnb.model.heads._corrections cimport Corrections
 from streamnb.model.heads._residual cimport ResidualCorrections
+from streamnb.model.heads._trees cimport CorrectedTrees
 from streamnb.model.likelihoods._categorical cimport Categorical
 from streamnb.model.likelihoods._feature cimport Feature, Terms, Weight
 from streamnb.model.likelihoods._schema cimport Schema
 from streamnb.model.trees._boosted cimport BoostedTrees
+from streamnb.records._cells cimport Row
 
 import numpy as np
 
 from streamnb.errors import EventError, shown
 from streamnb.model.limits import MAX_FEATURES
 
-# To add a dependence, write it and name it here. Those with an underscore are not public.
+# To add a dependence or a head, write it and name it here. Those with an underscore are not public.
 DEPENDENCES = {
     "tan": TreeAugmented,
     "aode": AveragedOneDependence,
     "covariance": Covariance,
     "mixture": Mixture,
+    "corrections": Corrections,
+    "trees": CorrectedTrees,
     "_residual": ResidualCorrections,
     "_trees": BoostedTrees,
 }
@@ -50,10 +55,14 @@ cdef class Statistics:
             self.dependence = DEPENDENCES[dependence](self.context)
             if dependence not in ("covariance", "mixture"):
                 self.schema.binned = True
+        self.head = self.dependence if isinstance(self.dependence, Head) else None
 
     cdef int read(self, x, bint learning) except -1:
         self.schema.begin()
-        return self.schema.read(x, learning)
+        self.schema.read(x, learning)
+        if self.head is not None and type(x) is Row:
+            self.head.see(<Row>x, self.schema.readings)
+        return 0
 
     cdef inline Feature feature(self, Py_ssize_t i):
         """The i-th feature of the event held."""
@@ -140,6 +149,8 @@ cdef class Statistics:
         points = self.scores.points(winner, rival)
         if self.calibration is not None:
             points += self.calibration.biases.value(winner) - self.calibration.biases.value(rival)
+        if self.head is not None:
+            points += self.head.reasons(winner, rival, reasons)
         return points
 
     cdef dict explain(self):
@@ -220,21 +231,29 @@ cdef class Statistics:
         return 0
 
     cdef int review(self, Py_ssize_t c, double w) except -1:
-        """Learn from the errors. With the learned prior, or that would undo one that the user gave."""
+        """Learn from the errors. With the learned prior, or that would undo one that the user gave.
+
+        A negative weight takes an event back, from the calibration and the head.
+        """
         cdef const double* weights = &self.classes.weights.cells[0, 0]
         cdef double share = weights[c] / total_of(weights, self.context.classes)
-        if self.dependence is not None:
+        if self.dependence is not None and w > 0:
             w *= self.dependence.scrutiny(share)
         if w == 0:
             return 0
         cdef double* errors = &self.scores.logs[0]
-        if self.judged != self.moment() or self.classes.priors is not None:
-            if not normalise(self.joint_with(True), self.context.classes):
-                return 0
+        cdef bint anew = self.head is not None and self.head.begin_review()
+        try:
+            if anew or self.judged != self.moment() or self.classes.priors is not None:
+                if not normalise(self.joint_with(True), self.context.classes):
+                    return 0
+        finally:
+            if self.head is not None:
+                self.head.end_review()
         to_errors(errors, self.context.classes, c, w)
         if self.calibration is not None:
             self.calibration.learn(errors, self.terms, self.schema)
-        if self.dependence is None:
+        if self.dependence is None or w < 0 and self.head is None:
             return 0
         self.dependence.reviewed_at = self.context.changes
         return self.dependence.review(errors, c, w, share)
@@ -264,6 +283,7 @@ cdef class Statistics:
         cdef Feature feature
         if w == 0:
             return 0
+        cdef double given = w
         w = self.clock.recall(w, when)
         if c < 0 or not self.classes.weights.holds(0, c, w):
             raise EventError(f"class {shown(label)} holds less than this event: {NEVER_LEARNED}")
@@ -275,13 +295,18 @@ cdef class Statistics:
                     f"{shown(label)}: {NEVER_LEARNED}",
                     feature.name,
                 )
+        if self.calibration is not None or self.head is not None:
+            self.review(c, -given)
+        if self.dependence is not None:
+            self.dependence.gather(self.schema)
+            self.dependence.unlearn(c, w)
         self.context.changes += 1
         self.events = max(0, self.events - 1)
         self.classes.weights.remove(0, c, w)
         for i in range(self.schema.size):
             feature = self.feature(i)
             feature.unlearn(c, w)
-            if feature.is_empty():
+            if feature.is_empty() and feature.member < 0:
                 self.schema.drop(feature)
         if self.classes.weights.cells[0, c] == 0:
             keep = [i for i in range(self.context.classes) if i != c]

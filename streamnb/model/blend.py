@@ -20,8 +20,14 @@ _DEFAULT_MEMBERS: tuple[dict[str, Any], ...] = (
     {"half_life": 5},
     {"half_life": 100},
     {"dependence": "mixture"},
+    {"head": "corrections"},
 )
 SHARED_PARAMETERS = ("features", "alpha", "m", "var_prior")
+_OWN_PARAMETERS = {
+    "half_life": "it weighs members of different half-lives against each other",
+    "calibrate": "its weights and biases are a calibration already",
+    "priors": "its learned biases would cancel them",
+}
 
 
 class Blend(BlendKernel, Classifier):
@@ -82,13 +88,13 @@ class Blend(BlendKernel, Classifier):
     @classmethod
     def _from_settings(cls, parameters: dict[str, Any]) -> Self:
         if name := min(parameters.keys() - {*SHARED_PARAMETERS, "trees"}, default=None):
-            raise ValueError(f"a blend sets its own {name}: leave --{name.replace('_', '-')} out")
+            why = _OWN_PARAMETERS.get(name, "it weighs members of each structure against the rest")
+            raise ValueError(
+                f"a blend takes no --{name.replace('_', '-')}, as {why}: "
+                "leave that out, or use --model auto"
+            )
         members = [NaiveBayes(**member, **_shared(parameters)) for member in _DEFAULT_MEMBERS]
         return cls(members, trees=parameters.get("trees", False))
-
-    def unlearn_one(self, x: Any, y: Any, w: float = 1.0, t: Any = None) -> NoReturn:
-        """Refused: the weights depend on the order of events."""
-        raise ValueError("a Blend cannot unlearn: its weights depend on the order of events")
 
     def merge(self, other: Any) -> NoReturn:
         """Refused: the weights depend on the order of events."""
@@ -140,6 +146,14 @@ class Blend(BlendKernel, Classifier):
         return any(model._needs_time for model in self._own)
 
     @property
+    def _can_relabel(self) -> bool:
+        return len(self._own) == len(self._models) and any(m._can_relabel for m in self._own)
+
+    @property
+    def _has_trees(self) -> bool:
+        return self.trees
+
+    @property
     def _feature_count(self) -> int:
         return self._own[0]._feature_count
 
@@ -162,6 +176,10 @@ class Blend(BlendKernel, Classifier):
     def _forget_rows(self) -> int:
         return sum(model._forget_rows() for model in self._own)
 
+    def _forget_entity(self, field: str, value: str) -> None:
+        for model in self._own:
+            model._forget_entity(field, value)
+
     def _overflows(self) -> dict[Any, int]:
         return self._own[0]._overflows() if self._own else {}
 
@@ -182,4 +200,4 @@ def _shared(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _is_trees(model: base.Classifier) -> bool:
-    return isinstance(model, NaiveBayes) and model.dependence == TREES
+    return isinstance(model, NaiveBayes) and model._has_trees

@@ -82,11 +82,15 @@ class Handle:
 
     @property
     def has_trees(self) -> bool:
-        return getattr(self.model, "trees", False)
+        return getattr(self.model, "_has_trees", False)
 
     def forget_rows(self) -> int:
         """Drop all the whole rows that trees keep, and give how many. The trees stay."""
         return self.model._forget_rows()
+
+    def forget_entity(self, field: str, value: str) -> None:
+        """Drop the weights that a head has learned for this entity."""
+        self.model._forget_entity(field, value)
 
     def posteriors(self, table: Any) -> tuple[tuple[Any, ...], Array]:
         """The classes, and their probabilities for each row."""

@@ -45,6 +45,9 @@ class NaiveBayes(Kernel, Classifier):
     calibrate
         Learns a weight for each feature and a bias for each class, so that features which repeat
         one another count about once.
+    head
+        Learns what the counts get wrong, and calibrates too. "corrections" is a small network over
+        each feature's evidence, and "trees" adds boosted trees to it. Both count numbers in bins.
 
     Examples
     --------
@@ -57,6 +60,14 @@ class NaiveBayes(Kernel, Classifier):
     'stay'
     >>> round(model.predict_proba_one({"sky": "clear"})["play"], 3)
     0.818
+
+    With a head, it learns a rule that no single feature shows.
+
+    >>> model = NaiveBayes(head="corrections")
+    >>> for a, b in [(False, False), (False, True), (True, False), (True, True)] * 500:
+    ...     model.learn_one({"a": a, "b": b}, a != b)
+    >>> model.predict_proba_one({"a": True, "b": False})[True] > 0.9
+    True
 
     """
 
@@ -72,6 +83,7 @@ class NaiveBayes(Kernel, Classifier):
     half_life: float | timedelta | None
     dependence: str | dict[Hashable, Hashable] | None
     calibrate: bool
+    head: str | None
 
     def __init__(
         self,
@@ -85,6 +97,7 @@ class NaiveBayes(Kernel, Classifier):
         half_life: float | timedelta | None = None,
         dependence: str | Mapping[Any, Any] | None = None,
         calibrate: bool = False,
+        head: str | None = None,
     ) -> None:
         self._configure(
             features=features,
@@ -96,19 +109,25 @@ class NaiveBayes(Kernel, Classifier):
             half_life=half_life,
             dependence=dependence,
             calibrate=calibrate,
+            head=head,
         )
 
     def _configure(self, **given: Any) -> None:
         self.__dict__.update(parameters.checked(**given))
         parameters.check_arcs(self.dependence, self.features or {})
+        if self.head and self.dependence:
+            raise ValueError(
+                "a head, such as trees, takes no dependence, as both would count the same "
+                "interactions: leave one of them out"
+            )
         span = self.half_life
         self._reset(
             dict(self.features or {}),
             self.numeric,
             span.total_seconds() if isinstance(span, timedelta) else span or 0,
             self._needs_time,
-            copy.copy(self.dependence),
-            self.calibrate,
+            self.head or copy.copy(self.dependence),
+            self.calibrate and not self.head,
         )
         self._tune(self.alpha, self.m, self.var_prior, copy.copy(self.priors))
 
@@ -123,9 +142,7 @@ class NaiveBayes(Kernel, Classifier):
 
     @classmethod
     def _from_settings(cls, parameters: dict[str, Any]) -> Self:
-        if parameters.get("trees"):
-            raise ValueError("trees are a member of a blend: give --model blend with --trees")
-        return cls(**{name: value for name, value in parameters.items() if name != "trees"})
+        return cls(**parameters)
 
     @property
     def _mutable_attributes(self) -> set[str]:
@@ -137,18 +154,21 @@ class NaiveBayes(Kernel, Classifier):
 
     @property
     def _can_relabel(self) -> bool:
-        return self._is_naive and (self.half_life is None or self._needs_time)
+        return self.half_life is None or self._needs_time
 
     @property
     def _is_naive(self) -> bool:
-        return self.dependence is None and not self.calibrate
+        return not (self.dependence or self.calibrate or self.head)
+
+    @property
+    def _has_trees(self) -> bool:
+        return self.head == "trees" or self.dependence == parameters.TREES
 
     def _title(self) -> str:
         """What sets it apart within a blend."""
         settings = self._settings()
-        kind = (
-            "known arcs" if isinstance(self.dependence, dict) else self.dependence or self.numeric
-        )
+        arcs = "known arcs" if isinstance(self.dependence, dict) else self.dependence
+        kind = self.head or arcs or self.numeric
         fading = f", half-life {settings['half_life']}" if self.half_life else ""
         return f"{'calibrated ' if self.calibrate else ''}{kind.lstrip('_')}{fading}"
 
@@ -168,7 +188,7 @@ class NaiveBayes(Kernel, Classifier):
             raise TypeError(f"cannot merge a NaiveBayes with a {type(other).__name__}")
         self._require_same_shape(other)
         if not self._is_naive:
-            raise ValueError("models with dependence or calibrate cannot be merged exactly")
+            raise ValueError("models with dependence, calibrate or a head cannot be merged exactly")
         merged = self.clone(include_attributes=True)
         merged._absorb(other.clone(include_attributes=True))
         return merged
@@ -200,5 +220,5 @@ class NaiveBayes(Kernel, Classifier):
         }
 
     def _assume(self, state: dict[str, Any]) -> None:
-        self._configure(**state["parameters"])
+        self._configure(**{"head": None} | state["parameters"])
         self._restore(state["statistics"])

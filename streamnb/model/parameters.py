@@ -15,7 +15,8 @@ from .likelihoods._schema import KINDS, TEXT_KINDS
 # These affect only how statistics are scored, so they may change on a trained model.
 SCORING = ("alpha", "m", "var_prior", "priors")
 _DEPENDENCES = ("tan", "aode", "covariance", "mixture")
-RESIDUAL, TREES = "_residual", "_trees"  # reached only through `--model auto` and `trees=True`
+_HEADS = ("corrections", "trees")
+RESIDUAL, TREES = "_residual", "_trees"  # in stored models, and in a blend with trees
 
 
 def _amount(name: str, value: Any) -> Any:
@@ -99,6 +100,12 @@ def _dependence(name: str, value: Any) -> Any:
     return dict(value) or None
 
 
+def _head(name: str, value: Any) -> Any:
+    if value is not None and not (isinstance(value, str) and value in _HEADS):
+        raise ValueError(f"{name} is {shown(value)}: expected {' or '.join(_HEADS)}")
+    return value
+
+
 def check_arcs(dependence: Any, features: Mapping[Hashable, Any]) -> None:
     if not isinstance(dependence, dict):
         return
@@ -126,6 +133,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "half_life": _half_life,
     "dependence": _dependence,
     "calibrate": switch,
+    "head": _head,
 }
 NAMES = tuple(_CHECKS)
 

@@ -134,15 +134,15 @@ def model_for(
                 kind or ("blend" if given.get("trees") else "nb"), parameters, settings
             )
         state = parts["model"]
-        if kind not in (None, "auto", state["type"]):
+        if not auto.stands_for(kind, state):
             raise _other_model(place, f"holds the model {state['type']}, not {kind}")
         if kind == "auto" and _is_not_auto(state, parameters, settings):
             raise _other_model(place, "holds plain counts, not the model that auto gives")
         label = parts.get("run", {}).get("settings", {}).get("label", settings.label)
         if label != settings.label:
             raise _contradiction(place, f"was learned with --label {label}, not {settings.label}")
-        Handle.create(state["type"], parameters)  # refuses parameters that this type lacks
         trees = parameters.pop("trees", None)
+        Handle.create(state["type"], parameters)  # refuses parameters that this type lacks
         stored = Handle.revive(_adjusted(state, parameters, place))
         if trees not in (None, stored.has_trees):
             raise _other_model(place, f"was learned {'without' if trees else 'with'} --trees")
@@ -171,15 +171,7 @@ def _is_not_auto(state: dict[str, Any], given: dict[str, Any], settings: Setting
 def _new_model(kind: str, parameters: dict[str, Any], settings: Settings) -> Handle:
     if isinstance(priors := parameters.get("priors"), dict):
         parameters["priors"] = {untyped(label): p for label, p in priors.items()}
-    counting = settings.relabel
-    if kind == "auto":
-        kind, parameters = auto.resolved(
-            parameters, history=bool(settings.entity), must_unlearn=counting
-        )
-    elif kind == "nb" and settings.entity and parameters.get("dependence") is None:
-        parameters.setdefault("numeric", "histogram")  # history's numbers are far from normal
-        parameters.setdefault("calibrate", not counting)  # and they repeat one another
-    return Handle.create(kind, parameters)
+    return Handle.create(*auto.chosen(kind, parameters, history=bool(settings.entity)))
 
 
 def _foreign_model(model: Any, settings: Settings) -> Handle:
@@ -264,8 +256,10 @@ def check_model(model: Handle, settings: Settings) -> None:
     per_key.check_model(model, settings)
     if settings.relabel and not model.can_unlearn:
         raise SettingError(
-            "--relabel needs a model that can take an old event back: "
-            "not a blend, --dependence, --calibrate or a --half-life in events"
+            "--relabel takes no --half-life in events, as a past event's weight then depends on "
+            "its place in the stream, which is not stored: give the half-life as a time"
+            if not isinstance(model, RiverHandle)
+            else "--relabel needs a model that can take an event back: use one of streamnb's own"
         )
     if settings.default_label and (fault := model.refusal(settings.default_label)):
         raise SettingError(f"--default-label: {fault}")

@@ -26,9 +26,10 @@ RECORDS = [{"id": i, "t": 1.7e9 + i, "who": i % 3, "x": i / 7, "label": i % 2} f
     [
         ({}, Blend, {"trees": False}),
         ({"trees": True}, Blend, {"trees": True}),
-        ({"entity": "who"}, NaiveBayes, {"dependence": RESIDUAL}),
-        ({"entity": "who", "relabel": True}, NaiveBayes, {"dependence": None, "calibrate": False}),
-        ({"per": "who"}, NaiveBayes, {"dependence": None, "numeric": "histogram"}),
+        ({"entity": "who"}, NaiveBayes, {"head": "corrections"}),
+        ({"entity": "who", "relabel": True}, NaiveBayes, {"head": "corrections"}),
+        ({"per": "who"}, Blend, {"trees": False}),
+        ({"relabel": True}, Blend, {"trees": False}),
         ({"half_life": 100}, NaiveBayes, {"half_life": 100}),
         ({"dependence": "tan"}, NaiveBayes, {"dependence": "tan", "calibrate": True}),
     ],
@@ -42,11 +43,11 @@ def test_it_supports_the_other_flags_and_is_stored_as_what_it_resolved_to(settin
         assert {name: getattr(engine.model, name) for name in expected} == expected
 
 
-def test_it_accepts_a_stored_model():
-    with Engine(state="s.db") as engine:
+def test_it_accepts_the_stored_model_that_it_used_to_give():
+    with Engine(state="s.db", model=NaiveBayes(dependence=RESIDUAL)) as engine:
         engine.process_many(RECORDS)
     with Engine(state="s.db", model="auto") as engine:
-        assert engine.model._get_params() == NaiveBayes()._get_params()
+        assert (engine.model.dependence, engine.model.head) == (RESIDUAL, None)
 
 
 def test_among_many_features_the_telling_ones_get_arcs():

@@ -109,7 +109,7 @@ def test_saving_and_refusals():
     assert loaded.predict_proba_one(x) == trained(model, PHISHING[500:]).predict_proba_one(x)
     with pytest.raises(ValueError, match="cannot be merged"):
         model.merge(loaded)
-    with pytest.raises(ValueError, match="cannot unlearn"):
-        model.unlearn_one(*PHISHING[0])
+    with pytest.raises(ValueError, match="has not been learned"):
+        model.unlearn_one(x, "unheard of")
     with pytest.raises(ValueError, match="one or more"):
         Blend([])

@@ -23,6 +23,8 @@ MODELS = {
     **{kind: NaiveBayes(dependence=kind) for kind in ("tan", "aode", "covariance", "mixture")},
     "fading mixture": NaiveBayes(dependence="mixture", half_life=50, calibrate=True),
     "residual": NaiveBayes(dependence=RESIDUAL),
+    **{f"head {head}": NaiveBayes(head=head) for head in ("corrections", "trees")},
+    "fading head": NaiveBayes(head="corrections", half_life=50),
     "blend": Blend(),
     "trees": Blend(trees=True),
 }

@@ -177,8 +177,6 @@ def test_what_cannot_be_exact_is_refused(parameters):
     model = trained(NaiveBayes(**parameters), EVENTS)
     with pytest.raises(ValueError, match="cannot be merged"):
         model.merge(model)
-    with pytest.raises(ValueError, match="cannot unlearn"):
-        model.unlearn_one(*EVENTS[0])
 
 
 def test_bad_arcs():

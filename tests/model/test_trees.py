@@ -93,5 +93,15 @@ def test_the_flag_and_a_stored_model():
     for settings in ({"trees": True}, {"model": Blend(trees=True)}):
         with pytest.raises(ValueError, match="learned without --trees"):
             streamnb.Engine(state="plain.db", **settings)
-    with pytest.raises(ValueError, match="give --model blend"):
-        streamnb.Engine(model="nb", trees=True)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"model": "nb"}, {"model": "blend", "entity": "k"}, {"model": "auto", "entity": "k"}],
+)
+def test_with_entities_or_plain_counts_they_are_a_head(settings):
+    records = [x | {"t": 1.7e9 + i, "label": y} for i, (x, y) in enumerate(rules(50))]
+    for _ in range(2):
+        with streamnb.Engine(state="s.db", time="t", trees=True, **settings) as engine:
+            engine.process_many(records)
+            assert engine.model.head == "trees"

@@ -5,6 +5,7 @@ from streamnb.model._kernel cimport ModelLock
 from streamnb.model.core._context cimport ModelContext
 from streamnb.model.core._counts cimport Classes
 from streamnb.model.heads._calibration cimport Biases
+from streamnb.model.heads._head cimport Head
 
 
 @cython.final
@@ -26,11 +27,14 @@ cdef class Stacking:
     cdef inline double* votes_of(self, Py_ssize_t i) noexcept
     cdef int fit_arrays(self) except -1
     cdef int poll(self, x) except -1
+    cdef Head head(self)
     cdef bytes memo(self)
     cdef int recall(self, bytes memo) except -1
     cdef double* scores(self) noexcept
     cdef inline double* posterior(self) noexcept
     cdef int learn(self, x, label, double w, t) except -1
+    cdef int review(self, Py_ssize_t c, double w, double step) except -1
+    cdef int unlearn(self, x, label, double w, t) except -1
     cdef dict explain(self)
     cdef dict export(self)
     cdef int restore(self, dict state) except -1

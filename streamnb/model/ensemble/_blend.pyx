@@ -16,6 +16,8 @@ from streamnb.model.core._context cimport DecayClock, ModelContext, in_row, read
 from streamnb.model.core._counts cimport Classes, normalise
 from streamnb.model.core._vectors cimport add_scaled, bits_of, dot, highest, take_logs
 from streamnb.model.heads._calibration cimport STEP, Biases, descend, to_errors
+from streamnb.model.heads._corrections cimport Corrections
+from streamnb.model.heads._head cimport Head
 from streamnb.model.likelihoods._feature cimport Weight
 from streamnb.model.likelihoods._schema cimport as_dict
 from streamnb.records._cells cimport Row
@@ -25,7 +27,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from streamnb.errors import EventError
+from streamnb.errors import EventError, shown
 
 cdef double LEAST_TRUSTED = 1e-4  # added to each probability, so that no member has a veto
 # What fits labels that are d events old may no longer fit the present, so they move the weights
@@ -141,15 +143,32 @@ cdef class Stacking:
         self.voted = self.events
         return 0
 
+    cdef Head head(self):
+        """That of the first corrected member, whose own memo goes with the blend's."""
+        cdef BlendMember member
+        for member in self.members:
+            if member.kernel is not None and isinstance(member.kernel.model.head, Corrections):
+                return member.kernel.model.head
+
     cdef bytes memo(self):
-        """Doubles: `voted`, then the votes."""
+        """Doubles: `voted`, then the votes. With a head, its memo follows, and then a byte for that one's size."""
+        cdef Head head = self.head()
+        cdef Memo own
         cdef double voted = self.voted
         votes = (<char*>&self.votes[0])[:self.votes.shape[0] * sizeof(double)]
+        if head is not None:
+            own = head.memo()
+            votes += own.data[:own.size] + bytes([own.size])
         return (<char*>&voted)[:sizeof(double)] + votes
 
     cdef int recall(self, bytes memo) except -1:
         """Take the votes from a memo. Nobody voted for classes that have come since."""
-        cdef Py_ssize_t i, c, then = (len(memo) // sizeof(double) - 1) // len(self.members)
+        cdef Head head = self.head()
+        cdef Py_ssize_t i, c, size = len(memo)
+        if head is not None:
+            size -= 1 + memo[size - 1]
+            head.recall(Memo(<const char*>memo + size, len(memo) - 1 - size))
+        cdef Py_ssize_t then = (size // sizeof(double) - 1) // len(self.members)
         cdef const double* votes = <const double*><const char*>memo
         self.voted, votes = <int64_t>votes[0], votes + 1
         self.fit_arrays()
@@ -174,21 +193,15 @@ cdef class Stacking:
 
     cdef int learn(self, x, label, double w, t) except -1:
         """The event has been read and checked, and `votes` holds what was said of it."""
-        cdef Py_ssize_t i, c = self.classes.find(label), classes = self.context.classes
+        cdef Py_ssize_t c = self.classes.find(label)
         cdef BlendMember member
         cdef Statistics model
-        cdef double* errors
         cdef double step = max(LEAST_STEP, STEP / sqrt(1 + max(0, self.events - self.voted)))
         for member in self.members:  # these come first, as only they can still fail
             if member.kernel is None:
                 member.model.learn_one(x, label, **({} if w == 1 else {"w": w}))
         if c >= 0:
-            errors = self.posterior()
-            to_errors(errors, classes, c, w)
-            for i in range(len(self.members)):
-                member = <BlendMember>self.members[i]
-                descend(&member.weight, dot(errors, self.votes_of(i), classes), step)
-            self.biases.descend(errors, classes, step)
+            self.review(c, w, step)
         self.classes.index_of(label)
         self.events += 1
         for member in self.members:
@@ -196,6 +209,32 @@ cdef class Stacking:
                 model = member.kernel.model
                 model.learn(model.classes.find(label), label, w, model.clock.read(t))
         return 0
+
+    cdef int review(self, Py_ssize_t c, double w, double step) except -1:
+        cdef Py_ssize_t i, classes = self.context.classes
+        cdef double* errors = self.posterior()
+        to_errors(errors, classes, c, w)
+        for i in range(len(self.members)):
+            descend(&(<BlendMember>self.members[i]).weight, dot(errors, self.votes_of(i), classes), step)
+        return self.biases.descend(errors, classes, step)
+
+    cdef int unlearn(self, x, label, double w, t) except -1:
+        """The event has been read. Members with a half-life in events cannot tell its age, and are left to forget it."""
+        cdef BlendMember member
+        cdef Statistics model
+        if any([member.kernel is None for member in self.members]):
+            raise ValueError("only a blend of NaiveBayes models can unlearn")
+        if not w:
+            return 0
+        if self.classes.find(label) < 0:
+            raise EventError(f"class {shown(label)} has not been learned: unlearn only what was")
+        self.poll(x)
+        for member in self.members:
+            model = member.kernel.model
+            if model.clock.timed or not model.clock.half_life:
+                model.unlearn(label, w, model.clock.read(t))
+        self.events = max(0, self.events - 1)
+        return self.review(self.classes.find(label), -w, LEAST_STEP)
 
     cdef dict explain(self):
         """Each member's part of the log odds is shared out as its own explanation is."""
@@ -362,6 +401,15 @@ cdef class BlendKernel:
         self.lock.acquire()
         try:
             self.learn(x, y, w, t, self.memos.take(x))
+        finally:
+            self.release()
+
+    def unlearn_one(self, x, y, w=1.0, t=None):
+        """Take back an event that was learned with these same arguments."""
+        self.lock.acquire()
+        try:
+            self.blending.read(x, True)
+            self.blending.unlearn(x, y, read_weight(w), t)
         finally:
             self.release()
 
@@ -546,3 +594,7 @@ cdef class BlendLearner(Learner):
             self.score()
         self.polled = False
         return self.blending.learn(self.x, label, w, t)
+
+    cdef int unlearn(self, label, double w, double t) except -1:
+        self.polled = False
+        return self.blending.unlearn(self.x, label, w, t)

@@ -1,12 +1,10 @@
-cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
-from streamnb.model.dependence._dependence cimport CodedDependence
+from streamnb.model.heads._head cimport Head
 from streamnb.model.likelihoods._feature cimport Weight
 
 
-@cython.final
-cdef class ResidualCorrections(CodedDependence):
+cdef class ResidualCorrections(Head):
     cdef double[:, ::1] gains       # by member: a Weight
     cdef double[::1] merits         # by member: how far it has favoured the true class, times its gain
     cdef float[:, :, ::1] singles   # by member and code, then a cell
@@ -21,6 +19,7 @@ cdef class ResidualCorrections(CodedDependence):
     cdef inline Py_ssize_t seated(self) noexcept
     cdef inline float* pair(self, Py_ssize_t later, Py_ssize_t earlier) noexcept
     cdef void prepare(self) noexcept
+    cdef double review_chance(self, double share) noexcept
     cdef int reseat(self) except -1
     cdef void follow(self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, bint joining) noexcept
     cdef inline void pass_on(self, float* source, float* target, bint joining) noexcept

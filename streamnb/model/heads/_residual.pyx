@@ -4,7 +4,6 @@ few features that have a seat. Seats go to those that have lately helped most, s
 linear in the features.
 """
 
-cimport cython
 from libc.math cimport INFINITY, sqrt
 
 from streamnb.model.core._context cimport ModelContext
@@ -77,8 +76,7 @@ cdef inline void halve(float* target, float* source, Py_ssize_t classes) noexcep
         target[c], target[c + 1] = source[c], source[c + 1]
 
 
-@cython.final
-cdef class ResidualCorrections(CodedDependence):
+cdef class ResidualCorrections(Head):
     def __init__(self, ModelContext context):
         CodedDependence.__init__(self, context, MAX_CORRECTED, CORRECTED_CODES)
         self.gains, self.merits = np.zeros((0, 2)), np.zeros(0)
@@ -177,9 +175,12 @@ cdef class ResidualCorrections(CodedDependence):
                 add_corrections(parts + self.seats[j] * classes, self.pair(j, i), classes, half)
         return self.share_out(terms, parts)
 
-    cdef double scrutiny(self, double share) noexcept:
+    cdef double review_chance(self, double share) noexcept:
         """A class that far outnumbers the rest is sampled."""
-        cdef double chance = max(0.1, 10 * (1 - share))
+        return min(1, max(0.1, 10 * (1 - share)))
+
+    cdef double scrutiny(self, double share) noexcept:
+        cdef double chance = self.review_chance(share)
         return 1 if chance >= 1 else (uniform(&self.seed) < chance) / chance
 
     cdef int review(self, const double* errors, Py_ssize_t c, double w, double share) except -1:

@@ -3,7 +3,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 from streamnb.model.core._context cimport ModelContext
 from streamnb.model.core._counts cimport CountTable
-from streamnb.model.dependence._dependence cimport CodedDependence
+from streamnb.model.heads._head cimport Head
 
 cdef struct RefitProgress:
     int64_t tree, stage
@@ -42,6 +42,7 @@ cdef class RowBuffer:
     cdef short[::1] labels
     cdef float[::1] weights
     cdef float[:, ::1] margins  # the trees' scores, less that of a tree withdrawn for a refit
+    cdef float[:, ::1] offsets  # the scores that the trees add to, and `margins` include; or None
     cdef Py_ssize_t size
     cdef int64_t added
 
@@ -49,6 +50,7 @@ cdef class RowBuffer:
     cdef int allocate(self, Py_ssize_t rows) except -1
     cdef int add_member(self) except -1
     cdef Py_ssize_t add(self, const unsigned char* codes, Py_ssize_t c, double w) except -1
+    cdef void lighten(self, const unsigned char* codes, Py_ssize_t c, double w) noexcept
     cdef int arrange(self, keep) except -1
     cdef dict export(self)
     cdef int restore(self, dict state) except -1
@@ -86,7 +88,7 @@ cdef class TreeRefitter:
 
 
 @cython.final
-cdef class BoostedTrees(CodedDependence):
+cdef class BoostedTrees(Head):
     cdef Forest forest
     cdef RowBuffer rows
     cdef TreeRefitter refit
@@ -97,4 +99,5 @@ cdef class BoostedTrees(CodedDependence):
     cdef float[::1] margins  # scratch
     cdef double[::1] parts
 
-    cdef int forget_rows(self) except -1
+    cdef void weigh_up(self, double error, double share, double reviewed) noexcept
+    cdef int offer(self, Py_ssize_t c, double w, const double* class_weights) except -1

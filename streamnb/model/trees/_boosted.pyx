@@ -192,15 +192,17 @@ cdef class Forest:
 cdef enum:
     KEPT_ROWS = 1 << 15
     FIRST_ROWS = 256  # allocated at the start
+    UNSEEN_OFFSET = -10
 
 
 @cython.final
 cdef class RowBuffer:
-    def __init__(self, ModelContext context, Py_ssize_t members):
+    def __init__(self, ModelContext context, Py_ssize_t members, bint with_offsets):
         self.context = context
         self.codes = np.zeros((members, FIRST_ROWS), np.uint8)
         self.labels, self.weights = np.zeros(FIRST_ROWS, np.int16), np.zeros(FIRST_ROWS, np.float32)
         self.margins = np.zeros((FIRST_ROWS, context.width), np.float32)
+        self.offsets = np.array(self.margins) if with_offsets else None
 
     cdef inline Py_ssize_t stride(self) noexcept:
         return self.codes.shape[1]
@@ -209,6 +211,8 @@ cdef class RowBuffer:
         self.codes = rearranged(self.codes, range(self.size), rows)
         self.labels, self.weights = lengthened(self.labels, rows), lengthened(self.weights, rows)
         self.margins = lengthened(self.margins, rows)
+        if self.offsets is not None:
+            self.offsets = lengthened(self.offsets, rows)
         return 0
 
     cdef int add_member(self) except -1:
@@ -223,16 +227,43 @@ cdef class RowBuffer:
             self.allocate(min(2 * row, KEPT_ROWS))
         for member in range(self.codes.shape[0]):
             self.codes[member, row] = codes[member]
+        if self.offsets is not None:
+            for member in range(self.context.width):
+                self.offsets[row, member] = self.margins[row, member] = UNSEEN_OFFSET
         self.labels[row], self.weights[row] = c, min(w, 1e12)  # so that sums fit a float
         self.added, self.size = self.added + 1, max(self.size, row + 1)
         return row
 
+    cdef void lighten(self, const unsigned char* codes, Py_ssize_t c, double w) noexcept:
+        """Take weight from the latest row of this class with these codes, but for a few whose bins have moved."""
+        cdef Py_ssize_t age, row, member, unlike, members = self.codes.shape[0]
+        for age in range(self.size):
+            row = (self.added - 1 - age) % KEPT_ROWS
+            if self.labels[row] == c and self.weights[row] > 0:
+                member = unlike = 0
+                while member < members and unlike <= members // 8:
+                    unlike, member = unlike + (self.codes[member, row] != codes[member]), member + 1
+                if unlike <= members // 8:
+                    self.weights[row] = max(0, self.weights[row] - w)
+                    return
+
     cdef int arrange(self, keep) except -1:
+        """A class that comes later was all but ruled out for the rows so far. One that goes leaves weightless rows."""
+        if len(keep) < self.context.classes:
+            moved = np.full(self.context.classes, -1, np.int16)
+            moved[keep] = np.arange(len(keep))
+            labels = moved[np.asarray(self.labels)]
+            self.labels, self.weights = np.maximum(labels, 0), self.weights * (labels >= 0)
         self.margins = rearranged(self.margins, keep, self.context.width)
+        if self.offsets is not None:
+            self.offsets = rearranged(self.offsets, keep, self.context.width)
+            self.offsets[:, len(keep):] = UNSEEN_OFFSET
+            self.margins[:, len(keep):] = UNSEEN_OFFSET
         return 0
 
     cdef dict export(self):
-        return {
+        offsets = {} if self.offsets is None else {"offsets": np.array(self.offsets[:self.size, :self.context.classes])}
+        return offsets | {
             "codes": np.asarray(self.codes)[:, :self.size].copy(),
             "labels": np.array(self.labels)[:self.size],
             "weights": np.array(self.weights)[:self.size],
@@ -243,8 +274,9 @@ cdef class RowBuffer:
     cdef int restore(self, dict state) except -1:
         self.codes, self.labels = np.array(state["codes"]), np.array(state["labels"])
         self.weights, self.size = np.array(state["weights"]), len(state["weights"])
-        self.margins = rearranged(state["margins"], range(self.context.classes), self.context.width)
-        self.added = state["added"]
+        self.margins, self.added = np.array(state["margins"]), state["added"]
+        self.offsets = np.array(state["offsets"]) if "offsets" in state else None
+        self.arrange(range(self.context.classes))
         return self.allocate(max(FIRST_ROWS, self.size))
 
 
@@ -362,6 +394,8 @@ cdef class TreeRefitter:
             &self.rows.codes[0, row], self.rows.stride(), self.at.tree if out else -1,
             &self.rows.margins[row, 0],
         )
+        if self.rows.offsets is not None:
+            add_floats(&self.rows.margins[row, 0], &self.rows.offsets[row, 0], self.context.classes, 1)
 
     cdef int work(self, double credit, const double* class_weights) except -1:
         cdef Py_ssize_t c
@@ -559,11 +593,11 @@ cdef double EARLY_WORK = 100     # while there are few rows, for each of them
 
 
 @cython.final
-cdef class BoostedTrees(CodedDependence):
-    def __init__(self, ModelContext context):
+cdef class BoostedTrees(Head):
+    def __init__(self, ModelContext context, bint with_offsets=False):
         CodedDependence.__init__(self, context, TREE_MEMBERS, TREE_CODES)
         self.forest, self.class_weights = Forest(context), CountTable(context, 1)
-        self.rows = RowBuffer(context, 0)
+        self.rows = RowBuffer(context, 0, with_offsets)
         self.refit = TreeRefitter(self.forest, self.rows, self.members)
         self.arrange([])
 
@@ -583,7 +617,7 @@ cdef class BoostedTrees(CodedDependence):
         """Give how many there were."""
         cdef Py_ssize_t size = self.rows.size
         self.awaited = max(self.awaited, min(size, ROWS_TO_RESUME))
-        self.rows = RowBuffer(self.context, len(self.members))
+        self.rows = RowBuffer(self.context, len(self.members), self.rows.offsets is not None)
         self.refit = TreeRefitter(self.forest, self.rows, self.members)
         return size
 
@@ -606,19 +640,43 @@ cdef class BoostedTrees(CodedDependence):
         return self.share_out(terms, &self.parts[0])
 
     cdef int review(self, const double* errors, Py_ssize_t c, double w, double share) except -1:
+        if w > 0:
+            self.weigh_up(errors[c] / w, share, 1)
+        return 0
+
+    cdef void weigh_up(self, double error, double share, double reviewed) noexcept:
+        """Set the chance of keeping an event, of which a share is `reviewed` at all."""
         cdef double even = OUTNUMBERING * (1 - share) / max(share, 1e-9)
-        self.chance = min(1.0, max(LEAST_CHANCE, even - ERROR_CHANCE * errors[c] / w))
+        self.chance = min(1.0, max(LEAST_CHANCE, even - ERROR_CHANCE * error) / reviewed)
+
+    cdef int offer(self, Py_ssize_t c, double w, const double* class_weights) except -1:
+        """Keep the event that is encoded, by chance. Where rows have offsets, its own are in `margins`."""
+        cdef double chance = self.chance if self.rows.size >= UNSAMPLED_ROWS else 1
+        if uniform(&self.seed) >= chance:
+            return 0
+        cdef Py_ssize_t row = self.rows.add(&self.codes[0], c, w / chance)
+        if self.rows.offsets is not None:
+            memcpy(&self.rows.offsets[row, 0], &self.margins[0], self.context.classes * sizeof(float))
+        self.refit.rescore(row)
+        if self.rows.size >= self.awaited:
+            self.refit.work(min(WORK, EARLY_WORK * self.rows.size), class_weights)
         return 0
 
     cdef int learn(self, Py_ssize_t c, double w) except -1:
-        cdef double chance = self.chance if self.was_reviewed() and self.rows.size >= UNSAMPLED_ROWS else 1
+        if not self.was_reviewed():
+            self.chance = 1
         self.class_weights.add(0, c, w)
-        if self.size and uniform(&self.seed) < chance:
+        if self.size:
             self.encode()
-            self.refit.rescore(self.rows.add(&self.codes[0], c, w * self.context.clock.worth / chance))
-            if self.rows.size >= self.awaited:
-                self.refit.work(min(WORK, EARLY_WORK * self.rows.size), &self.class_weights.cells[0, 0])
+            self.offer(c, w * self.context.clock.worth, &self.class_weights.cells[0, 0])
         return self.settle()
+
+    cdef int unlearn(self, Py_ssize_t c, double w) except -1:
+        self.class_weights.remove(0, c, w)
+        if self.size:
+            self.encode()
+            self.rows.lighten(&self.codes[0], c, w * self.context.clock.worth)
+        return 0
 
     cdef void split(
         self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares

@@ -1,0 +1,36 @@
+from libc.stdint cimport int64_t, uint32_t
+
+from streamnb.model.heads._entities cimport EFFECTS, EntityEffects
+from streamnb.model.heads._network cimport Network
+from streamnb.model.heads._residual cimport ResidualCorrections
+
+
+cdef struct Snapshot:  # the memo: only as many effects are stored as the record has
+    uint32_t steps
+    float[EFFECTS] effects
+
+
+cdef class Corrections(ResidualCorrections):
+    cdef Network network
+    cdef EntityEffects entities
+    cdef int[::1] first_embeddings  # by member that the network has
+    cdef float[:, ::1] strengths    # by member: the mean square of its evidence, and its rank's scale
+    cdef double lag                 # the usual number of steps between an event's score and its review
+    cdef unsigned char[:, ::1] patterns  # by member, and then the codes of a few recent events
+    cdef int64_t[::1] repeats            # how many events each of those has stood for; then, how many there have been
+    # The event held.
+    cdef int64_t reading    # the schema's, when its entities were seen
+    cdef Snapshot snapshot
+    cdef bint recalled      # `snapshot` is from when it was scored
+    cdef bint reviewing
+    cdef double[::1] ratios
+    cdef double constant    # the part of the network's output that is neither a feature's nor an entity's
+
+    cdef int start(self) except -1
+    cdef int widen(self) except -1
+    cdef bint averaged(self) noexcept
+    cdef double output(self) except? -1
+    cdef int adjust(self, const double* errors, Py_ssize_t c, double w) except -1
+    cdef double novelty(self, bint counting) noexcept
+    cdef void tidy(self) noexcept
+    cdef double memory(self) noexcept

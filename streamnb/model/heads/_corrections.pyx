@@ -1,0 +1,328 @@
+"""The head "corrections": a small network that gives the log odds of the second class against the first.
+
+It sees each member's evidence, which is the log ratio of its two likelihoods, each number's rank, each
+category, each gap, and the weights of the record's entities. With more classes, the residual corrections
+that it extends take its place. But a third class that comes late may be a stray label, so then they start
+from nothing, and work beside it.
+
+When labels come late, two things would mislead it. An entity's weight has by then learned from the
+record's neighbours, so the network is taught with the weights that the record was scored with. And what
+fits the last few old labels says little of the present, so scores come from weights that are averaged over
+about as many steps as the labels are late.
+"""
+
+from libc.math cimport exp, fabs, log, sqrt
+from libc.string cimport memcpy, memset
+
+from streamnb.model._protocol cimport Memo
+from streamnb.model.core._context cimport ModelContext
+from streamnb.model.core._counts cimport Scores
+from streamnb.model.core._vectors cimport fill, lengthened, take_logs
+from streamnb.model.dependence._dependence cimport Dependence
+from streamnb.model.heads._network cimport FIRST_INPUT
+from streamnb.model.likelihoods._bins cimport FixedBins, LearnedBins
+from streamnb.model.likelihoods._feature cimport CountedFeature, Feature, Terms
+from streamnb.model.likelihoods._schema cimport Schema
+from streamnb.records._cells cimport Row
+
+import numpy as np
+
+cdef enum:
+    FIRST_MEMBER = FIRST_INPUT + EFFECTS  # each member has two inputs: its evidence and its rank
+    TIDY_STEPS = 256
+    LATE_STEPS = 1000  # from this lag on, the average scores
+    SETTLED_STEPS = 1000
+    PATTERNS = 8
+    MOST_REPEATS = 64
+    TELLING_MEMBERS = 16  # with fewer, events are alike by chance
+
+cdef double STRONGEST_RATIO = 55
+cdef double EFFECT_INPUT = 3
+cdef double LEAST_VARIANCE = 0.004  # of a new input's weight
+cdef double ALL_VARIANCE = 0.16     # that few members share, as each of them must count for more
+cdef double ALL_GAIN = 1.2
+cdef double FIRST_SPREAD = 0.1
+cdef double WANDER = 1.2e-7  # variance that each weight gains, for each unit of curvature
+cdef double DECAY = 0.02     # of the hidden weights at each tidying. It halves in the first 10,000 steps
+cdef double ALIKE = 0.7      # the share of their codes that two events of one burst have in common
+cdef double HEAVIEST = 100   # weight of an event
+
+
+cdef class Corrections(ResidualCorrections):
+    def __init__(self, ModelContext context):
+        self.start()
+        ResidualCorrections.__init__(self, context)
+        self.ratios = np.zeros(self.most)
+
+    cdef int start(self) except -1:
+        self.network, self.entities, self.lag = Network(), EntityEffects(), 0
+        self.first_embeddings, self.strengths = np.zeros(0, np.intc), np.zeros((0, 2), np.float32)
+        self.patterns, self.repeats = np.zeros((0, PATTERNS), np.uint8), np.zeros(PATTERNS + 1, np.int64)
+        return self.network.add_inputs([0.5 / EFFECT_INPUT] * EFFECTS, LEAST_VARIANCE, 0)
+
+    cdef int arrange(self, keep) except -1:
+        if self.context.classes > len(keep) and keep[:2] != [0, 1]:
+            self.start()
+        return ResidualCorrections.arrange(self, keep)
+
+    cdef int widen(self) except -1:
+        """Give the new members their inputs. A number has an embedding for a gap, and a category one for each code."""
+        cdef Py_ssize_t member, old = self.first_embeddings.shape[0], members = len(self.members)
+        self.network.add_inputs(
+            [first_gain(self), 0] * (members - old), max(LEAST_VARIANCE, ALL_VARIANCE / members), FIRST_SPREAD
+        )
+        self.first_embeddings = lengthened(self.first_embeddings, members)
+        self.strengths, self.patterns = lengthened(self.strengths, members), lengthened(self.patterns, members)
+        for member in range(old, members):
+            ranked = isinstance(self.members[member], (LearnedBins, FixedBins))
+            self.first_embeddings[member] = self.network.add_embeddings(1 if ranked else self.gap + 1)
+            self.strengths[member, 0], self.strengths[member, 1] = 0.01, 1
+        return 0
+
+    cdef int see(self, Row x, int64_t reading) except -1:
+        self.reading, self.recalled = reading, False
+        return self.entities.see(x)
+
+    cdef void gather(self, Schema schema) noexcept:
+        if self.reading != schema.readings:
+            self.entities.size, self.recalled = 0, False
+        Dependence.gather(self, schema)
+
+    cdef Memo memo(self) except *:
+        cdef Py_ssize_t i
+        self.entities.fetch()
+        self.snapshot.steps = <uint32_t>self.network.steps
+        for i in range(self.entities.size):
+            self.snapshot.effects[i] = self.entities.held[i].weight
+        return Memo(<const char*>&self.snapshot, 4 + 4 * self.entities.size)
+
+    cdef int recall(self, Memo memo) except -1:
+        self.recalled = 4 <= memo.size <= <Py_ssize_t>sizeof(Snapshot)
+        if self.recalled:
+            memset(&self.snapshot, 0, sizeof(Snapshot))
+            memcpy(&self.snapshot, memo.data, memo.size)
+        return 0
+
+    cdef bint averaged(self) noexcept:
+        return self.lag > LATE_STEPS and not self.reviewing
+
+    cdef bint begin_review(self) noexcept:
+        self.reviewing = True
+        return self.recalled or self.lag > LATE_STEPS
+
+    cdef void end_review(self) noexcept:
+        self.reviewing = False
+
+    cdef double output(self) except? -1:
+        """The network's, for the members gathered. The smoothing draws the evidence of a rare cell toward none."""
+        cdef Py_ssize_t i, member, members = self.first_embeddings.shape[0], picks = 0
+        cdef float* inputs = &self.network.inputs[0]
+        cdef int* picked = &self.network.picked[0]
+        cdef double* ratios = &self.ratios[0]
+        cdef double first, second, added, rank
+        cdef CountedFeature feature
+        self.entities.fetch()
+        memset(inputs + FIRST_INPUT, 0, EFFECTS * sizeof(float))
+        for i in range(self.entities.size):
+            inputs[FIRST_INPUT + i] = EFFECT_INPUT * (
+                self.snapshot.effects[i] if self.reviewing and self.recalled else self.entities.held[i].weight
+            )
+        for member in range(members):
+            feature, ratios[member], rank = <CountedFeature>self.members[member], 1, 0
+            if self.places[member] < 0 or feature.cell < 0:
+                picked[picks], picks = self.first_embeddings[member], picks + 1
+            else:
+                first, second = feature.seen.weight(0, 0) + 1, feature.seen.weight(0, 1) + 1
+                added = max(1e-9, 2 * self.context.smoothing(feature.values)) * max(first, second)
+                ratios[member] = max(1 / STRONGEST_RATIO, min(
+                    STRONGEST_RATIO,
+                    (feature.counts.weight(feature.cell, 1) * first + added)
+                    / (feature.counts.weight(feature.cell, 0) * second + added),
+                ))
+                if type(feature) is LearnedBins:
+                    rank = centred((<LearnedBins>feature).position, feature.values - 1)
+                elif type(feature) is FixedBins:
+                    rank = centred((<FixedBins>feature).position, (<FixedBins>feature).cuts.shape[0])
+                else:
+                    picked[picks], picks = self.first_embeddings[member] + min(1 + feature.cell, self.gap), picks + 1
+            inputs[FIRST_MEMBER + 2 * member + 1] = rank * self.strengths[member, 1]
+        take_logs(ratios, members)
+        for member in range(members):
+            inputs[FIRST_MEMBER + 2 * member] = ratios[member]
+        self.network.picks = picks
+        return self.network.output(self.averaged())
+
+    cdef int score(self, Scores scores) except -1:
+        cdef double half
+        if self.context.classes > 2:
+            ResidualCorrections.score(self, scores)
+        if is_in_use(self):
+            half = self.output() / 2
+            scores.logs[0] -= half
+            scores.logs[1] += half
+        return 0
+
+    cdef int itemise(self, Terms terms) except -1:
+        """With its units fixed on or off the network is linear, so each input has its exact part."""
+        cdef Py_ssize_t i, member, place, pick = 0
+        cdef bint averaged = self.averaged()
+        cdef double part
+        cdef Network network = self.network
+        if self.context.classes > 2:
+            ResidualCorrections.itemise(self, terms)
+        if not is_in_use(self):
+            return 0
+        self.constant = self.output()
+        for member in range(self.first_embeddings.shape[0]):
+            part, place = 0, self.places[member]
+            for i in range(FIRST_MEMBER + 2 * member, FIRST_MEMBER + 2 * member + 2):
+                part += network.inputs[i] * network.slope(&network.weights[averaged, i, 0], averaged)
+            if pick < network.picks and (
+                member + 1 == self.first_embeddings.shape[0] or network.picked[pick] < self.first_embeddings[member + 1]
+            ):
+                part += network.slope(&network.embeddings[averaged, network.picked[pick], 0], averaged)
+                pick += 1
+            if place >= 0:
+                if not terms.evident[place]:
+                    fill(&terms.logs[place, 0], self.context.classes, 0)
+                terms.evident[place], self.constant = True, self.constant - part
+                terms.logs[place, 0] -= part / 2
+                terms.logs[place, 1] += part / 2
+        return 0
+
+    cdef double reasons(self, Py_ssize_t winner, Py_ssize_t rival, list reasons) except? -1:
+        cdef Py_ssize_t i
+        cdef bint averaged = self.averaged()
+        cdef double part, rest = self.constant, sign = (side(winner) - side(rival)) / 2
+        if not is_in_use(self):
+            return 0
+        for i, name in zip(range(FIRST_INPUT, FIRST_INPUT + self.entities.size), self.entities.names()):
+            part = self.network.inputs[i] * self.network.slope(&self.network.weights[averaged, i, 0], averaged)
+            if part and sign:
+                reasons.append((name, sign * part))
+                rest -= part
+        return sign * rest
+
+    cdef int review(self, const double* errors, Py_ssize_t c, double w, double share) except -1:
+        if self.context.classes > 2:
+            ResidualCorrections.review(self, errors, c, w, share)
+        if c < 2 and is_in_use(self):
+            self.adjust(errors, c, w)
+        return 0
+
+    cdef int adjust(self, const double* errors, Py_ssize_t c, double w) except -1:
+        """Teach the network and the entities, given that the class is one of the first two."""
+        cdef Py_ssize_t i
+        cdef double odds = log(max(1e-15, errors[1] / w + c) / max(1e-15, errors[0] / w + 1 - c))
+        cdef double p = logistic(odds), evidence, late = <uint32_t>(self.network.steps - self.snapshot.steps)
+        w = max(-HEAVIEST, min(w, HEAVIEST))
+        if w > 0:
+            self.lag += ((late if self.recalled else 0) - self.lag) / 500
+        if self.lag > LATE_STEPS and self.patterns.shape[0] >= TELLING_MEMBERS:
+            w *= self.novelty(w > 0)
+        for i in range(self.entities.size):  # the entities learn as if their weights counted in full
+            odds += self.entities.held[i].weight
+            odds -= self.network.inputs[FIRST_INPUT + i] * self.network.weights[0, FIRST_INPUT + i, 0]
+        self.entities.learn(w * (logistic(odds) - c), w * logistic(odds) * logistic(-odds))
+        # A great surprise is given more curvature than it has, which bounds its step.
+        cdef double curvature = w * max(p * (1 - p), (p - c) * (p - c) / 4)
+        self.network.learn(w * (p - c), curvature, fabs(curvature) * (WANDER + 80 / self.memory() ** 2))
+        for i in range(self.strengths.shape[0]):
+            evidence = self.network.inputs[FIRST_MEMBER + 2 * i]
+            self.strengths[i, 0] += (evidence * evidence + 1e-12 - self.strengths[i, 0]) / 2000
+        if self.network.steps % TIDY_STEPS == 0:
+            self.tidy()
+        return 0
+
+    cdef double novelty(self, bint counting) noexcept:
+        """A burst of like events, such as a group's bookings, shares one fate. So the n-th counts for 1 / sqrt(n)."""
+        cdef int[PATTERNS] same
+        cdef Py_ssize_t i, k, match = -1, members = self.patterns.shape[0]
+        self.encode()
+        memset(same, 0, sizeof(same))
+        for i in range(members):
+            for k in range(PATTERNS):
+                same[k] += self.patterns[i, k] == self.codes[i]
+        for k in range(PATTERNS):
+            if same[k] > ALIKE * members:
+                match = k
+        if not counting:
+            return 1 if match < 0 else 1 / sqrt(max(1, self.repeats[match]))
+        if match < 0:
+            match = self.repeats[PATTERNS] % PATTERNS
+            self.repeats[match], self.repeats[PATTERNS] = 0, self.repeats[PATTERNS] + 1
+        for i in range(members):
+            self.patterns[i, match] = self.codes[i]
+        self.repeats[match] = min(MOST_REPEATS, self.repeats[match] + 1)
+        return 1 / sqrt(self.repeats[match])
+
+    cdef double memory(self) noexcept:
+        """The weight of the events that a half-life has left, or else far more than any."""
+        if not self.context.clock.half_life:
+            return 1e30
+        return 1 + (<CountedFeature>self.members[self.held[0]]).seen.total(0)
+
+    cdef void tidy(self) noexcept:
+        """A rank is scaled by the strength of its feature's evidence, so that idle features add little noise."""
+        cdef Py_ssize_t i, members = self.strengths.shape[0]
+        cdef double mean = 0, steps = self.network.steps, span = min(1.5 * self.lag, steps / 6, self.memory())
+        for i in range(members):
+            mean += self.strengths[i, 0] / members
+        for i in range(members):
+            self.strengths[i, 1] = min(1.5, sqrt(self.strengths[i, 0] / mean + 0.01))
+        self.network.tidy(FIRST_MEMBER, DECAY / (1 + steps / 10_000), TIDY_STEPS / max(span, TIDY_STEPS))
+
+    cdef int learn(self, Py_ssize_t c, double w) except -1:
+        if self.first_embeddings.shape[0] < len(self.members):
+            self.widen()
+        if not self.reviewed and self.network.steps <= SETTLED_STEPS and self.members:
+            self.gains[:, 0] = 0 if self.network.steps == SETTLED_STEPS else max(0.1, first_gain(self))
+        return self.settle()
+
+    cdef int forget_entity(self, str field, str value) except -1:
+        return self.entities.forget(field, value)
+
+    cdef dict export(self):
+        """The residual corrections are left out while they have learned nothing."""
+        state = ResidualCorrections.export(self)
+        if not self.reviewed:
+            del state["singles"], state["pairs"]
+        return state | {
+            "network": self.network.export(), "entities": self.entities.export(), "lag": self.lag,
+            "first_embeddings": np.array(self.first_embeddings), "strengths": np.array(self.strengths),
+            "patterns": np.array(self.patterns), "repeats": np.array(self.repeats),
+        }
+
+    cdef int restore(self, dict state, dict features) except -1:
+        columns = 2 * self.context.classes
+        blank = {
+            "singles": np.zeros((len(state["members"]), self.gap + 1, columns), np.float32),
+            "pairs": np.zeros((0, self.gap + 1, self.gap + 1, columns), np.float32),
+        }
+        ResidualCorrections.restore(self, blank | state, features)
+        self.first_embeddings, self.strengths = np.array(state["first_embeddings"]), np.array(state["strengths"])
+        self.patterns, self.repeats, self.lag = np.array(state["patterns"]), np.array(state["repeats"]), state["lag"]
+        self.entities.restore(state["entities"])
+        return self.network.restore(state["network"])
+
+
+cdef inline bint is_in_use(Corrections head) noexcept:
+    """Whether the network has a say in the event held."""
+    cdef Py_ssize_t classes = head.context.classes
+    return head.size > 0 and (classes == 2 or classes > 2 and head.network.steps >= SETTLED_STEPS)
+
+
+cdef inline double first_gain(Corrections head) noexcept:
+    return min(1, ALL_GAIN / len(head.members))
+
+
+cdef inline double centred(Py_ssize_t position, Py_ssize_t last) noexcept:
+    return 2.0 * position / last - 1 if last else 0
+
+
+cdef inline double logistic(double odds) noexcept:
+    return 1 / (1 + exp(-odds))
+
+
+cdef inline double side(Py_ssize_t c) noexcept:
+    return (c == 1) - (c == 0)

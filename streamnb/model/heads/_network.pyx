@@ -1,0 +1,216 @@
+"""A linear model and one small hidden layer, which give log odds.
+
+The linear weights, those on the hidden units among them, are learned by an extended Kalman filter. That
+is Newton's method one event at a time, so inputs that repeat one another do not slow it. The hidden
+units' own weights move along the filter's gain too, and embeddings are learned by AdaGrad. A running
+average of all weights is kept beside the latest ones.
+"""
+
+cimport cython
+from libc.math cimport fabs, sqrt
+from libc.string cimport memset
+
+from streamnb.model.core._vectors cimport lengthened, uniform, vectorised
+
+import numpy as np
+
+cdef extern from *:
+    ctypedef float* Floats "float* __restrict"  # overlaps no other argument
+
+cdef enum:
+    BLOCK = 256  # inputs whose covariances are kept, so that the cost is linear in more of them
+
+cdef float BIAS_INPUT = 3
+cdef double UNIT_VARIANCE = 0.004
+cdef double UNIT_WEIGHT = 0.1
+cdef double HIDDEN_STEP = 30  # in steps of the filter
+cdef double EMBEDDING_STEP = 0.03
+
+ARRAYS = ("weights", "embeddings", "energies", "covariances", "variances")
+
+
+cdef vectorised add_units(
+    Floats out, const float* weights, const float* inputs, Py_ssize_t size,
+    const float* embeddings, const int* picked, Py_ssize_t picks,
+) noexcept:
+    cdef float[UNITS] sums
+    cdef Py_ssize_t i, j
+    memset(sums, 0, sizeof(sums))
+    for i in range(size):
+        if inputs[i]:
+            for j in range(UNITS):
+                sums[j] += inputs[i] * weights[i * UNITS + j]
+    for i in range(picks):
+        for j in range(UNITS):
+            sums[j] += embeddings[picked[i] * UNITS + j]
+    for j in range(UNITS):
+        out[j] = sums[j]
+
+
+cdef vectorised add_rows(
+    Floats sums, const float* matrix, Py_ssize_t stride, const float* factors, Py_ssize_t size
+) noexcept:
+    cdef Py_ssize_t i, j
+    for i in range(size):
+        if factors[i]:
+            for j in range(size):
+                sums[j] += factors[i] * matrix[i * stride + j]
+
+
+cdef vectorised take_product(
+    Floats matrix, Py_ssize_t stride, const float* left, Py_ssize_t rows, const float* right, Py_ssize_t columns,
+    float factor,
+) noexcept:
+    """In this order of operations, a symmetric matrix stays so."""
+    cdef Py_ssize_t i, j
+    for i in range(rows):
+        if left[i]:
+            for j in range(columns):
+                matrix[i * stride + j] -= left[i] * right[j] * factor
+
+
+cdef vectorised approach(Floats values, const float* targets, Py_ssize_t size, float share) noexcept:
+    cdef Py_ssize_t i
+    for i in range(size):
+        values[i] += share * (targets[i] - values[i])
+
+
+cdef void shrink(float* weights, Py_ssize_t rows, float factor) noexcept:
+    """Those of the hidden units. What is next to nothing goes, before it slows the arithmetic."""
+    cdef Py_ssize_t i, j
+    for i in range(rows):
+        for j in range(i * UNITS + 1, (i + 1) * UNITS):
+            weights[j] = weights[j] * factor if fabs(weights[j]) > 1e-12 else 1e-12
+
+
+@cython.final
+cdef class Network:
+    def __init__(self):
+        self.weights, self.embeddings = np.zeros((2, 2, 0, UNITS), np.float32)
+        self.energies, self.variances = np.zeros((2, 0), np.float32)
+        self.covariances = np.zeros((0, 0), np.float32)
+        self.add_inputs([0] + [UNIT_WEIGHT * (-1) ** unit for unit in range(1, UNITS)], UNIT_VARIANCE, 0)
+        self.add_embeddings(1)
+
+    cdef int add_inputs(self, first_weights, double variance, double spread) except -1:
+        """Given the linear unit's weights and their variance. The others' are drawn within `spread`."""
+        cdef Py_ssize_t i, old = self.weights.shape[1], size = old + len(first_weights)
+        rows = [
+            [weight] + [spread * (2 * uniform(&self.seed) - 1) for _ in range(1, UNITS)] for weight in first_weights
+        ]
+        self.weights = np.concatenate([self.weights, np.array([rows, rows], np.float32)], 1)
+        covariances = np.zeros((size, min(size, BLOCK)), np.float32)
+        covariances[:old, :self.covariances.shape[1]] = self.covariances
+        self.covariances, self.variances = covariances, lengthened(self.variances, size)
+        for i in range(old, size):
+            self.covariances[i, i % BLOCK] = self.variances[i] = variance
+        self.inputs, self.gains = np.zeros((2, size), np.float32)
+        self.picked = np.zeros(size, np.intc)
+        return 0
+
+    cdef Py_ssize_t add_embeddings(self, Py_ssize_t count) except -1:
+        """Gives the number of the first."""
+        cdef Py_ssize_t old = self.energies.shape[0]
+        self.embeddings = np.concatenate([self.embeddings, np.zeros((2, count, UNITS), np.float32)], 1)
+        self.energies = lengthened(self.energies, old + count)
+        return old
+
+    cdef double output(self, bint averaged) noexcept:
+        cdef float* inputs = &self.inputs[0]
+        cdef const float* weights = &self.weights[averaged, 0, 0]
+        cdef float[UNITS] sums
+        cdef Py_ssize_t j
+        memset(inputs, 0, UNITS * sizeof(float))
+        inputs[0] = BIAS_INPUT
+        add_units(
+            sums, weights, inputs, self.inputs.shape[0], &self.embeddings[averaged, 0, 0], &self.picked[0], self.picks
+        )
+        cdef double total = sums[0]
+        for j in range(1, UNITS):
+            inputs[j] = max(0, sums[j])
+            total += <double>inputs[j] * weights[j * UNITS]
+        return total
+
+    cdef double slope(self, const float* row, bint averaged) noexcept:
+        """After `output`: what a row of weights adds to it, with the units that are on."""
+        cdef Py_ssize_t j
+        cdef double total = row[0]
+        for j in range(1, UNITS):
+            if self.inputs[j] > 0:
+                total += <double>row[j] * self.weights[averaged, j, 0]
+        return total
+
+    cdef double precondition(self) noexcept:
+        """Set the gains to the covariances times the inputs, and give the variance of the output."""
+        cdef Py_ssize_t i, start = 0, size = self.inputs.shape[0]
+        cdef double variance = 0
+        memset(&self.gains[0], 0, size * sizeof(float))
+        while start < size:
+            add_rows(
+                &self.gains[start], &self.covariances[start, 0], self.covariances.shape[1], &self.inputs[start],
+                min(BLOCK, size - start),
+            )
+            start += BLOCK
+        for i in range(size):
+            variance += <double>self.gains[i] * self.inputs[i]
+        if variance > 0:
+            return variance
+        self.covariances[:, :] = 0  # rounding has spoiled them
+        for i in range(size):
+            self.covariances[i, i % BLOCK] = self.variances[i]
+        return self.precondition()
+
+    cdef void learn(self, double gradient, double curvature, double wander) noexcept:
+        """After `output(False)`, given the loss's first two derivatives by it. Each variance gains `wander`.
+
+        A negative curvature comes with an event that is taken back.
+        """
+        cdef Py_ssize_t i, j, start = 0, size = self.inputs.shape[0]
+        cdef double spread = fabs(curvature) * self.precondition(), energy = 0
+        cdef double hidden_step = HIDDEN_STEP / (1 + spread * HIDDEN_STEP)
+        cdef float[UNITS] errors, steps
+        cdef float* embedding
+        cdef float step
+        errors[0], steps[0] = 0, gradient / (1 + spread)
+        for j in range(1, UNITS):
+            errors[j] = gradient * self.weights[0, j, 0] if self.inputs[j] > 0 else 0
+            steps[j], energy = errors[j] * hidden_step, energy + errors[j] * errors[j] / UNITS
+        take_product(&self.weights[0, 0, 0], UNITS, &self.gains[0], size, steps, UNITS, 1)
+        for i in range(self.picks):
+            self.energies[self.picked[i]] += energy
+            embedding = &self.embeddings[0, self.picked[i], 0]
+            step = EMBEDDING_STEP / sqrt(self.energies[self.picked[i]] + 0.001)
+            for j in range(UNITS):
+                embedding[j] -= step * errors[j]
+        while start < size:
+            j = min(BLOCK, size - start)
+            take_product(
+                &self.covariances[start, 0], self.covariances.shape[1], &self.gains[start], j, &self.gains[start], j,
+                curvature / (1 + spread),
+            )
+            start += BLOCK
+        for i in range(size):
+            if self.covariances[i, i % BLOCK] < self.variances[i]:
+                self.covariances[i, i % BLOCK] += wander
+        self.steps += 1
+
+    cdef void tidy(self, Py_ssize_t first_decayed, double decay, double share) noexcept:
+        """Shrink the hidden units' weights, and move the average by a share of the way to the latest."""
+        cdef Py_ssize_t inputs = self.weights.shape[1], embeddings = self.embeddings.shape[1]
+        shrink(&self.weights[0, 0, 0] + first_decayed * UNITS, inputs - first_decayed, 1 - decay)
+        shrink(&self.embeddings[0, 0, 0], embeddings, 1 - decay)
+        approach(&self.weights[1, 0, 0], &self.weights[0, 0, 0], inputs * UNITS, share)
+        approach(&self.embeddings[1, 0, 0], &self.embeddings[0, 0, 0], embeddings * UNITS, share)
+
+    cdef dict export(self):
+        arrays = [self.weights, self.embeddings, self.energies, self.covariances, self.variances]
+        return dict(zip(ARRAYS, map(np.array, arrays))) | {"steps": self.steps, "seed": self.seed}
+
+    cdef int restore(self, dict state) except -1:
+        self.weights, self.embeddings, self.energies, self.covariances, self.variances = [
+            np.array(state[name]) for name in ARRAYS
+        ]
+        self.steps, self.seed = state["steps"], state["seed"]
+        self.inputs, self.gains = np.zeros((2, self.weights.shape[1]), np.float32)
+        self.picked = np.zeros(self.weights.shape[1], np.intc)
+        return 0
