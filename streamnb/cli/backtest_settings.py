@@ -130,6 +130,8 @@ def _is_off(name: str, value: Any) -> bool:
 def _spelled(name: str, value: Any) -> str:
     if name == "skip_labels":
         return ", ".join("..".join(map(written, span)) for span in value)
+    if name in ("table", "activity"):  # a source's address may hold a secret
+        return ", ".join(key for key, _ in value)
     if name == "decide":
         levels = (
             (decision, f"{100 * n:g}%" if is_share else f"{n:g}") for decision, n, is_share in value

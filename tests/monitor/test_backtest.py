@@ -181,6 +181,14 @@ def test_outcomes_that_a_decision_hides_are_counted_apart(records):
     assert found["unlabelled"] == 0
 
 
+def test_a_table_is_named_by_its_field_and_not_by_its_address(records):
+    write_lines("secret.jsonl", [{"shop": f"s{i}", "size": i} for i in range(9)])
+    found = backtest("in.jsonl", *FLAGS, "--table=shop=secret.jsonl")
+    assert found["settings"].get("--table") == "shop"
+    assert "shop.size" in [feature["name"] for feature in found["features"]]
+    assert "secret" not in json.dumps(found)
+
+
 def test_weights_and_tied_scores(records):
     weighed = [record | {"w": 1 + i % 3} for i, record in enumerate(records)]
     for record in weighed:  # all of a day at once, so that its scores take two values
