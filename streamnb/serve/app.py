@@ -1,6 +1,7 @@
 """The routes. openapi.json describes them."""
 
 import json
+from importlib.metadata import version
 from importlib.resources import files
 
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -11,7 +12,6 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from .. import __version__
 from ..errors import shown
 from ..runtime import entities
 from .decisions import DecisionRoutes
@@ -42,7 +42,7 @@ def build_app(service: Service, token: str | None, local_name: str | None) -> AS
         return answer({"status": "ok"})
 
     async def ready(request: Request) -> Response:
-        runner = service.running()
+        runner = service.loaded()
         if runner.outages:
             raise Refusal(503, "a source is unreachable")
         return answer({"status": "ready"} | (runner.role.report() if runner.role else {}))
@@ -72,7 +72,7 @@ def build_app(service: Service, token: str | None, local_name: str | None) -> AS
 
     def openapi(request: Request) -> Response:
         document = json.loads(files("streamnb.serve").joinpath("openapi.json").read_bytes())
-        document["info"]["version"] = __version__
+        document["info"]["version"] = version("streamnb")
         return answer(document)
 
     routes = [

@@ -70,10 +70,10 @@ class Monitor(Collector):
         runner = self._service.runner
         if runner is None:
             return
-        pipeline, counters = runner.pipeline, runner.checkpoints.counters.safe()
-        counts, stages = counters["events"], pipeline.waiting
-        outcomes = {outcome: counts[outcome] for outcome in _OUTCOMES}
-        yield _family("events_total", "Records, by what became of them.", "outcome", outcomes)
+        pipeline = runner.pipeline
+        # A follower's would be 0, and leap to the stored ones when it takes over.
+        if pipeline.learning or not runner.role:
+            yield from _totals(runner.checkpoints.counters.safe())
         lag = GaugeMetricFamily(
             "streamnb_lag_records", "Unread records.", labels=["topic", "partition"]
         )
@@ -85,17 +85,11 @@ class Monitor(Collector):
         yield GaugeMetricFamily(
             "streamnb_source_down", "1 if one is unreachable.", bool(runner.outages)
         )
-        waiting = {"held": 0, "known": 0} | stages
+        waiting = {"held": 0, "known": 0} | pipeline.waiting
         yield _family("waiting", "Ids held for the join.", "stage", waiting)
-        expired = {stage: counts[f"expired_{stage}"] for stage in _STAGES}
-        yield _family("expired_total", "Ids whose wait ended.", "stage", expired)
         yield GaugeMetricFamily("streamnb_model_version", "Events learned.", pipeline.version)
         if pipeline.keys:
             yield GaugeMetricFamily("streamnb_keys", "Values of --per.", pipeline.keys.count)
-        overflows = counters["overflows"]
-        yield _family(
-            "overflows_total", "Values learned past a feature's cap.", "feature", overflows
-        )
         if role := runner.role:
             yield GaugeMetricFamily("streamnb_leader", "1 if this learner leads.", role.leads)
             leaders = {role.leader: 1} if role.leader else {}
@@ -105,7 +99,17 @@ class Monitor(Collector):
         yield from _quality(pipeline)
         yield from _labels(pipeline)
         yield from _deciding(**decisions_in(pipeline))
-        yield from _watching(pipeline, counters["alerts"])
+        yield from _watching(pipeline)
+
+
+def _totals(counters: Mapping[str, Any]) -> Iterator[Metric]:
+    counts, overflows, fired = counters["events"], counters["overflows"], counters["alerts"]
+    outcomes = {outcome: counts[outcome] for outcome in _OUTCOMES}
+    yield _family("events_total", "Records, by what became of them.", "outcome", outcomes)
+    expired = {stage: counts[f"expired_{stage}"] for stage in _STAGES}
+    yield _family("expired_total", "Ids whose wait ended.", "stage", expired)
+    yield _family("overflows_total", "Values learned past a feature's cap.", "feature", overflows)
+    yield _family("alerts_total", "Alerts raised.", "kind", {k: fired.get(k, 0) for k in KINDS})
 
 
 def _quality(pipeline: Pipeline) -> Iterator[Metric]:
@@ -170,7 +174,7 @@ def _deciding(decisions: Any, to_review: int | None, challengers: Any) -> Iterat
     yield family
 
 
-def _watching(pipeline: Pipeline, fired: Mapping[str, int]) -> Iterator[Metric]:
+def _watching(pipeline: Pipeline) -> Iterator[Metric]:
     trend, threshold = pipeline.watch.trend, pipeline.decision.threshold
     if pipeline.settings.positive:
         text = "Share of about the latest 10,000 records that were predicted --positive."
@@ -180,7 +184,6 @@ def _watching(pipeline: Pipeline, fired: Mapping[str, int]) -> Iterator[Metric]:
     if pipeline.learning:
         text = "Mean event time from scoring to label, over about the latest 1,000 labels."
         yield GaugeMetricFamily("streamnb_label_delay_seconds", text, trend.label_delay)
-    yield _family("alerts_total", "Alerts raised.", "kind", {k: fired.get(k, 0) for k in KINDS})
     firing = GaugeMetricFamily("streamnb_alert", "1 while it fires.", labels=["kind", "field"])
     for labels in {(a["kind"], a["field"] or "") for a in pipeline.watch.alerts()["firing"]}:
         firing.add_metric(labels, 1)

@@ -52,7 +52,7 @@ class Posted:
                 raise self.refusal(index, error) from None
         self.events = pipeline.intake.events(records)
 
-    def has(self, field: str | None) -> bool:
+    def has(self, field: str) -> bool:
         records = (self.events[row] for row in range(len(self.events)))
         return any(isinstance(each, dict) and each.get(field) is not None for each in records)
 
@@ -67,7 +67,7 @@ class RecordRoutes:
         self._service, self.bodies = service, Bodies()
 
     async def _read(self, request: Request) -> tuple[Posted, Runner]:
-        body, runner = await self.bodies.read(request), self._service.running()
+        body, runner = await self.bodies.read(request), self._service.loaded()
         return Posted(body, runner.pipeline, self._service.decoder(runner.pipeline)), runner
 
     async def predict(self, request: Request) -> Response:
@@ -78,12 +78,15 @@ class RecordRoutes:
 
     async def _score(self, request: Request, explaining: bool) -> Response:
         posted, runner = await self._read(request)
-        pipeline = runner.pipeline
+        pipeline, id_field = runner.pipeline, runner.pipeline.settings.id
         route, reasons = ("/explain", sys.maxsize) if explaining else ("/predict", None)
         purpose = "ask" if switch(request, "dry_run") else "await"
-        if runner.role and purpose == "await" and posted.has(pipeline.settings.id):
+        if runner.role and purpose == "await" and id_field and posted.has(id_field):
             check_leading(runner)  # only there can it wait for its label
-        made, rows, fault = pipeline.take(posted.events, route, purpose, reasons=reasons)
+        features = not explaining and switch(request, "features")
+        made, rows, fault = pipeline.take(
+            posted.events, route, purpose, reasons=reasons, features=features
+        )
         if fault:
             raise posted.refusal(*fault)
         results: list[Any] = [None] * len(posted.items)

@@ -38,6 +38,13 @@ class Service:
             raise Refusal(503, "the state is still loading, or no model has been published yet")
         return self.runner
 
+    def loaded(self) -> Runner:
+        """For records, which would be scored wrongly without the tables."""
+        runner = self.running()
+        if runner.pipeline.loading:
+            raise Refusal(503, "the tables are still loading")
+        return runner
+
     def forget(self) -> None:
         """Drop all that may quote a record."""
         self.examples.clear()

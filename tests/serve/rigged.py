@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 from streamnb.cli.main import main
+from streamnb.runtime.role import Role
 from streamnb.runtime.runner import Runner
 from streamnb.state.file import State
 
@@ -24,6 +25,8 @@ def turn(self, serving, turn=Runner._turn):
     if Path("die").exists():
         raise ZeroDivisionError("rigged")
     (self.outages.add if Path("outage").exists() else self.outages.discard)("source")
+    if Path("depose").exists():
+        self.role = Role("here", leads=False, leader="there")
     if Path("dawdle").exists() and self.counts["records"]:
         return False
     return turn(self, serving)

@@ -56,6 +56,8 @@ def test_it_goes_from_loading_to_the_first_event_to_a_lost_server(rigged, visit)
     expect(page.locator("#status")).to_contain_text("Stale")
     process.popen.send_signal(signal.SIGCONT)
     expect(page.locator("#status")).to_have_text("Live")
+    Path("depose").touch()
+    expect(page.locator("#status")).to_have_text("Follower of there")
     process.stop()
     expect(page.locator("#status")).to_contain_text("No answer")
 

@@ -61,6 +61,15 @@ def test_an_analyst_works_through_the_list(serve, visit):
     assert f'streamnb_decision_records{{decision="review"}} {decision["records"]}.0' in series
     assert "streamnb_to_review 3.0" in series
 
+    seen = [r["label"] for r in payments(1500) if r["card"] == 5]
+    reasons = http.post("/explain?dry_run=true", json={"card": 5}).json()["reasons"]
+    counts = f"{seen.count('fraud')} of this card's {len(seen)} labels are fraud"
+    assert reasons["card.share"] == counts
+    page.fill("#record", '{"card": 5}')
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#reasons")).to_contain_text(next(iter(reasons.values())))
+    expect(page.locator("#reasons")).not_to_contain_text("% of")
+
     page.get_by_role("link", name="Review 3 waiting records").click()
     names, shown = page.locator("#list span"), page.locator("#record h2")
     expect(names).to_have_text(order)

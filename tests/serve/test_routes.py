@@ -7,7 +7,7 @@ from pathlib import Path
 
 import httpx
 import pytest
-from support.commands import learned, until
+from support.commands import learned, until, write_lines
 from support.records import assert_holds, features, made_up, model_of
 
 import streamnb
@@ -199,3 +199,21 @@ def test_the_reply_counts_a_corrected_label(serve):
     post(process, "/learn", {"id": 1, "x": "1,234.50", "label": "a"})
     receipt = post(process, "/learn", {"id": 1, "label": "b"})
     assert [receipt[name] for name in ("learned", "repeated", "relabelled")] == [0, 0, 1]
+
+
+def test_records_wait_for_the_tables_and_can_show_their_features(rigged):
+    write_lines("shops.jsonl", [{"shop": "s", "town": "Leeds"}])
+    Path("hold-learner").touch()
+    process = rigged("--table", "shop=shops.jsonl")
+    process.until(Path("hold-learner.reached").exists)
+    record = {"shop": "s", "x": 1}
+    for response in (process.http.get("/readyz"), process.http.post("/predict", json=record)):
+        assert (response.status_code, response.json()["error"]) == (
+            503,
+            "the tables are still loading",
+        )
+    Path("hold-learner").unlink()
+    used = post(process.ready(), "/predict?features=true", record)["features"]
+    assert (used["x"], used["shop.town"]) == (1, "Leeds")
+    assert "features" not in post(process, "/predict", record)
+    assert process.http.post("/predict?features=yes", json=record).json()["field"] == "features"

@@ -99,11 +99,12 @@ function roleOf({ standby, read_only: readOnly }) {
 }
 
 function about(model) {
-  const { dependence, calibrate, half_life: halfLife } = model.parameters;
+  const { dependence, calibrate, head, half_life: halfLife } = model.parameters;
   const arcs = typeof dependence === "string" ? dependence : "known arcs";
   return present([
     model.model === "blend" ? "Blend" : "Naive Bayes",
-    dependence && ({ tan: "TAN", aode: "AODE", _residual: "with corrections" }[arcs] ?? arcs),
+    dependence && ({ tan: "TAN", aode: "AODE" }[arcs] ?? arcs),
+    head && `with ${head}`,
     calibrate && "calibrated",
     halfLife && `half-life ${halfLife}`,
     model.settings.isolate ? "one for each key" : plural(model.feature_count, "feature"),

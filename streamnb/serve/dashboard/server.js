@@ -7,6 +7,23 @@ const TOKEN_KEY = "streamnb.token";
 const main = document.querySelector("main");
 const when = (time) => time?.replace("T", " ").replace(/(\.\d+)?Z$/, " UTC") ?? "";
 
+main.before(
+  html(
+    "form",
+    { id: "login", class: "card notice", hidden: "" },
+    html("h2", {}, "This server needs its bearer token"),
+    html("p", {}, "It is the value of STREAMNB_TOKEN. This tab keeps it until you close the tab."),
+    html(
+      "div",
+      { class: "controls" },
+      html("input", { id: "token", type: "password", "aria-label": "Bearer token", autocomplete: "off", required: "" }),
+      html("button", { class: "primary" }, "Open"),
+    ),
+    html("p", { id: "login-error", class: "bad", role: "alert" }),
+  ),
+  html("section", { id: "waiting", class: "card notice", hidden: "" }),
+);
+
 // Routes are relative, so that the page also works under a proxy's prefix.
 async function ask(route, body, reviver) {
   const token = sessionStorage.getItem(TOKEN_KEY);
