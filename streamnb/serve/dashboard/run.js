@@ -103,7 +103,7 @@ function about(model) {
   const arcs = typeof dependence === "string" ? dependence : "known arcs";
   return present([
     model.model === "blend" ? "Blend" : "Naive Bayes",
-    dependence && ({ tan: "TAN", aode: "AODE" }[arcs] ?? arcs),
+    dependence && ({ tan: "TAN", aode: "AODE", _residual: "with corrections" }[arcs] ?? arcs),
     head && `with ${head}`,
     calibrate && "calibrated",
     halfLife && `half-life ${halfLife}`,
