@@ -1,14 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNEL := setup.py $(shell find streamnb -name '*.pyx' -o -name '*.px[di]' -o -name '*.h')
+KERNEL := setup.py $(shell find streamnb -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 
-.PHONY: install demo quick tuned wheel docs tools test test-full lint test-suite test-checked kafka bench
+.PHONY: install demo quick tuned wheel docs tools test test-full lint test-suite test-checked test-sanitized kafka bench
 
 # Builds and tests start Python hundreds of times: let it keep its bytecode, and spare it idle threads.
 unexport PYTHONDONTWRITEBYTECODE
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
 # uv compiles the package while it fetches the rest.
 INSTALL := $(BIN)/uv pip install -q --python $(BIN)/python --reinstall-package streamnb
+SANITIZED := tests/state/test_store.py tests/connectors/test_scanners.py tests/labels tests/decision tests/features \
+	tests/engine/test_order.py tests/engine/test_erase.py -k 'not (calibrated or sanitiser or kill)'
 
 install: .venv/installed
 
@@ -42,11 +44,12 @@ test: .venv/installed-dev
 	@.ci/tools --check
 
 test-full:
-	STREAMNB_TEST_FULL=1 $(MAKE) test MORE_TESTS=test-checked
+	STREAMNB_TEST_FULL=1 $(MAKE) test MORE_TESTS="test-checked test-sanitized"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	PATH=$(BIN):$$PATH cython-lint --max-line-length 120 $(filter %.pyx %.pxd,$(KERNEL))
 	$(BIN)/mypy streamnb connectors deploy/broker deploy/compose
 	$(BIN)/lint-imports
 	$(BIN)/mkdocs build
@@ -59,6 +62,12 @@ test-checked: .venv/installed-dev
 	STREAMNB_BUILD=checked $(BIN)/python setup.py -q build --build-lib build/checked/lib --build-temp build/checked/temp
 	tar -cf - $$(find streamnb -name '*.so' ! -path '*/model/*') | tar -xf - -C build/checked/lib
 	STREAMNB_BUILD=checked PYTHONPATH=build/checked/lib $(PYTEST) -q tests/model -k 'not (tabular_streams or every_stream)'
+
+# The store, the scanners and the rule, under AddressSanitizer and UBSan.
+test-sanitized: .venv/installed-dev
+	STREAMNB_BUILD=sanitized $(BIN)/python setup.py -q build --build-lib build/sanitized/lib --build-temp build/sanitized/temp
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" ASAN_OPTIONS=detect_leaks=0 \
+		PYTHONMALLOC=malloc STREAMNB_TEST_FULL= STREAMNB_BUILD=sanitized PYTHONPATH=build/sanitized/lib $(PYTEST) -q $(SANITIZED)
 
 kafka:
 	@exec $(PYTHON) deploy/broker/broker.py

@@ -99,3 +99,13 @@ def test_the_third_party_connector(monkeypatch):
     for _ in range(2):
         run("run", "count://100", "--state", "s.db")
         assert inspect("s.db")["classes"] == {"small": 50, "large": 50}
+
+
+def test_the_decisions_guide():
+    outputs = Reader().follow("docs/guides/decisions.md").outputs
+    assert "decision review at 0.5%" in outputs[-3]
+    assert inspect("fraud.db")["challengers"] == {}
+
+
+def test_the_manual_is_short():
+    assert sum(len(page.read_text().split()) for page in PAGES[1:]) <= 30_000
