@@ -15,7 +15,9 @@ cdef list wanted_by(settings):
 
 def by_strictness(levels, bint has_stake):
     """A higher score is stricter, and so is a smaller share. Scores under a half come after the shares."""
-    return sorted(levels, key=lambda each: (1, each[1]) if each[2] else (0 if has_stake or each[1] >= 0.5 else 2, -each[1]))
+    return sorted(
+        levels, key=lambda each: (1, each[1]) if each[2] else (0 if has_stake or each[1] >= 0.5 else 2, -each[1])
+    )
 
 
 def decisions(levels, stored):
@@ -34,7 +36,8 @@ def decisions(levels, stored):
 cdef class Decision:
     def __init__(self, settings, stored, named):
         """`named` are the fields of an event's named cells."""
-        self.positive, self.stake, self.wanted, stored = settings.positive, settings.stake, wanted_by(settings), stored or {}
+        self.positive, self.stake, self.wanted = settings.positive, settings.stake, wanted_by(settings)
+        stored = stored or {}
         if settings.flag_rate and self.positive:
             self.cut = FlagRate(settings.flag_rate, self.positive, stored.get("flag_rate"))
         else:
@@ -62,7 +65,9 @@ cdef class Decision:
         cdef Threshold cut
         levels = {}
         for (name, level, is_share), cut, records in zip(self.levels, self.cuts, self.records):
-            least = level if not is_share else None if cut.value >= 1 else cut.value / (1 - cut.value * bool(self.stake))
+            least = level
+            if is_share:
+                least = None if cut.value >= 1 else cut.value / (1 - cut.value * bool(self.stake))
             levels[name] = [level, self.stake, least, records, cut.export()]
         stakes = [self.usual_stake, self.stakes]
         return {"flag_rate": self.cut.export(), "levels": levels, "scored": self.scored, "stakes": stakes}

@@ -80,7 +80,8 @@ cdef class Predictions:
             self.label_lists.append(verdict.labels)
         self.rows.emplace_back()
         cdef PredictionRow* row = &self.rows.back()
-        row.place, row.version, row.score, row.threshold = verdict.place, verdict.version, verdict.score, verdict.threshold
+        row.place, row.version = verdict.place, verdict.version
+        row.score, row.threshold = verdict.score, verdict.threshold
         row.id_start, row.id_size, row.first = self.ids.size(), event.id.size(), self.probabilities.size()
         row.lane, row.labels, row.choice = lane, len(self.label_lists) - 1, verdict.choice
         row.time = event.t if event.t >= 86400.0 * (1 - FIRST_DAY) else NAN

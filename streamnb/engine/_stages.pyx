@@ -68,7 +68,8 @@ cdef class Stages(LabelListener):
     cdef int review(self, WaitingRecord record) except -1:
         cdef Event event = record.event
         cdef Verdict verdict = self.models.verdict
-        stake, keys = None if isnan(verdict.stake) else verdict.stake, zip(self.settings.key_fields, named_values(event))
+        stake = None if isnan(verdict.stake) else verdict.stake
+        keys = zip(self.settings.key_fields, named_values(event))
         fields = islice(event.row().items(), min(event.own, REVIEWED_FIELDS))
         self.review_list.add(record.key, {
             "id": event.id.decode(), "key": record.owner, "time": time_of(self.clock, event, record.scored_at),

@@ -74,7 +74,8 @@ cdef class LearnedSchedule(Schedule):
             self.restore(stored)
 
     cdef int restore(self, dict stored) except -1:
-        self.fields, self.categories, self.classes = [list(stored[name]) for name in ("fields", "categories", "classes")]
+        self.fields, self.classes = list(stored["fields"]), list(stored["classes"])
+        self.categories = list(stored["categories"])
         self.is_category, self.arrived, self.strata = self.categories, stored["arrived"], stored["strata"]
         self.level, self.admitted, self.waiting, self.labels, self.next_fit, self.head_start = stored["counts"]
         self.began, self.fitted_at, self.refit_at, self.patience = stored["times"]
@@ -163,7 +164,8 @@ cdef class LearnedSchedule(Schedule):
         """Drop the cohort's oldest if the rest span three of its longest waits, and else every other one."""
         rows = as_array(self.cohort, len(self.fields))
         ages, delays = now - rows[:, SCORED_AT], rows[:, DELAY]
-        if ages[COHORT_ROWS // 4] >= 3 * np.where(np.isnan(delays), ages, np.nan_to_num(delays, posinf=self.wait)).max():
+        waits = np.where(np.isnan(delays), ages, np.nan_to_num(delays, posinf=self.wait))
+        if ages[COHORT_ROWS // 4] >= 3 * waits.max():
             return from_array(self.cohort, rows[COHORT_ROWS // 4:])
         self.level += 1
         return from_array(self.cohort, rows[[self.is_sampled(number) for number in rows[:, NUMBER].astype(int)]])

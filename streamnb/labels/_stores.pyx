@@ -167,7 +167,8 @@ cdef class WaitingRecords:
             if record.stage != LABEL:
                 record.known_at, record.guess_at = [t + now - was for t in (record.known_at, record.guess_at)]
             record.write(&self.out)
-            return now + (max(0, time - was) if store is not self.stores[WAITING] else 0), self.out.data()[:self.out.size()]
+            ahead = max(0, time - was) if store is not self.stores[WAITING] else 0
+            return now + ahead, self.out.data()[:self.out.size()]
 
         for store in self.stores:
             store.rewrite(moved)
@@ -186,7 +187,8 @@ cdef class WaitingRecords:
                 append_text(self.text, &record.event.named[place])
             if erasure.name == settings.id and key.partition(b"\0")[0] == value:
                 return True
-            return key in ids or <bytes>self.text == value or (erasure.name, record.owner) == (settings.per, erasure.value)
+            is_owned = (erasure.name, record.owner) == (settings.per, erasure.value)
+            return is_owned or key in ids or <bytes>self.text == value
 
         def sifted(bytes key, double time, bytes entry):
             cdef size_t i

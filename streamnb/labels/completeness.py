@@ -22,7 +22,7 @@ _AGES = np.geomspace(1e-6, 1, 256)
 
 
 def _weibull(ages: Floats) -> Floats:
-    return -np.expm1(-((ages / _SCALES) ** _SHAPES))
+    return np.asarray(-np.expm1(-((ages / _SCALES) ** _SHAPES)))
 
 
 def _arrived(delays: Floats, ages: Floats) -> Floats:

@@ -31,7 +31,7 @@ cdef class Slot:
     cdef readonly int64_t serial  # the slots are numbered as they are added
     cdef Learner learner
     cdef bint can_unlearn
-    cdef object wants  # whether it uses a feature, given its name and whether it is the record's own; or None if it uses all
+    cdef object wants  # (a feature's name, whether it is the record's own) -> whether it is used. None uses all
     cdef vector[char] wanted  # by a field's index: 0 if not known yet, else 1 more than the answer
     cdef vector[Cell] cells
     # Of the record that was scored or recalled last.
