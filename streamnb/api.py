@@ -18,6 +18,7 @@ from .runtime import challengers
 from .runtime.runner import Runner
 from .runtime.session import ScoringSession, Session
 from .runtime.sources import side_opening
+from .runtime.standby import StandbySession
 
 
 @dataclass
@@ -64,7 +65,8 @@ class Engine:
         with ExitStack() as cleanup:
             # The server comes first, so that its probes answer while a large state loads.
             self._service = cleanup.enter_context(self._serving(given))
-            opening = ScoringSession if read_only else Session
+            learner = StandbySession if given.get("standby") else Session
+            opening = ScoringSession if read_only else learner
             observers = [*hooks.observers, *([self._service.examples] if self._service else [])]
             self._session = opening(given, hooks.stopping, hooks.wall, observers, hooks.watching)
             cleanup.callback(self._session.close)

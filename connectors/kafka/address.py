@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
 from streamnb.engine.errors import RunError
+from streamnb.engine.leadership import Outage
 from streamnb.engine.protocols import Opening
 
 from .claims import claimed
@@ -35,6 +36,7 @@ class Address:
         self.text, self.topic, self._settings = text, match[2], opening.settings
         self._servers, self._opening = _servers(match[1]), opening
         self.group = opening.settings.group or _LEARNER_GROUP
+        self.writers = f"streamnb-writers-{self.topic}"  # their group, and their transactional id
 
     def properties(self) -> dict[str, Any]:
         """Those for every cluster, then those of a table that names one of these servers."""
@@ -71,7 +73,7 @@ class Address:
         try:
             yield
         except Unreachable as error:
-            raise RunError(
+            raise Outage(
                 f"{self.text}: cannot reach the broker ({error}): check the address, that the "
                 "broker is up, and the security properties"
             ) from None

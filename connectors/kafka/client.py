@@ -16,6 +16,9 @@ BULK_RECORDS = 2000  # where there is no predictor
 FETCH_WAIT_MS = 50
 HEARTBEAT_MS = 1000
 SESSION_MS = 10_000  # after which a group gives a dead scorer's partitions to the others
+STANDBY_SESSION_MS = 6000  # after which a dead leader is replaced; the least that brokers allow
+TRANSACTION_MS = 300_000  # an outage that lasts longer aborts the open transaction
+TRANSACTION_BATCH_BYTES = 1 << 18
 
 
 class KafkaFault(RunError):
@@ -51,7 +54,7 @@ class Consumer(Protocol):
     """Reads committed records of one topic. After an exception, it is only closed."""
 
     def assign(self, offsets: Mapping[int, int]) -> None:
-        """Read these partitions too, from these offsets."""
+        """Read these partitions too, from these offsets. One that was paused is resumed."""
 
     def pause(self, partition: int, paused: bool) -> None:
         """A partition that is resumed goes on from its position. Call it only for a change."""
@@ -82,6 +85,34 @@ class Producer(Protocol):
         """Drop whatever is undelivered. Raising here would hide why the run is ending."""
 
 
+class Transactions(Protocol):
+    """One producer for several topics. Closing that of any topic closes it.
+
+    A method that gives False has not finished in time, and is called again.
+    """
+
+    batch_bytes: int
+
+    def producer(self, topic: str, partitions: Sequence[int]) -> Producer: ...
+
+    def fence(self, seconds: float) -> bool:
+        """Comes first. No earlier producer of this name can commit anything afterwards."""
+
+    def begin(self) -> None: ...
+
+    def commit(self, seconds: float) -> bool:
+        """Once every record has been delivered."""
+
+
+class Member(Protocol):
+    """Of a group. It reads nothing, and keeps what it is given for as long as it stays."""
+
+    def holds(self, seconds: float) -> bool:
+        """Take part for a while, and give whether it has a partition."""
+
+    def close(self) -> None: ...
+
+
 class Client(Protocol):
     """One cluster. Any thread may call it. Every method may raise KafkaFault."""
 
@@ -98,8 +129,10 @@ class Client(Protocol):
     def configure(self, topic: str, name: str, value: str) -> None:
         """Change one of the topic's settings."""
 
-    def offsets(self, topic: str, partitions: Sequence[int], end: bool) -> dict[int, int]:
-        """Where each partition begins, or where its committed records end."""
+    def offsets(
+        self, topic: str, partitions: Sequence[int], end: bool, committed: bool = True
+    ) -> dict[int, int]:
+        """Where each partition begins, or where its committed records end, or all of them."""
 
     def group_offsets(
         self, group: str, topic: str, partitions: Sequence[int]
@@ -113,6 +146,10 @@ class Client(Protocol):
 
     def producer(self, topic: str, partitions: Sequence[int], limit: int) -> Producer:
         """`limit` is the size of the largest batch that the topic takes."""
+
+    def transactions(self, name: str, limit: int) -> Transactions: ...
+
+    def member(self, topic: str, group: str) -> Member: ...
 
     def close(self) -> None: ...
 

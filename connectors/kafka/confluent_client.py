@@ -5,6 +5,7 @@ import threading
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import cycle, groupby
 from operator import itemgetter
 from typing import Any
@@ -18,17 +19,23 @@ from .client import (
     POLL_RECORDS,
     REQUEST_SECONDS,
     SESSION_MS,
+    STANDBY_SESSION_MS,
+    TRANSACTION_BATCH_BYTES,
+    TRANSACTION_MS,
     Consumer,
     Fetched,
     Headers,
     KafkaFault,
+    Member,
     OffsetGone,
     Producer,
     Topic,
+    Transactions,
     Unreachable,
     one_line,
 )
 from .confluent_groups import GroupOffsets
+from .confluent_standby import ConfluentMember, ConfluentTransactions
 from .properties import for_role, longest_backoff_ms
 
 _SILENT = logging.Logger("librdkafka")
@@ -165,12 +172,15 @@ class ConfluentClient:
         with self._asking(topic):
             alter([resource], request_timeout=REQUEST_SECONDS)[resource].result()
 
-    def offsets(self, topic: str, partitions: Sequence[int], end: bool) -> dict[int, int]:
+    def offsets(
+        self, topic: str, partitions: Sequence[int], end: bool, committed: bool = True
+    ) -> dict[int, int]:
+        level = ck.IsolationLevel["READ_COMMITTED" if committed else "READ_UNCOMMITTED"]
         spec = admin.OffsetSpec.latest() if end else admin.OffsetSpec.earliest()  # type: ignore[attr-defined,no-untyped-call]
         with self._asking(topic):
             found = self._admin.list_offsets(
                 {TopicPartition(topic, partition): spec for partition in partitions},
-                isolation_level=ck.IsolationLevel.READ_COMMITTED,
+                isolation_level=level,
                 request_timeout=REQUEST_SECONDS,
             )
             offsets = {where.partition: answer.result().offset for where, answer in found.items()}
@@ -211,19 +221,43 @@ class ConfluentClient:
         with self._translated():
             return _Consumer(ck.Consumer(self._config("consumer", defaults)), topic, member)
 
-    def producer(self, topic: str, partitions: Sequence[int], limit: int) -> Producer:
+    def member(self, topic: str, group: str) -> Member:
+        defaults = {
+            "group.id": group,
+            "enable.auto.commit": False,
+            "session.timeout.ms": STANDBY_SESSION_MS,
+            "heartbeat.interval.ms": HEARTBEAT_MS,
+        }
+        with self._translated():
+            return ConfluentMember(self._config("consumer", defaults), topic, _is_passing)
+
+    def _producing(self, limit: int, own: dict[str, Any]) -> tuple[Any, list[Any], int]:
+        """A producer, the list of its failures, and the size of its batches."""
+        failures: list[Any] = []
         defaults = {
             "enable.idempotence": True,
             "partitioner": "murmur2_random",  # as Java's and kafka-python's
-            "message.timeout.ms": 0,  # an outage is waited out
             "delivery.report.only.error": True,
+            "on_delivery": lambda error, _: failures.append(error),
             "message.max.bytes": max(1000, min(limit, 10**9)),
             "queue.buffering.max.messages": 1_000_000,
         }
-        config = self._config("producer", defaults)
-        config["batch.size"] = max(1, min(config.get("batch.size", 1 << 19), limit // 2))
+        config = self._config("producer", defaults | own)
+        config["batch.size"] = max(1, min(config["batch.size"], limit // 2))
         with self._translated():
-            return _Producer(config, topic, partitions)
+            return ck.Producer(config), failures, config["batch.size"]
+
+    def producer(self, topic: str, partitions: Sequence[int], limit: int) -> Producer:
+        own = {"batch.size": 1 << 19, "message.timeout.ms": 0}  # an outage is waited out
+        producer, failures, _ = self._producing(limit, own)
+        return _Producer(producer, failures, topic, partitions)
+
+    def transactions(self, name: str, limit: int) -> Transactions:
+        own = {"transactional.id": name, "transaction.timeout.ms": TRANSACTION_MS}
+        producer, failures, size = self._producing(
+            limit, own | {"batch.size": TRANSACTION_BATCH_BYTES}
+        )
+        return ConfluentTransactions(producer, size, partial(_Producer, producer, failures))
 
     def close(self) -> None:
         pass
@@ -248,6 +282,7 @@ class _Consumer:
     def __init__(self, consumer: Any, topic: str, member: bool) -> None:
         self._consumer, self._topic, self._member = consumer, topic, member
         self._positions: dict[int, int] = {}
+        self._paused: set[int] = set()
         if member:
             consumer.subscribe([topic], on_revoke=self._forget, on_lost=self._forget)
 
@@ -256,8 +291,10 @@ class _Consumer:
             self._positions.pop(where.partition, None)
 
     def assign(self, offsets: Mapping[int, int]) -> None:
-        if again := {p: at for p, at in offsets.items() if p in self._positions}:
+        reading = self._positions.keys() - self._paused
+        if again := {p: at for p, at in offsets.items() if p in reading}:
             self._consumer.incremental_unassign(_at(self._topic, again))
+        self._paused -= offsets.keys()
         self._consumer.incremental_assign(_at(self._topic, offsets))
         self._positions |= offsets
 
@@ -267,6 +304,7 @@ class _Consumer:
             self._consumer.incremental_unassign if paused else self._consumer.incremental_assign
         )
         change(_at(self._topic, {partition: self._positions[partition]}))
+        self._paused ^= {partition}
 
     def poll(self, seconds: float, most: int = POLL_RECORDS) -> list[Fetched]:
         # consume() would wait for a full batch, so only the first message is waited for.
@@ -314,10 +352,10 @@ class _Consumer:
 
 
 class _Producer:
-    def __init__(self, config: dict[str, Any], topic: str, partitions: Sequence[int]) -> None:
-        self._failures: list[Any] = []
-        reports = {"on_delivery": lambda error, _: self._failures.append(error)}
-        self._producer: Any = ck.Producer(config | reports)
+    def __init__(
+        self, producer: Any, failures: list[Any], topic: str, partitions: Sequence[int]
+    ) -> None:
+        self._producer, self._failures = producer, failures
         self._topic, self._turns = topic, cycle(partitions)
 
     def send(
@@ -346,5 +384,6 @@ class _Producer:
         return int(left)
 
     def close(self) -> None:
-        self._producer.purge(blocking=False)
-        self._producer.flush(0)
+        with suppress(KafkaException):  # one that has been fenced says so again
+            self._producer.purge(blocking=False)
+            self._producer.flush(0)

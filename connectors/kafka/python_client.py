@@ -6,12 +6,14 @@ import uuid
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import cycle
 from typing import Any
 
 import kafka
 from kafka import OffsetAndMetadata, TopicPartition, errors
 from kafka.admin import ConfigResource, OffsetSpec
+from kafka.consumer.fetcher import Fetcher
 from kafka.net import KafkaNetClient
 
 from .client import (
@@ -20,17 +22,23 @@ from .client import (
     POLL_RECORDS,
     REQUEST_SECONDS,
     SESSION_MS,
+    STANDBY_SESSION_MS,
+    TRANSACTION_BATCH_BYTES,
+    TRANSACTION_MS,
     Consumer,
     Fetched,
     Headers,
     KafkaFault,
+    Member,
     OffsetGone,
     Producer,
     Topic,
+    Transactions,
     Unreachable,
     one_line,
 )
 from .properties import PROPERTIES, for_role, longest_backoff_ms
+from .python_standby import PythonMember, PythonTransactions
 
 _TIMEOUT_MS = 30_000  # for an answer, beside the time that the broker is asked to wait
 _NEVER_MS = 2**31 - 1
@@ -52,6 +60,15 @@ class _Complaints(logging.Handler):
 _complaints = _Complaints(logging.WARNING)
 logging.getLogger("kafka").addHandler(_complaints)
 logging.getLogger("kafka").propagate = False
+
+
+def _contains_abort_marker(_: Any, batch: Any) -> bool:
+    """The client's own fails on a marker that compaction has emptied, as on a model topic."""
+    marker = next(batch, None) if batch.is_control_batch else None
+    return bool(marker and marker.abort)
+
+
+Fetcher.PartitionRecords._contains_abort_marker = _contains_abort_marker
 
 
 @contextmanager
@@ -179,13 +196,14 @@ class PythonClient:
         if outcome != "OK":
             raise KafkaFault(one_line(outcome))
 
-    def offsets(self, topic: str, partitions: Sequence[int], end: bool) -> dict[int, int]:
+    def offsets(
+        self, topic: str, partitions: Sequence[int], end: bool, committed: bool = True
+    ) -> dict[int, int]:
+        level = "read_committed" if committed else "read_uncommitted"
         spec = OffsetSpec.LATEST if end else OffsetSpec.EARLIEST
         wanted = {TopicPartition(topic, partition): spec for partition in partitions}
         with self._asking():
-            found = self._admin.list_partition_offsets(
-                wanted, "read_committed", REQUEST_SECONDS * 1000
-            )
+            found = self._admin.list_partition_offsets(wanted, level, REQUEST_SECONDS * 1000)
         return {where.partition: answer.offset for where, answer in found.items()}
 
     def group_offsets(self, group: str, topic: str, partitions: Sequence[int]) -> dict[int, int]:
@@ -217,19 +235,44 @@ class PythonClient:
         with _translated():
             return _Consumer(kafka.KafkaConsumer(*[topic] if member else [], **config), topic)
 
-    def producer(self, topic: str, partitions: Sequence[int], limit: int) -> Producer:
+    def member(self, topic: str, group: str) -> Member:
+        config = self._config(
+            "consumer",
+            group_id=group,
+            enable_auto_commit=False,
+            session_timeout_ms=STANDBY_SESSION_MS,
+            heartbeat_interval_ms=HEARTBEAT_MS,
+            metrics_enabled=False,
+        )
+        with _translated():
+            return PythonMember(config, topic)
+
+    def _producing(self, limit: int, **own: Any) -> tuple[Any, int]:
+        """A producer, and the size of its batches."""
         config = self._config(
             "producer",
             delivery_timeout_ms=_NEVER_MS,  # an outage is waited out
             max_block_ms=500,
             linger_ms=5,
-            batch_size=1 << 18,
             max_request_size=limit,
             metrics_enabled=False,
+            **own,
         )
         config["batch_size"] = min(config["batch_size"], limit // 2)
         with _translated():
-            return _Producer(kafka.KafkaProducer(**config), topic, partitions)
+            return kafka.KafkaProducer(**config), config["batch_size"]
+
+    def producer(self, topic: str, partitions: Sequence[int], limit: int) -> Producer:
+        return _Producer(self._producing(limit, batch_size=1 << 18)[0], topic, partitions)
+
+    def transactions(self, name: str, limit: int) -> Transactions:
+        producer, size = self._producing(
+            limit,
+            batch_size=TRANSACTION_BATCH_BYTES,
+            transactional_id=name,
+            transaction_timeout_ms=TRANSACTION_MS,
+        )
+        return PythonTransactions(producer, size, partial(_Producer, producer))
 
     def close(self) -> None:
         self._admin.close()
@@ -261,6 +304,7 @@ class _Consumer:
         self._consumer.assign(list({*self._consumer.assignment(), *new}))
         for where, offset in new.items():
             self._consumer.seek(where, offset)
+            self._consumer.resume(where)
 
     def pause(self, partition: int, paused: bool) -> None:
         change = self._consumer.pause if paused else self._consumer.resume
@@ -273,14 +317,8 @@ class _Consumer:
             # it, the client never tries again, and stays without partitions.
             coordinator.request_rejoin()
             seconds = max(seconds, 1)
-        try:
-            with _translated():
-                polled = self._consumer.poll(seconds * 1000, most)
-        except RuntimeError as error:
-            raise KafkaFault(
-                f"kafka-python cannot read this topic ({error}), as happens when it is both "
-                "compacted and transactional: use --kafka-client confluent, from the `fast` extra"
-            ) from None
+        with _translated():
+            polled = self._consumer.poll(seconds * 1000, most)
         return [_fetched(where.partition, records) for where, records in polled.items()]
 
     def positions(self) -> dict[int, int]:

@@ -36,6 +36,13 @@ class RowWriter:
         self._pieces |= ledger["pieces"]
         self._removed.update(ledger["removed"])  # again, as a crash may have cut that short
 
+    def disown(self, record_key: bytes) -> None:
+        """A learner died between this record and its manifest. It goes, unless it comes again."""
+        if match := ROW_KEY.fullmatch(record_key):
+            self._removed.add(key := match[4].decode(errors="replace"))
+            if match[1]:
+                self._pieces[key] = sorted({*self._pieces.get(key, ()), record_key})
+
     def publish(self, rows: Iterable[tuple[str, bytes | None]]) -> None:
         undelivered = 0
         for key, value in rows:
@@ -75,38 +82,42 @@ class RowWriter:
         return True
 
 
-class RowReader:
-    """Remembers where it has seen each row, so that it reads no further back than it must."""
+def backward(first: int, end: int, step: int) -> Iterator[tuple[int, int]]:
+    """Growing spans of offsets, the latest first."""
+    while end > first:
+        yield max(first, end - step), end
+        end, step = end - step, step * 4
 
-    def __init__(self, scan: Scan) -> None:
-        self._scan = scan
-        self._offsets: dict[str, int] = {}
-        self._seen = 0  # every row before this offset is in there
 
-    def read(
-        self, keys: Collection[str], first: int, manifest: int, end: int
-    ) -> Iterator[tuple[str, bytes]]:
-        """The offsets are those of the topic's start, the snapshot's manifest and the topic's end.
+def read_rows(
+    scan: Scan, keys: Collection[str], spans: Iterable[tuple[int, int]]
+) -> Iterator[tuple[str, bytes]]:
+    """Each row from the first span that has it, and no span is read once none is lacking.
 
-        A row that was published again, and compacted, may lie past the manifest.
-        """
-        wanted, lacking = set(keys), set(keys)
-        start = min(self._offsets.get(key, self._seen) for key in wanted)
-        partial: dict[tuple[str, bytes], dict[int, bytes]] = {}
-        for offset, record_key, value in self._scan(max(first, start), end):
-            if match := ROW_KEY.fullmatch(record_key):
-                digest, index, count, key = *match.groups()[:3], match[4].decode(errors="replace")
-                if value is None:
-                    self._offsets.pop(key, None)
+    A row that a crash left behind may be followed by the true one. So the last key is kept back
+    until the end, and a reading that is cut short never looks complete.
+    """
+    lacking, (*_, last), kept = set(keys), keys, None
+    partial: dict[tuple[str, bytes], dict[int, bytes]] = {}
+    for span in spans:
+        wanted = lacking.copy()
+        for _offset, record_key, value in scan(*span):
+            if value is None or not (match := ROW_KEY.fullmatch(record_key)):
+                continue
+            digest, index, count, key = *match.groups()[:3], match[4].decode(errors="replace")
+            if key not in wanted:
+                continue
+            pieces = partial.setdefault((key, digest), {})
+            pieces[int(index or 0)] = value
+            if len(pieces) == int(count or 1):
+                del partial[key, digest]
+                lacking.discard(key)
+                body = b"".join(pieces[i] for i in sorted(pieces))
+                if key == last:
+                    kept = body
                 else:
-                    self._offsets.setdefault(key, offset)
-                if value is not None and key in (wanted if offset < manifest else lacking):
-                    pieces = partial.setdefault((key, digest), {})
-                    pieces[int(index or 0)] = value
-                    if len(pieces) == int(count or 1):
-                        del partial[key, digest]
-                        lacking.discard(key)
-                        yield key, b"".join(pieces[i] for i in sorted(pieces))
-            self._seen = max(self._seen, offset + 1)
-            if offset >= manifest and not lacking:
-                return
+                    yield key, body
+        if not lacking:
+            break
+    if kept is not None:
+        yield last, kept

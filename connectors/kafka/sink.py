@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import Any
 
 import msgspec
@@ -13,8 +13,10 @@ from streamnb.engine.protocols import BatchSink, DeadLetter, Opening, Prediction
 from streamnb.records._block import Block
 
 from .address import Address, patiently
+from .claims import MODELS
 from .client import QUOTA_SECONDS, Headers, KafkaFault, Unreachable
 from .properties import checked
+from .transaction import Transaction, transaction_of
 
 logger = logging.getLogger("streamnb")
 
@@ -49,11 +51,35 @@ class Writer:
             self.config = self._config()
             limit = int(self.config.get("max.message.bytes", _DEFAULT_MESSAGE_BYTES))
             limit = min(limit, int(self.config.get("segment.bytes", limit)))
+            self.transaction = self._transaction(opening, use, limit)
+            where = self.address.topic, self.topic.partitions
+            if self.transaction:
+                self._producer = self.transaction.producer(*where)
+                limit = min(limit, self.transaction.limit)
+            else:
+                self._producer = self.client.producer(*where, limit)
+            cleanup.callback(self._producer.close)
+            if self.transaction and use == MODELS:
+                cleanup.enter_context(self.transaction.shared())
             # The limit applies after compression, which makes random bytes a little longer.
             self.room = limit - _OVERHEAD_BYTES - (limit // 32 if self._compresses() else 0)
-            self._producer = self.client.producer(self.address.topic, self.topic.partitions, limit)
-            cleanup.callback(self._producer.close)
+            self.sent = 0  # records
             self._cleanup = cleanup.pop_all()
+
+    def _transaction(self, opening: Opening, use: str, limit: int) -> Transaction | None:
+        settings = opening.settings
+        if use == MODELS and (settings.standby or settings.exactly_once):
+            return Transaction(self.client, self.address, opening, limit)
+        if not settings.exactly_once:
+            return None
+        transaction = transaction_of(opening)
+        transaction.admit(self.client, limit)
+        return transaction
+
+    def _writing(self) -> AbstractContextManager[None]:
+        if self.transaction:
+            return self.transaction.writing(self.address)
+        return self.address.explained()
 
     def _config(self) -> dict[str, str]:
         try:
@@ -70,14 +96,15 @@ class Writer:
     def send(
         self, values: Sequence[bytes | None], keys: Sequence[bytes | None], headers: Headers = ()
     ) -> None:
-        with self.address.explained():
+        with self._writing():
             self._producer.send(values, keys, headers)
+            self.sent += len(values)
             if self._producer.pending(0) > _MAX_PENDING:
                 self.deliver()
 
     def deliver(self) -> None:
         fewest, moved_at, said = math.inf, 0.0, False
-        with self.address.explained():
+        with self._writing():
             while left := self._producer.pending(0.5):
                 if left < fewest:
                     fewest, moved_at = left, time.monotonic()

@@ -11,17 +11,28 @@ import time
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import zip_longest
 from typing import Any
 
 import msgspec
 
 from streamnb.engine.errors import RunError
+from streamnb.engine.leadership import Election
 from streamnb.engine.protocols import FORMAT_VERSION, Opening, Snapshots, pack, unpack
 
 from .address import Address, patiently
 from .claims import MODELS
-from .client import QUOTA_SECONDS, REQUEST_SECONDS, Consumer, KafkaFault, OffsetGone, Unreachable
-from .rows import ROW_KEY, RowReader, RowWriter
+from .client import (
+    QUOTA_SECONDS,
+    REQUEST_SECONDS,
+    Consumer,
+    KafkaFault,
+    OffsetGone,
+    Topic,
+    Unreachable,
+)
+from .election import GroupElection
+from .rows import ROW_KEY, RowWriter, backward, read_rows
 from .sink import Writer
 
 logger = logging.getLogger("streamnb")
@@ -31,6 +42,7 @@ _TOPIC_CONFIG = {
     "segment.bytes": str(64 << 20),
     "segment.ms": str(10 * 60 * 1000),
     "min.cleanable.dirty.ratio": "0.1",
+    "max.compaction.lag.ms": str(60 * 60 * 1000),  # however little has been erased
 }
 _MANIFEST = b"manifest"
 _CHUNK_KEY = re.compile(rb"[01]/\d+")
@@ -44,6 +56,12 @@ class Manifest(msgspec.Struct):
     chunks: int
     offset: int  # its chunks are at or after this one
     sha256: str
+    spare: int = 0  # how many chunks the other slot has
+
+
+def _check_shape(topic: Topic) -> None:
+    if len(topic.partitions) != 1:
+        raise KafkaFault("a model topic must have one partition: let streamnb create it")
 
 
 class TopicSnapshots:
@@ -64,8 +82,7 @@ class TopicSnapshots:
         self._scanned = 0  # no manifest before this offset is news
         self._topic_id: str | None = None
         self._started = False
-        self._manifest_offset = 0
-        self._row_reader = RowReader(self._records)
+        self._spare = 0  # how many chunks the slot of the next snapshot has
         self._chunk_bytes = min(_CHUNK_BYTES, self._writer.room) if self._writer else 0
         self._row_writer = RowWriter(self._writer, self._chunk_bytes) if self._writer else None
 
@@ -87,8 +104,14 @@ class TopicSnapshots:
     def _new_consumer(self) -> Consumer:
         return self._client.consumer(self._address.topic, self._address.group)
 
-    def _offset(self, end: bool) -> int:
-        return self._client.offsets(self._address.topic, [0], end)[0]
+    def election(self) -> Election:
+        with self._address.explained():
+            topic = self._address.ensure(self._client, 1, _TOPIC_CONFIG)
+            _check_shape(topic)
+            return GroupElection(self._client, self._address)
+
+    def _offset(self, end: bool, committed: bool = True) -> int:
+        return self._client.offsets(self._address.topic, [0], end, committed)[0]
 
     def _records(self, start: int, stop: int) -> Iterator[tuple[int, bytes, bytes | None]]:
         self._consumer.assign({0: start})
@@ -108,35 +131,45 @@ class TopicSnapshots:
                 still > QUOTA_SECONDS or self._stopping.is_set() or self._offset(end=True) < stop
             ):
                 raise Unreachable("a snapshot stopped arriving")
+        self._consumer.pause(0, True)  # or it would fetch all that comes, wanted or not
 
     def _newest_manifest(self, first: int, end: int) -> tuple[int, Manifest] | None:
         """Look back from the end in growing steps, as the topic may hold many old snapshots."""
-        floor, step = max(first, self._scanned), 1
-        while end > floor:
-            start = max(floor, end - step)
-            found = [(at, body) for at, key, body in self._records(start, end) if key == _MANIFEST]
+        for span in backward(max(first, self._scanned), end, 2):
+            found, after = None, []
+            for offset, key, value in self._records(*span):
+                if key == _MANIFEST:
+                    found, after = (offset, value or b""), []
+                elif value is not None:
+                    after.append(key)
+            self._disown(after)
             if found:
-                at, body = found[-1][0], found[-1][1] or b""
+                at, body = found
                 try:
                     if msgspec.json.decode(body)["format"] > FORMAT_VERSION:
                         raise KafkaFault("its snapshots have a newer format: upgrade streamnb")
                     return at, msgspec.json.decode(body, type=Manifest)
                 except (msgspec.DecodeError, KeyError, TypeError):
                     raise KafkaFault(f"the manifest at offset {at} is damaged") from None
-            end, step = start, step * 4
         return None
+
+    def _disown(self, keys: list[bytes]) -> None:
+        """No manifest has followed these records, so the next learner must remove them."""
+        if self._row_writer and not self._manifest:
+            for key in keys:
+                self._row_writer.disown(key)
+                if _CHUNK_KEY.fullmatch(key):
+                    self._spare = max(self._spare, int(key[2:]) + 1)
 
     def _fetch(self) -> dict[str, Any] | None:
         topic = self._client.describe(self._address.topic)
         if topic is None:
             return None
-        if len(topic.partitions) != 1:
-            raise KafkaFault("a model topic must have one partition: let streamnb create it")
+        _check_shape(topic)
         if topic.id != self._topic_id:
             self._topic_id, self._scanned = topic.id, 0
-            self._row_reader = RowReader(self._records)
         end = self._offset(end=True)
-        if end == self._scanned:
+        if end == self._scanned or (self._writer and end < self._scanned):  # its marker is due
             return None
         first = self._offset(end=False)
         at, manifest = self._newest_manifest(first, end) or (0, self._manifest)
@@ -148,7 +181,7 @@ class TopicSnapshots:
             body = b"".join(chunks.get(key, b"") for key in keys)
             if hashlib.sha256(body).hexdigest() == manifest.sha256:
                 parts = unpack(zlib.decompress(body))
-                self._manifest_offset = at
+                self._spare = max(self._spare, manifest.spare)
                 if (ledger := parts.pop(_LEDGER, None)) and self._row_writer:
                     self._row_writer.adopt(ledger)
             elif self._offset(end=True) > end:
@@ -184,34 +217,40 @@ class TopicSnapshots:
         return None
 
     def rows(self, keys: Collection[str]) -> Iterator[tuple[str, bytes]]:
-        if keys:
+        """New rows lie just before the chunks. One that came again may lie past the manifest."""
+        if keys and self._manifest:
             with self._reading():
                 first, end = self._offset(end=False), self._offset(end=True)
-                yield from self._row_reader.read(keys, first, self._manifest_offset, end)
+                chunks = self._manifest.offset
+                spans = [*backward(first, chunks, len(keys)), (max(first, chunks), end)]
+                yield from read_rows(self._records, keys, spans)
 
     def publish_rows(self, rows: Iterable[tuple[str, bytes | None]]) -> None:
         assert self._row_writer
         self._row_writer.publish(rows)
 
     def publish(self, parts: dict[str, Any]) -> None:
-        assert self._writer
+        writer, last = self._writer, self._manifest
+        assert writer
         assert self._row_writer
-        self._keep_from_expiring(self._writer)
-        ledger, offset = self._row_writer.ledger(), self._scanned
+        self._keep_from_expiring(writer)
+        ledger, offset, sent = self._row_writer.ledger(), self._scanned, writer.sent
         body = zlib.compress(pack(parts | {_LEDGER: ledger} if ledger else parts), 1)
         with self._address.explained(), suppress(Unreachable):
-            offset = self._offset(end=True)  # so that nobody reads rows to find the chunks
-        slot = 1 - self._manifest.slot if self._manifest else 0
-        size = self._chunk_bytes
-        starts = range(0, len(body), size)
-        for index, start in enumerate(starts):
-            self._writer.send([body[start : start + size]], [f"{slot}/{index}".encode()])
-        self._writer.deliver()
-        checksum = hashlib.sha256(body).hexdigest()
-        self._manifest = Manifest(FORMAT_VERSION, slot, len(starts), offset, checksum)
-        self._send_manifest(self._writer)
+            offset = self._offset(end=True, committed=False)  # where the rows end
+        slot, size = 1 - last.slot if last else 0, self._chunk_bytes
+        chunks = [body[start : start + size] for start in range(0, len(body), size)]
+        for index, chunk in zip_longest(range(max(len(chunks), self._spare)), chunks):
+            writer.send([chunk], [f"{slot}/{index}".encode()])  # None ends a larger snapshot's
+        writer.deliver()
+        checksum, self._spare = hashlib.sha256(body).hexdigest(), last.chunks if last else 0
+        self._manifest = Manifest(FORMAT_VERSION, slot, len(chunks), offset, checksum, self._spare)
+        self._send_manifest(writer)
         if self._row_writer.remove():
-            self._send_manifest(self._writer)  # readers look for it from the end
+            self._send_manifest(writer)  # readers look for it from the end
+        if writer.transaction:
+            writer.transaction.commit()
+        self._scanned = offset + writer.sent - sent + bool(writer.transaction)  # with its marker
 
     def _send_manifest(self, writer: Writer) -> None:
         writer.send([msgspec.json.encode(self._manifest)], [_MANIFEST])

@@ -33,9 +33,13 @@ def run_engine(
     **rigging: Any,
 ) -> int:
     """Gives the exit status."""
-    runners = []
+    runners: list[Runner] = []
 
     def around(runner: Runner) -> Progress:
+        if runners:  # a standby has changed its role, and the last one's objects must go
+            runners.clear()
+            gc.unfreeze()
+            gc.collect()
         runners.append(runner)
         started(runner)
         gc.freeze()  # a full collection of the libraries' objects would stall requests

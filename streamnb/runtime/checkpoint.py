@@ -1,5 +1,6 @@
 """The checkpoint: when one is due, and the order of its steps."""
 
+from functools import partial
 from typing import Any
 
 from ..engine.timeline import Timeline
@@ -34,6 +35,7 @@ class Checkpoints:
         self.positions: dict[str, Any] = stored.get("positions", {})
         self.timeline: dict[str, Any] = stored.get("timeline", {})
         self._writer = stored.get("writer")  # a run without --publish keeps it for one with it
+        self._writer = self._writer and self._writer | {"edited": True}
         self._model: tuple[Any, dict[str, Any] | None] = None, None  # a mark of it, and its state
         self.counters = Counters(pipeline, stored.get("counters"))
         self._due = 0.0
@@ -46,8 +48,13 @@ class Checkpoints:
             return True
         return pipeline.wall.monotonic() >= self._due
 
-    def take(self, timeline: Timeline | None = None, final: bool = False) -> None:
-        """The order here is the guarantee: deliver, then commit, then tell others."""
+    def take(
+        self, timeline: Timeline | None = None, final: bool = False, awaited: bool = False
+    ) -> None:
+        """The order here is the guarantee: deliver, then commit, then tell others.
+
+        One that a request has `awaited` must survive the loss of the disk, where any can.
+        """
         pipeline, wall = self._pipeline, self._pipeline.wall
         began = wall.monotonic()
         positions = timeline.positions() if timeline else {}
@@ -58,7 +65,7 @@ class Checkpoints:
             self._commit(self._state, positions, final)
         if timeline:
             timeline.committed()
-        self._announce(final)
+        self._announce(final or (awaited and self.is_replicated))
         self.taken_at = wall.time()
         pause = (wall.monotonic() - delivered) / _CHECKPOINT_SHARE
         self._due = max(began + CHECKPOINT_SECONDS, delivered + min(pause, 30))
@@ -73,6 +80,10 @@ class Checkpoints:
                 self.take(timeline, final=True)
         with self._pipeline.lock:
             return self._state.scrub()
+
+    @property
+    def is_replicated(self) -> bool:
+        return bool(self._publisher and self._publisher.is_whole)
 
     @property
     def has_published(self) -> bool:
@@ -98,13 +109,14 @@ class Checkpoints:
             return
         writer = publisher.writer if publisher else self._writer
         run |= {"positions": self.positions.copy(), "timeline": self.timeline, "writer": writer}
-        if pipeline.settings.state:
-            state.commit({"model": model, "run": run})
+        store = partial(state.commit, {"model": model, "run": run})
+        if publisher:
+            trained = pipeline.model.events or pipeline.totals["learned"]
+            trained = bool(trained or pipeline.settings.key_fields)
+            publisher.commit({"model": self._model[1], "run": run}, pipeline.stores, trained, store)
+        else:
+            store()
         self.counters.committed(run["counters"])
-        if publisher and (
-            pipeline.model.events or pipeline.settings.key_fields or pipeline.totals["learned"]
-        ):
-            publisher.committed({"model": self._model[1], "run": run}, pipeline.stores)
 
     def _model_if_changed(self, final: bool) -> dict[str, Any] | None:
         pipeline = self._pipeline

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..engine.protocols import Opening, Snapshots
 from ..state import storage, stores
-from .publisher import published
+from .succession import scoring_stores
 
 _LOOK_SECONDS = 1.0
 
@@ -46,7 +46,7 @@ class FileSnapshots:
         with storage.explained(self._path):
             self._reader = storage.reader(self._path)
             parts = storage.parts_in(self._reader, self._path, False)
-        if not published(parts):
+        if not scoring_stores(parts):
             self.close()
         return parts
 
@@ -63,7 +63,7 @@ class FileSnapshots:
     def publish(self, parts: dict[str, Any]) -> None:
         """The file is replaced whole, so the rows that stay are copied from the last one."""
         self.close()
-        saved = published(parts)
+        saved = scoring_stores(parts)
 
         def rows(keys: Collection[str]) -> Iterator[tuple[str, bytes]]:
             if old := [key for key in keys if key not in self._rows]:

@@ -2,27 +2,46 @@
 
 import logging
 import threading
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import Any, Protocol
 
-from ..engine.protocols import RowSnapshots
+from ..config.settings import FLAGS
 from ..state import storage, stores
 from ..state.stores import Stores
 from . import per_key, resume
 from .pipeline import Pipeline
-from .publisher import published
+from .succession import scoring_stores
 
 logger = logging.getLogger("streamnb")
 
-_LOOK_SECONDS = 0.1
+LOOK_SECONDS = 0.1
+_ALSO_FOR_SCORERS = ("kafka", "time", "weight", "select", "ignore")
 
 
 class Stopped(Exception):
     """The run was told to stop before any model came."""
 
 
+class Published(Protocol):
+    """The half of `RowSnapshots` that reads."""
+
+    def latest(self) -> dict[str, Any] | None: ...
+
+    def rows(self, keys: Collection[str]) -> Iterator[tuple[str, bytes]]: ...
+
+
+def for_scoring(given: dict[str, Any]) -> dict[str, Any]:
+    """Of settings that may be a learner's too."""
+    return {
+        name: value
+        for name, value in given.items()
+        if name in FLAGS and ("predict" in FLAGS[name].commands or name in _ALSO_FOR_SCORERS)
+    }
+
+
 class Follower:
     def __init__(
-        self, snapshots: RowSnapshots, address: str, given: dict[str, Any], pipeline: Pipeline
+        self, snapshots: Published, address: str, given: dict[str, Any], pipeline: Pipeline
     ) -> None:
         self._snapshots, self._address, self._given, self._pipeline = (
             snapshots,
@@ -37,23 +56,24 @@ class Follower:
         self._thread = threading.Thread(target=self._follow, name="follower", daemon=True)
 
     def first(self, stopping: threading.Event) -> None:
-        if not self._look():
+        if not self.look():
             if not self._pending:
                 logger.info("waiting for a model on %s", self._address)
-            while not self._look():
-                if stopping.wait(2 * _LOOK_SECONDS):
+            while not self.look():
+                if stopping.wait(2 * LOOK_SECONDS):
                     raise Stopped
 
-    def _look(self) -> bool:
+    def look(self) -> bool:
         """Adopt the latest snapshot, if there is a new one. Scoring waits only for the swap."""
-        parts = self._pending = self._snapshots.latest() or self._pending
-        if not parts:
+        parts = self._snapshots.latest() or self._pending
+        if not parts or parts.get("run", {}).get("snapshot", {}).get("untrained"):
             return False
+        self._pending = parts
         settings = resume.settings_for(self._given, parts, self._address)
         per_key.check_scoring(settings, parts, self._address)
         model = resume.model_for({}, settings, {"model": parts["model"]}, self._address)
         settings = resume.with_known_labels(settings, model)
-        saved, old = published(parts), self._stores
+        saved, old = scoring_stores(parts), self._stores
         onward = not saved or old.leads_to(saved)
         new = old if onward else Stores(stores.temporary(), saved)
         with storage.explained(self._address):
@@ -77,8 +97,8 @@ class Follower:
 
     def _follow(self) -> None:
         try:
-            while not self._done.wait(_LOOK_SECONDS):
-                self._look()
+            while not self._done.wait(LOOK_SECONDS):
+                self.look()
         except Exception as error:
             self._failure = error
 

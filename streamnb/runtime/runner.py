@@ -99,8 +99,9 @@ class Runner:
     def _checkpoint_if_due(self) -> None:
         # A scorer has nowhere to note what it has read and not used.
         due = self.checkpoints.is_due and (self.pipeline.learning or self.timeline.is_empty)
-        if due or (self._unanswered and self.settings.state):
-            self.checkpoints.take(self.timeline)
+        is_durable = self.settings.state or self.checkpoints.is_replicated
+        if due or (self._unanswered and is_durable):
+            self.checkpoints.take(self.timeline, awaited=bool(self._unanswered))
         self._answer()
 
     def _end(self, serving: bool) -> bool:

@@ -23,10 +23,10 @@ from ..state.file import State
 from ..state.stores import Stores
 from . import adapters, challengers, erasure, paths, registry, resume, sources
 from .checkpoint import Checkpoints
-from .follower import Follower
+from .follower import Follower, for_scoring
 from .inbox import LearnRequest
 from .pipeline import Pipeline
-from .publisher import Publisher
+from .publishing import open_publisher
 from .runner import Runner, release
 from .sinks import Sinks
 
@@ -50,6 +50,7 @@ class Session:
         watching: bool = True,
     ) -> None:
         self.stopping, self._wall = stopping, wall
+        self._rigging = stopping, wall, observers, watching
         self._new_pipeline = partial(Pipeline, wall=wall, observers=observers, watching=watching)
         self._outages: set[str] = set()
         self._sinks = Sinks()
@@ -69,15 +70,13 @@ class Session:
 
     def _load(self, given: dict[str, Any], cleanup: ExitStack) -> None:
         paths.refuse_clashes(Settings(**given), ())
-        state = self._state = State(given.get("state"), given.get("keep", 0), self._wall.time)
+        state = self._state = self._open_state(given)
         cleanup.callback(state.close)
-        parts, self._place, self._publisher = state.parts, state.name, None
-        if address := given.get("publish"):
-            opening = self._opening(resume.settings_for(given, parts, self._place), "publish")
-            snapshots = registry.open_snapshots(address, opening)
-            cleanup.callback(snapshots.close)
-            self._publisher = Publisher(adapters.snapshots(snapshots, address), address, self._wall)
-            self._place = self._place if parts else address
+        parts, self._place = state.parts, state.name
+        opening = self._opening(Settings(**given), "publish")
+        self._publisher = open_publisher(opening, self._wall, cleanup)
+        if self._publisher:
+            self._place = self._place if parts else given["publish"]
             parts = self._publisher.starting_point(parts)
         given = challengers.without_superseded(given, parts)
         settings = resume.settings_for(given, parts, self._place)
@@ -89,6 +88,9 @@ class Session:
         self._model.read_as_text(settings.missing)
         run = migrations.current(parts.get("run", {}))
         self._run = challengers.added(given, self.settings, self._model, run)
+
+    def _open_state(self, given: dict[str, Any]) -> State:
+        return State(given.get("state"), given.get("keep", 0), self._wall.time)
 
     @property
     def model(self) -> Any:
@@ -103,9 +105,9 @@ class Session:
 
     def _begin(self) -> Pipeline:
         state, publisher, run = self._state, self._publisher, self._run
-        database = state.open(self._model.export)
+        database = state.open(self._model.export, provisional=bool(publisher))
         stores = Stores(database, run.get("stores"))
-        if publisher and not state.parts:
+        if publisher:
             publisher.restore(stores)
         run = waiting_migration.migrate(run, stores, database)
         pipeline = self._new_pipeline(True, stored=run)
@@ -301,12 +303,7 @@ class ScoringSession(Session):
     def _load(self, given: dict[str, Any], cleanup: ExitStack) -> None:
         self._place = given["state"]
         self._models = [self._place, *given.get("also_read", ())]
-        # A settings file may be the learner's too.
-        given = {
-            name: value
-            for name, value in given.items()
-            if name in FLAGS and ("predict" in FLAGS[name].commands or name in _ALSO_FOR_SCORERS)
-        }
+        given = for_scoring(given)
         paths.refuse_clashes(Settings(**given), self._models)
         opening = self._opening(Settings(**given), "score")
         snapshots = registry.open_snapshots(self._place, opening)
@@ -338,6 +335,3 @@ class ScoringSession(Session):
 
     def _still_well(self) -> None:
         self._follower.check()
-
-
-_ALSO_FOR_SCORERS = ("kafka", "time", "weight", "select", "ignore")

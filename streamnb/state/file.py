@@ -17,6 +17,7 @@ _CACHE_KIB = 4 * 1024  # the stores cache their own pages
 _READER_SECONDS = 5.0
 _LOG_BYTES = 64 << 20
 _SPARE_BYTES = 4 << 20  # the file may be three times as large as its contents, and this
+_PROVISIONAL = {"provisional": True}  # as the part `run`
 
 
 @contextmanager
@@ -65,22 +66,32 @@ class State:
         self._copier = Copier(self._path, keep) if self._path and keep else None
         self._spare_bytes = _SPARE_BYTES
         self._database: sqlite3.Connection | None = None
+        self._exists = False
         with ExitStack() as cleanup:
             if self._path:
                 cleanup.enter_context(locked(self.name))
                 if self._path.exists():
-                    self.parts = storage.read(self.name, thorough=True)
+                    parts, self._exists = storage.read(self.name, thorough=True), True
+                    self.parts = {} if parts.get("run") == _PROVISIONAL else parts
             cleanup.callback(self._close_database)
             self._cleanup = cleanup.pop_all()
 
-    def open(self, model: Callable[[], dict[str, Any]]) -> sqlite3.Connection:
-        """Begin writing. A new file starts out whole, with this model in it."""
+    def open(
+        self, model: Callable[[], dict[str, Any]], provisional: bool = False
+    ) -> sqlite3.Connection:
+        """Begin writing. A new file starts out whole, with this model in it.
+
+        A `provisional` one counts as empty until its first commit, as it may be half restored.
+        """
+        if self._database:
+            return self._database
         with storage.explained(self.name):
             if not self._path:
                 self._database = stores.temporary()
                 return self._database
-            if not self.parts:
-                storage.write(self._path, {"model": model()}, lambda database: None)
+            if not self._exists:
+                first = {"model": model()} | ({"run": _PROVISIONAL} if provisional else {})
+                storage.write(self._path, first, lambda database: None)
             database = self._database = sqlite3.connect(
                 self._path, isolation_level=None, check_same_thread=False
             )
@@ -103,6 +114,8 @@ class State:
     def commit(self, parts: dict[str, Any]) -> None:
         """Store these parts together with all changes to the keyed stores."""
         assert self._database
+        if not self._path:
+            return
         with storage.explained(self.name):
             storage.put(self._database, parts)
             self._database.execute("COMMIT")

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from .pages import Pages
+from .pages import Pages, store_names
 from .storage import FORMAT_VERSION
 
 
@@ -10,8 +10,7 @@ def migrate(database: sqlite3.Connection) -> None:
     """Within the caller's transaction, so that a kill leaves one format or the other."""
     if database.execute("PRAGMA user_version").fetchone() == (FORMAT_VERSION,):
         return
-    query = "SELECT substr(name, 7) FROM sqlite_master WHERE type = 'table' AND name GLOB 'pages_*'"
-    old = {name: Pages(database, name) for (name,) in database.execute(query).fetchall()}
+    old = {name: Pages(database, name) for name in store_names(database)}
     database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     for name, source in old.items():
         target = Pages(database, name)

@@ -12,6 +12,11 @@ def _checksum(number: int, body: bytes) -> int:
     return xxhash.xxh3_64_intdigest(body, number) >> 1  # SQLite's integers are signed
 
 
+def store_names(database: sqlite3.Connection) -> list[str]:
+    query = "SELECT substr(name, 7) FROM sqlite_master WHERE type = 'table' AND name GLOB 'pages_*'"
+    return [name for (name,) in database.execute(query).fetchall()]
+
+
 class Pages:
     """Writes join the connection's open transaction, so they are committed with the model."""
 

@@ -44,6 +44,8 @@ def copies_of(path: str) -> list[Copy]:
 def _carried(run: dict[str, Any], present: dict[str, Any]) -> dict[str, Any]:
     """What must not go back in time: who publishes, the ranges to skip, and what was counted."""
     run = run | {name: present[name] for name in ("writer", "counters") if present.get(name)}
+    if run.get("writer"):  # or it would catch up with what standby learners have published
+        run["writer"] = run["writer"] | {"rolled_back": True}
     if run.get("stores"):  # or a scorer would take the new pages for those that it has
         run["stores"] = stores.renewed(run["stores"])
     if skipped := present.get("settings", {}).get("skip_labels"):

@@ -1,12 +1,13 @@
 """The keyed stores of one state, and copying their pages to another."""
 
 import sqlite3
+import sys
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from ._store import Store
-from .pages import Pages
+from .pages import Pages, store_names
 
 # What `Stores.save` gives: {"lineage", "logs": {name: what Store.save gives}}. Within a lineage, a
 # page's number always stands for the same bytes.
@@ -45,6 +46,14 @@ def page_of(database: sqlite3.Connection, key: str) -> tuple[Pages, int]:
 def renewed(saved: Saved) -> dict[str, Any]:
     """For a state that has gone back in time, and will use its page numbers again."""
     return dict(saved) | {"lineage": uuid.uuid4().hex[:12]}
+
+
+def was_rewritten(before: Saved, after: Saved) -> bool:
+    """Whether some store has had all its pages replaced."""
+    editions = {name: log["edition"] for name, log in after["logs"].items()}
+    return bool(before["lineage"] != after["lineage"]) or any(
+        log["edition"] != editions.get(name) for name, log in before["logs"].items()
+    )
 
 
 class Stores:
@@ -114,6 +123,19 @@ class Stores:
             pages.write(number, body)
             lacking.discard(key)
         return not lacking
+
+    def mirror(
+        self, had: Saved | None, rows: Callable[[Collection[str]], Iterable[tuple[str, bytes]]]
+    ) -> bool:
+        """Before any is opened, give the database the pages of `saved` in place of those it had."""
+        if not (had and had["lineage"] == self.saved["lineage"]):
+            for name in store_names(self._database):
+                Pages(self._database, name).drop(sys.maxsize)
+        if not self.fetch(self.saved, had, rows):
+            return False
+        for name, log in self.saved["logs"].items():
+            Pages(self._database, name).drop(log["first"])
+        return True
 
     def close(self) -> None:
         self._database.close()

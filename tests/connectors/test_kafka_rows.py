@@ -7,7 +7,7 @@ import pytest
 from support.cluster import opening
 
 from streamnb.connectors.kafka.client import Unreachable
-from streamnb.connectors.kafka.rows import RowWriter
+from streamnb.connectors.kafka.rows import RowWriter, read_rows
 from streamnb.connectors.kafka.snapshots import TopicSnapshots
 from streamnb.engine.protocols import RowSnapshots
 
@@ -55,21 +55,22 @@ def offsets_read(snapshots, monkeypatch, limit=None):
     return seen
 
 
-def test_rows_arrive_in_order_and_new_ones_cost_no_scan(kafka, topic, join, monkeypatch):
+def test_rows_arrive_and_new_ones_cost_no_scan(kafka, topic, join, monkeypatch):
     learner, _ = join(topic, "publish")
     assert isinstance(learner, RowSnapshots)
     learner.publish_rows(iter(ROWS.items()))
     learner.publish({"n": 1})
     scorer, parts = join(topic, "score")
     assert parts == {"n": 1}
-    assert list(scorer.rows(ROWS)) == list(ROWS.items())
+    assert dict(scorer.rows(ROWS)) == ROWS
     end, seen = kafka.ends(topic)[0], offsets_read(scorer, monkeypatch)
     learner.publish_rows([("w/history/0", None), ("new", b"row")])
     learner.publish({"n": 2})
     assert kafka.messages(topic)[-1].key() == b"manifest"
     assert scorer.latest() == {"n": 2}
-    assert list(scorer.rows(["new", "never published"])) == [("new", b"row")]
+    assert list(scorer.rows(["new"])) == [("new", b"row")]
     assert min(seen) >= end
+    assert list(scorer.rows(["new", "never published"])) == [("new", b"row")]
     assert dict(scorer.rows(["w/history/2"])) == {"w/history/2": ROWS["w/history/2"]}
 
 
@@ -87,6 +88,30 @@ def test_a_restarted_learner_removes_every_piece(kafka, topic, join, monkeypatch
     learner.publish({"n": 3})
     left = [message.key() for message in compacted(kafka.messages(topic))]
     assert left == [b"row/w/history/5", b"1/0", b"0/0", b"manifest"]
+
+
+def test_what_a_crash_or_a_larger_snapshot_left_behind_is_removed(kafka, topic, join):
+    learner, _ = join(topic, "publish")
+    for _ in range(2):
+        learner.publish({"large": ROWS["w/history/2"]})
+    learner.publish_rows(ROWS.items())  # and it dies
+    learner, _ = join(topic, "publish")
+    learner.publish_rows([("w/history/3", b"again")])
+    for n in range(2):
+        learner.publish({"n": n})
+    left = {message.key() for message in compacted(kafka.messages(topic))}
+    assert left == {b"row/w/history/3", b"0/0", b"1/0", b"manifest"}
+
+
+def test_a_reading_that_is_cut_short_never_looks_complete():
+    def scan(start, stop):
+        yield from [(0, b"row/a", b"left by a crash"), (1, b"row/b", b"2")]
+        raise Unreachable("before the true one")
+
+    found = {}
+    with pytest.raises(Unreachable):
+        found.update(read_rows(scan, ["a", "b"], [(0, 3)]))
+    assert found.keys() == {"a"}
 
 
 def test_a_crash_before_the_manifest_leaves_the_last_snapshot_whole(kafka, topic, join):

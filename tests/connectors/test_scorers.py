@@ -144,8 +144,8 @@ def test_a_learner_that_lost_its_volume_takes_over(kafka, client):
     os.rename("s.db", "old.db")
     kafka.produce(topic, RECORDS[300:])
     log = run(*arguments, "s.db").stderr
-    assert "took over as its writer" in log
-    assert "waiting for a label, and /learn calls after that snapshot, are lost" in log
+    assert "taking over as its writer" in log
+    assert "lost" not in log
     assert_holds("s.db", RECORDS)
     before = Path("old.db").read_bytes()
     assert "another learner has published" in refusal(*arguments, "old.db")
@@ -156,7 +156,8 @@ def test_a_running_learner_stops_on_seeing_another_writer(kafka, start):
     models = kafka.name()
     arguments = ["run", write_lines("in.jsonl", RECORDS), "--publish", kafka.url(models)]
     first = start(*arguments, "--state", "s.db", *LISTEN)
-    first.until(lambda: learned("s.db") == 600 and sum(kafka.ends(models).values()))
+    first.until(lambda: learned("s.db") == 600)
+    assert first.http.post("/learn", json=RECORDS[0]).status_code == 200  # so it has published
     second = start(*arguments, "--state", "other.db", *LISTEN)
     assert first.wait() == 2
     first.says("another learner has published")

@@ -1,16 +1,17 @@
 """Runs streamnb with frequent checkpoints, and can make it die at one step of a checkpoint.
 
-Arguments: a step's name or "-", then the command line.
+Arguments: a step's name, "-", or "slowly" for a few thousand records a second; then the command line.
 """
 
 import os
 import signal
 import sys
+import time
 
 from streamnb.cli.main import main
 from streamnb.connectors.files.sink import FileSink
 from streamnb.connectors.kafka.sink import KafkaSink, Writer
-from streamnb.runtime import checkpoint
+from streamnb.runtime import checkpoint, publisher, runner
 from streamnb.runtime.checkpoint import Checkpoints
 from streamnb.state import storage
 
@@ -39,8 +40,15 @@ def fatal(function, calls=3):
     return wrapped
 
 
+def slowed(turn):
+    return lambda *arguments: time.sleep(0.01) or turn(*arguments)
+
+
 if __name__ == "__main__":
     checkpoint.CHECKPOINT_SECONDS, checkpoint._CHECKPOINT_SHARE = 0.01, 1
+    if sys.argv[1] == "slowly":
+        publisher._PUBLISH_SECONDS, publisher._PUBLISH_SHARE = 0.05, 0.5
+        runner._TURN_RECORDS, runner.Runner._turn = 50, slowed(runner.Runner._turn)
     for owner, name, *calls in STEPS.get(sys.argv.pop(1), ()):
         setattr(owner, name, fatal(getattr(owner, name), *calls))
     main()
