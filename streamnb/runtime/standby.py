@@ -128,7 +128,7 @@ class StandbySession(Session):
                 if follower.look():
                     self._note_leader()
                     if not runner:
-                        runner = self._follower_run = self._runner(pipeline)
+                        runner = self._follower_run = self._following(pipeline)
                         serving.enter_context(around(runner))
                         self._reopen()
                 if runner and runner.checkpoints.is_due:
@@ -147,7 +147,7 @@ class StandbySession(Session):
             self._reopen()
         return not self.stopping.is_set()
 
-    def _runner(self, pipeline: Pipeline) -> Runner:
+    def _following(self, pipeline: Pipeline) -> Runner:
         """A follower's, which is only for others to read. Its settings must do for a leader too."""
         parts = self._replica.snapshot or {}
         given = challengers.without_superseded(self._given, parts)

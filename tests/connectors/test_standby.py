@@ -41,7 +41,8 @@ class Pair:
         return process
 
     def role(self, process):
-        return process.http.get("/readyz").json().get("role")
+        with suppress(httpx.TransportError):
+            return process.http.get("/readyz").json().get("role")
 
     def teach(self, process):
         """Gives the status. It has no id, so nothing would keep it from being learned twice."""

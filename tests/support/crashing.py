@@ -1,6 +1,7 @@
 """Runs streamnb with frequent checkpoints, and can make it die at one step of a checkpoint.
 
-Arguments: a step's name, "-", or "slowly" for a few thousand records a second; then the command line.
+Arguments: a step's name, "-", or "slowly" for a few thousand records a second;
+then the command line.
 """
 
 import os
