@@ -6,7 +6,7 @@ import os
 import sys
 
 NAMES = ["history", "files", "fastest", "events", "frames", "moa"]
-NAMES += ["topics", "serving", "memory", "growth"]
+NAMES += ["topics", "standby", "serving", "memory", "growth"]
 NAMES += ["parsers", "costs", "models", "alerts", "rivals", "entities", "keys"]
 
 # Before NumPy loads: every figure is for one thread.

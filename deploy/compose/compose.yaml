@@ -1,7 +1,11 @@
 # A whole system on one machine. From the repository's root:
 #   export STREAMNB_TOKEN=$(openssl rand -hex 16)
 #   docker compose -f deploy/compose/compose.yaml up --build
-# The dashboard is on http://127.0.0.1:8000, and Prometheus on http://127.0.0.1:9090.
+# The learners' dashboards are on http://127.0.0.1:8000 and :8001, and Prometheus is on :9090.
+# To upgrade the learners one at a time:
+#   for name in learner-2 learner; do
+#     docker compose -f deploy/compose/compose.yaml up --build --no-deps --wait $name
+#   done
 name: streamnb
 
 x-streamnb: &streamnb
@@ -71,7 +75,7 @@ services:
     depends_on:
       topics: {condition: service_completed_successfully}
 
-  learner:
+  learner: &learner
     <<: *server
     command:
       - run
@@ -82,10 +86,16 @@ services:
       - --state=/data/state.db
       - --keep=24
       - --publish=kafka://broker:9092/models
+      - --standby
       - --dead-letter=kafka://broker:9092/rejected
       - --listen=0.0.0.0:8000
     ports: ["127.0.0.1:8000:8000"]
     volumes: ["state:/data"]
+
+  learner-2:
+    <<: *learner
+    ports: ["127.0.0.1:8001:8000"]
+    volumes: ["state-2:/data"]
 
   scorer:
     <<: *server
@@ -115,3 +125,4 @@ secrets:
 volumes:
   broker:
   state:
+  state-2:

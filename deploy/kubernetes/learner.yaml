@@ -3,7 +3,9 @@ kind: StatefulSet
 metadata:
   name: streamnb-learner
 spec:
-  replicas: 1  # never more: a second learner would take the model topic from the first
+  replicas: 2  # one leads, and the other takes over when it goes
+  updateStrategy: {type: RollingUpdate}  # one at a time, each once the last one is ready
+  minReadySeconds: 10
   serviceName: streamnb-learner
   selector:
     matchLabels: {app.kubernetes.io/name: streamnb, app.kubernetes.io/component: learner}
@@ -14,6 +16,14 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       terminationGracePeriodSeconds: 60  # for the last checkpoint
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: streamnb, app.kubernetes.io/component: learner}
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
@@ -30,6 +40,7 @@ spec:
             - --state=/data/state.db
             - --keep=24
             - --publish=kafka://$(KAFKA_SERVERS)/models
+            - --standby
             - --dead-letter=kafka://$(KAFKA_SERVERS)/rejected
           envFrom:
             - configMapRef: {name: streamnb-cluster}
@@ -92,3 +103,12 @@ spec:
   selector: {app.kubernetes.io/name: streamnb, app.kubernetes.io/component: learner}
   ports:
     - {name: http, port: 8000, targetPort: http}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: streamnb-learner
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: streamnb, app.kubernetes.io/component: learner}

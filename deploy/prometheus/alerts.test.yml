@@ -7,6 +7,8 @@ tests:
     interval: 1m
     input_series:
       - {series: 'up{job="streamnb-learner", instance="l"}', values: 1x10 0 0 1x50}
+      - {series: 'streamnb_leader{job="streamnb-learner", instance="l"}', values: 1x10 0x50}
+      - {series: 'streamnb_leader{job="streamnb-learner", instance="m"}', values: 0x11 1x49}
       - {series: 'streamnb_model_version{job="streamnb-learner", instance="l"}', values: 50+100x60}
       - {series: 'streamnb_model_version{job="streamnb-scorer", instance="a"}', values: 0+100x60}
       - {series: 'streamnb_source_down{job="streamnb-learner", instance="l"}', values: 0x10 1 0x50}
@@ -39,6 +41,17 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: streamnb-scorer}
             exp_annotations: {summary: No scorer is running with a model.}
+
+  - name: learners that all follow
+    interval: 1m
+    input_series:
+      - {series: 'streamnb_leader{job="streamnb-learner", instance="l"}', values: 0x10}
+    alert_rule_test:
+      - alertname: StreamnbNoLeader
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: streamnb-learner}
+            exp_annotations: {summary: "No standby learner leads, so the model is not changing."}
 
   - name: an outage
     interval: 1m

@@ -9,6 +9,13 @@ groups:
         annotations:
           summary: The learner is down, so the model is not changing.
 
+      - alert: StreamnbNoLeader
+        expr: max by (job) (streamnb_leader) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No standby learner leads, so the model is not changing.
+
       - alert: StreamnbScorersDown
         # A scorer that is still waiting for a model is up, but has no version.
         expr: absent(streamnb_model_version{job="streamnb-scorer"})

@@ -10,7 +10,7 @@ scrape_configs:
     authorization:
       credentials_file: /run/secrets/streamnb-token
     static_configs:
-      - targets: ["learner:8000"]
+      - targets: ["learner:8000", "learner-2:8000"]
 
   - job_name: streamnb-scorer
     authorization:

@@ -47,6 +47,12 @@ def test_its_files_exist_and_its_ports_are_on_loopback(services):
             assert (ROOT / build["dockerfile"]).is_file()
 
 
+def test_the_learners_differ_only_in_their_volumes_and_ports(services):
+    first, second = services["learner"], services["learner-2"]
+    assert {name for name in first if first[name] != second[name]} == {"volumes", "ports"}
+    assert "--standby" in first["command"]
+
+
 def test_prometheus_scrapes_both_services_with_the_token(services):
     (config,) = documents("prometheus/prometheus.yml")
     learner, scorer = config["scrape_configs"]
@@ -81,12 +87,13 @@ def test_the_services_learn_and_score_together(services, start, tmp_path):
         "broker:9092": address,
         "localhost:9093": f"127.0.0.1:{free_port()}",
         "/var/lib/kafka/data": tmp_path / "broker",
-        "/data/": f"{tmp_path}/",
         "/demo/": f"{FILE.parent}/",
     }
 
     def up(name):
         service = services[name]
+        (tmp_path / name).mkdir(exist_ok=True)
+        places["/data/"] = f"{tmp_path / name}/"
         program, *words = [*(service.get("entrypoint") or ["streamnb"]), *service["command"]]
         return start(
             *(moved(word, places) for word in words),
@@ -97,8 +104,10 @@ def test_the_services_learn_and_score_together(services, start, tmp_path):
     start_broker(start, services["broker"]["environment"], places)
     assert up("topics").wait() == 0
     producer, learner = up("producer"), up("learner")
+    learner.ready()
+    second = up("learner-2")
     scorers = [up("scorer") for _ in range(services["scorer"]["deploy"]["replicas"])]
-    for server, name in [(learner, "learner"), *((scorer, "scorer") for scorer in scorers)]:
+    for server, name in [(learner, "learner"), (second, "learner-2"), *((scorer, "scorer") for scorer in scorers)]:
         server.until(lambda server=server: version(server) > 500)
         _, _, *check = services[name]["healthcheck"]["test"]
         output(sys.executable, *(moved(w, {"http://127.0.0.1:8000": server.url}) for w in check))
@@ -116,9 +125,9 @@ def test_the_services_learn_and_score_together(services, start, tmp_path):
     ids = {record["id"] for record in cluster.read("events")}
     scorers[0].until(lambda: {record["id"] for record in cluster.read("predictions")} == ids)
     learner.until(lambda: version(learner) == len(cluster.read("labels")))
-    for scorer in scorers:
+    for scorer in (*scorers, second):
         scorer.until(lambda scorer=scorer: version(scorer) == version(learner))
-    for server in (*scorers, learner):
+    for server in (*scorers, second, learner):
         server.stop()
     assert cluster.read("rejected") == []
-    assert len(list(tmp_path.glob("state.db.20*"))) >= 1
+    assert len(list(tmp_path.glob("learner/state.db.20*"))) >= 1

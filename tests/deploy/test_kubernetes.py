@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 
 import kubernetes_validate
 import pytest
@@ -23,6 +24,7 @@ OBJECTS = {
 LEARNER = OBJECTS["StatefulSet", "streamnb-learner"]["spec"]
 SCORERS = OBJECTS["Deployment", "streamnb-scorer"]["spec"]
 USER, PASSWORD = "streamnb", "secret-3b7e"
+NOW_MS = int(1000 * time.time())  # of every record, so that no label is held for slower ones
 
 
 @pytest.mark.parametrize("release", ["1.30", "1.37"])
@@ -113,14 +115,14 @@ def probe(process, workload, kind):
 
 
 @full_only
-def test_the_pods_learn_score_and_resume(secured, start, tmp_path):
+def test_the_pods_learn_score_and_are_upgraded_one_at_a_time(secured, start, tmp_path):
     cluster, servers, secrets = secured
     records = [record | {"id": f"r{index}"} for index, record in enumerate(made_up(400))]
     labels = [{"id": record["id"], "label": record["label"]} for record in records]
     cluster.produce(
-        cluster.topic(2, name="events"), [features(r) | {"id": r["id"]} for r in records]
+        cluster.topic(2, name="events"), [features(r) | {"id": r["id"]} for r in records], timestamp=NOW_MS
     )
-    cluster.produce(cluster.topic(2, name="labels"), labels[:200])
+    cluster.produce(cluster.topic(2, name="labels"), labels[:200], timestamp=NOW_MS)
 
     def pod(workload, name):
         return start_pod(start, workload, tmp_path / name, servers, secrets)
@@ -132,15 +134,22 @@ def test_the_pods_learn_score_and_resume(secured, start, tmp_path):
         assert probe(scorer, SCORERS, "liveness")
         assert not probe(scorer, SCORERS, "readiness")
 
-    assert LEARNER["replicas"] == 1
-    learner, state = pod(LEARNER, "learner"), tmp_path / "learner/state/state.db"
-    learner.until(lambda: learned(state) == 200)
-    learner.stop()
-    cluster.produce("labels", labels[200:])
-    learner = pod(LEARNER, "learner")
-    learner.until(lambda: probe(learner, LEARNER, "readiness"))
-    assert probe(learner, LEARNER, "startup")
-    assert probe(learner, LEARNER, "liveness")
+    def started(ordinal):
+        learner = pod(LEARNER, f"learner-{ordinal}")
+        learner.until(lambda: probe(learner, LEARNER, "readiness"))
+        return learner
+
+    learners = [started(ordinal) for ordinal in range(LEARNER["replicas"])]
+    states = [tmp_path / f"learner-{n}/state/state.db" for n in range(len(learners))]
+    learners[1].until(lambda: learned(states[1]) == 200)
+    for ordinal, part in ((1, labels[200:300]), (0, labels[300:])):  # as a rolling update goes
+        learners[ordinal].stop()
+        cluster.produce("labels", part, timestamp=NOW_MS)
+        learners[ordinal] = started(ordinal)
+    assert probe(learners[0], LEARNER, "startup")
+    assert probe(learners[0], LEARNER, "liveness")
+    learners[0].until(lambda: learned(states[0]) == 400)
+    assert [each.http.get("/readyz").json()["role"] for each in learners] == ["follower", "leader"]
     for scorer in scorers:
         scorer.until(lambda scorer=scorer: version(scorer) == 400)
         assert probe(scorer, SCORERS, "readiness")
@@ -148,7 +157,8 @@ def test_the_pods_learn_score_and_resume(secured, start, tmp_path):
         assert scorer.http.post("/predict", json={"x": 97}, headers=BEARER).json()["prediction"]
     ids = {record["id"] for record in records}
     scorers[0].until(lambda: {record["id"] for record in cluster.read("predictions")} == ids)
-    for process in (*scorers, learner):
+    for process in (*scorers, *learners):
         process.stop()
         assert PASSWORD not in process.log
-    assert_holds(state, records)
+    for state in states:
+        assert_holds(state, records)

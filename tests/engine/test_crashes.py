@@ -91,8 +91,9 @@ def test_twenty_kills_on_a_topic(start, kafka, client):
 def test_a_crash_at_each_step_of_the_checkpoint(start, kafka, step):
     records = [record | {"id": index} for index, record in enumerate(made_up(20_000))]
     events, labels = kafka.topic(2), kafka.topic()
-    kafka.produce(events, [features(r) | {"id": r["id"]} for r in records] + [b"bad"])
-    kafka.produce(labels, [{"id": r["id"], "label": r["label"]} for r in reversed(records)])
+    now = {"timestamp": int(1000 * time.time())}  # so that no label is held for slower ones
+    kafka.produce(events, [features(r) | {"id": r["id"]} for r in records] + [b"bad"], **now)
+    kafka.produce(labels, [{"id": r["id"], "label": r["label"]} for r in reversed(records)], **now)
     dead = kafka.topic()
     arguments = ["run", kafka.url(events), "--labels", kafka.url(labels), "--id", "id"]
     arguments += ["--state", "s.db", "--until-end", "--output", "out.jsonl"]

@@ -17,8 +17,8 @@ class Payments:
     """One a second, by known customers. Some get the label `bad` within minutes, and the rest the
     default. Every hundredth is followed by a record that cannot be read."""
 
-    def __init__(self, kafka):
-        self.kafka, self.count, self.bad = kafka, 0, 0
+    def __init__(self, kafka, unreadable=True):
+        self.kafka, self.count, self.bad, self._unreadable = kafka, 0, 0, unreadable
         self.events, self.labels, self.table = kafka.topic(2), kafka.topic(), kafka.topic()
         self._chance, self._due = random.Random(0), []
         kafka.produce(self.table, [{"who": f"u{n}", "age": 20 + n} for n in range(40)])
@@ -37,7 +37,7 @@ class Payments:
             is_bad = labelled and chance.random() < (0.5 if who < 5 else 0.05)
             x = round(chance.gauss(is_bad, 1), 3)
             events.append({"id": index, "t": START + index, "who": f"u{who}", "x": x})
-            events += [b"unreadable %d" % index] * (index % 100 == 99)
+            events += [b"unreadable %d" % index] * (self._unreadable and index % 100 == 99)
             if is_bad:
                 known = START + index + chance.uniform(1, WAIT / 2)
                 self._due.append({"id": index, "t": known, "label": "bad"})
