@@ -136,7 +136,8 @@ class TopicSnapshots:
     def _newest_manifest(self, first: int, end: int) -> tuple[int, Manifest] | None:
         """Look back from the end in growing steps, as the topic may hold many old snapshots."""
         for span in backward(max(first, self._scanned), end, 2):
-            found, after = None, []
+            found = None
+            after: list[bytes] = []
             for offset, key, value in self._records(*span):
                 if key == _MANIFEST:
                     found, after = (offset, value or b""), []

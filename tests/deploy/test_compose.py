@@ -107,7 +107,11 @@ def test_the_services_learn_and_score_together(services, start, tmp_path):
     learner.ready()
     second = up("learner-2")
     scorers = [up("scorer") for _ in range(services["scorer"]["deploy"]["replicas"])]
-    for server, name in [(learner, "learner"), (second, "learner-2"), *((scorer, "scorer") for scorer in scorers)]:
+    for server, name in [
+        (learner, "learner"),
+        (second, "learner-2"),
+        *((scorer, "scorer") for scorer in scorers),
+    ]:
         server.until(lambda server=server: version(server) > 500)
         _, _, *check = services[name]["healthcheck"]["test"]
         output(sys.executable, *(moved(w, {"http://127.0.0.1:8000": server.url}) for w in check))

@@ -120,7 +120,9 @@ def test_the_pods_learn_score_and_are_upgraded_one_at_a_time(secured, start, tmp
     records = [record | {"id": f"r{index}"} for index, record in enumerate(made_up(400))]
     labels = [{"id": record["id"], "label": record["label"]} for record in records]
     cluster.produce(
-        cluster.topic(2, name="events"), [features(r) | {"id": r["id"]} for r in records], timestamp=NOW_MS
+        cluster.topic(2, name="events"),
+        [features(r) | {"id": r["id"]} for r in records],
+        timestamp=NOW_MS,
     )
     cluster.produce(cluster.topic(2, name="labels"), labels[:200], timestamp=NOW_MS)
 

@@ -209,7 +209,7 @@ def test_a_checkpoint_and_a_scorer_get_only_the_keys_that_changed(monkeypatch):
         with Engine(state="s.db") as learner:
             learner.process(records[0])
             expected = learner.predict(records[0])
-        until(scorer._session._follower._look)
+        until(scorer._session._follower.look)
         assert scorer.predict(records[0]) == expected
     assert 0 < sum(fetched) < whole / 200
 
