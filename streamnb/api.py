@@ -72,7 +72,8 @@ class Engine:
             cleanup.callback(self._session.close)
             self._cleanup = cleanup.pop_all()
         self._reading_side_inputs = threading.Lock()
-        self._has_unread_sources = any(at for _, _, at in self._session.settings.side_inputs)
+        sides = () if opening is StandbySession else self._session.settings.side_inputs
+        self._has_unread_sources = any(at for _, _, at in sides)
 
     @contextmanager
     def _serving(self, given: Mapping[str, Any]) -> Iterator[Any]:

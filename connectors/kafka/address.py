@@ -8,8 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
 from streamnb.engine.errors import RunError
-from streamnb.engine.leadership import Outage
-from streamnb.engine.protocols import Opening
+from streamnb.engine.protocols import Opening, Outage
 
 from .claims import claimed
 from .client import REQUEST_SECONDS, Client, KafkaFault, Topic, Unreachable

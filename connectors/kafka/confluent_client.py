@@ -379,11 +379,13 @@ class _Producer:
             self._producer.poll(0)
         except KafkaException as error:
             self._failures.append(error.args[0])
+        except SystemError as error:  # the client's, for a delivery report after a fatal error
+            self._failures.append(KafkaError(KafkaError._FATAL, str(error.__cause__)))
         if self._failures:
             raise KafkaFault(f"a record was refused ({one_line(self._failures[0].str())})")
         return int(left)
 
     def close(self) -> None:
-        with suppress(KafkaException):  # one that has been fenced says so again
+        with suppress(KafkaException, SystemError):  # one that has been fenced says so again
             self._producer.purge(blocking=False)
             self._producer.flush(0)

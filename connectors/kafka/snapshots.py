@@ -17,8 +17,7 @@ from typing import Any
 import msgspec
 
 from streamnb.engine.errors import RunError
-from streamnb.engine.leadership import Election
-from streamnb.engine.protocols import FORMAT_VERSION, Opening, Snapshots, pack, unpack
+from streamnb.engine.protocols import FORMAT_VERSION, Election, Opening, Snapshots, pack, unpack
 
 from .address import Address, patiently
 from .claims import MODELS

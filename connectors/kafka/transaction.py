@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from weakref import WeakKeyDictionary
 
 from streamnb.engine.errors import RunError
-from streamnb.engine.leadership import Fenced
-from streamnb.engine.protocols import Opening
+from streamnb.engine.protocols import Fenced, Opening
 
 from .address import Address, patiently
 from .client import REQUEST_SECONDS, Client, KafkaFault, Producer

@@ -100,6 +100,7 @@ class Checkpoints:
             if pipeline.settings.state or publisher:
                 model, run = self._model_if_changed(final), pipeline.export()
                 run["counters"] = self.counters.export()
+                pipeline.changed = bool(run.get("examples"))  # the next must say that they are sent
             else:
                 pipeline.stores.tidy()
         if letters:  # they came about on another thread, after the flush

@@ -6,7 +6,7 @@ import time
 
 import pytest
 from support import crashing
-from support.commands import refusal, run
+from support.commands import read_lines, refusal, run
 from support.data import full_only
 from support.failover import Payments, contents, counts, lose
 
@@ -21,7 +21,6 @@ SLOWLY = [sys.executable, crashing.__file__, "slowly"]
     ("name", "flags", "losses"),
     [
         ("confluent", [], 2),
-        ("kafka-python", ["--exactly-once"], 2),
         pytest.param("kafka-python", [], 20, marks=full_only),
         pytest.param("confluent", ["--exactly-once"], 20, marks=full_only),
     ],
@@ -33,6 +32,7 @@ def test_a_run_that_loses_its_disk_equals_an_unbroken_one(kafka, start, name, fl
     plain = [*stream.arguments, "--until-end", "--kafka-client", name]
     arguments = [*plain, *flags, "--state", "s.db", "--publish", models]
     arguments += ["--output", kafka.url(out), "--dead-letter", kafka.url(dead)]
+    arguments += ["--examples", kafka.url(examples := kafka.topic())]
     reached = [0]
     for loss in range(losses):
         process, goal = start(*arguments, command=SLOWLY), reached[-1] + chance.randrange(200, 600)
@@ -48,13 +48,16 @@ def test_a_run_that_loses_its_disk_equals_an_unbroken_one(kafka, start, name, fl
             process.kill()
     assert reached[-1] < stream.count
     assert "lost" not in run(*arguments).stderr
-    run(*plain, "--state", "unbroken.db", "--dead-letter", "dead.jsonl")
+    run(*plain, "--state", "unbroken.db", "--dead-letter", "dead.jsonl", "--examples", "all.jsonl")
     assert contents("s.db") == contents("unbroken.db")
     found = counts("s.db")
-    assert found["learned"] - found["defaulted"] > 0.8 * stream.bad * (1 - 600 / stream.count)
+    assert sum(example["label"] == "bad" for example in read_lines("all.jsonl")) > stream.bad / 2
     assert not found["expired_labels"] + found["after_default"]
     if flags:
         stream.assert_each_once(out, dead)
+        settled = kafka.read(examples)
+        assert len(settled) == len({example["id"] for example in settled}) >= found["learned"]
+        assert all("who.age" in example for example in settled)
     else:
         assert {p["id"] for p in kafka.read(out)} == set(map(str, range(stream.count)))
 

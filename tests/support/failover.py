@@ -21,10 +21,11 @@ class Payments:
         self.kafka, self.count, self.bad, self._unreadable = kafka, 0, 0, unreadable
         self.events, self.labels, self.table = kafka.topic(2), kafka.topic(), kafka.topic()
         self._chance, self._due = random.Random(0), []
-        kafka.produce(self.table, [{"who": f"u{n}", "age": 20 + n} for n in range(40)])
+        kafka.produce(self.table, [{"who": f"u{n}", "t": START, "age": 20 + n} for n in range(40)])
         self.arguments = ["run", kafka.url(self.events), "--labels", kafka.url(self.labels)]
         self.arguments += ["--id", "id", "--time", "t", "--entity", "who", "--model", "nb"]
         self.arguments += ["--label-wait", f"{WAIT}s", "--default-label", "good"]
+        self.arguments += ["--table", f"who={kafka.url(self.table)}"]
 
     @property
     def now(self):
@@ -45,6 +46,7 @@ class Payments:
         labels = sorted((x for x in self._due if x["t"] < self.now), key=lambda x: x["t"])
         self._due = [label for label in self._due if label["t"] >= self.now]
         self.bad += len(labels)
+        self.kafka.produce(self.table, [{"who": "u7", "t": self.now - count // 2, "age": count}])
         self.kafka.produce(self.labels, labels)
         self.kafka.produce(self.events, events)
 
