@@ -23,7 +23,7 @@ from streamnb.engine.protocols import Opening
 from .errors import about
 from .output_file import beside, not_ours, replacing, sink_positions
 from .parquet_file import faults
-from .parquet_sink import ParquetSink
+from .parquet_sink import ParquetSink, writer_for
 from .pending_rows import PendingRows
 
 logger = logging.getLogger("streamnb")
@@ -115,8 +115,9 @@ class ParquetFolderSink(ParquetSink):
 
     def _write_part(self, first: int, tables: list[Any], full: bool = False) -> None:
         path, draft = os.path.join(self.real, f"part-{first:015}.parquet"), beside(self.real, "new")
-        with replacing(path, draft):
-            pq.write_table(self._joined(tables, full), draft)
+        table = self._joined(tables, full)
+        with replacing(path, draft), writer_for(draft, table.schema) as writer:
+            writer.write_table(table)
 
     def _store(self) -> None:
         """Move the pending rows into the folder."""

@@ -26,6 +26,13 @@ _GROUP_ROWS = 1 << 16
 _GROUP_CELLS = 1 << 20  # with many classes or columns, a group has fewer rows
 
 
+def writer_for(path: str, schema: Any) -> Any:
+    """Few of a float column's values repeat, so a dictionary would triple the time for nothing."""
+    floats = [field.name for field in schema if field.type == pa.float64()]
+    others = [name for name in schema.names if name not in floats]
+    return pq.ParquetWriter(path, schema, use_dictionary=others)
+
+
 class ParquetSink(BatchSink):
     """Gathers rows into typed tables, for `put`."""
 
@@ -97,7 +104,7 @@ class ParquetFileSink(ParquetSink):
         super().__init__(path, opening)
         if os.path.isdir(path):
             raise RunError(f"{path} is a folder: move it away, or resume it with its --state")
-        self._writer = pq.ParquetWriter(self.real, self.types.schema)
+        self._writer = writer_for(self.real, self.types.schema)
 
     def put(self, table: Any) -> None:
         schema = self.types.schema
@@ -109,7 +116,7 @@ class ParquetFileSink(ParquetSink):
         self._writer.close()
         with pq.ParquetFile(self.real) as earlier:
             os.unlink(self.real)
-            self._writer = pq.ParquetWriter(self.real, schema)
+            self._writer = writer_for(self.real, schema)
             for group in range(earlier.num_row_groups):
                 self._writer.write_table(
                     self.types.conformed(earlier.read_row_group(group), schema)

@@ -49,5 +49,6 @@ cdef class Lane:
     # A record of this time has been taken.
     cdef void note(self, double t, double slack) noexcept
     cdef inline bint is_far_behind(self, double t, double slack) noexcept
+    cdef bint goes_back(self, Rule rule) except -1
     cdef bint is_sorted(self, Rule rule, double slack) except -1
     cdef int screen_jump(self, Rule rule) except -1

@@ -92,7 +92,7 @@ cdef class Lane:
             self.early = head.t > self.latest + HOUR and self.peek(rule, 1) and self.spare.t < head.t - HOUR
         elif self.purpose == LABELLING and self.is_file and not isnan(head.label_t):
             self.short = self.size < 2 and self.awaited and not self.eager
-            self.eager |= self.size > 1 and self.peek(rule, 1) and self.spare.t < head.t
+            self.eager = self.eager or self.goes_back(rule)
             if self.eager or head.t <= 0:  # 0 stands for no time
                 head.t = NAN
                 return 0
@@ -108,6 +108,17 @@ cdef class Lane:
                 f"Sort it by time{'' if self.side else ', or use `streamnb backtest`, which does'}"
             )
         return 0
+
+    cdef bint goes_back(self, Rule rule) except -1:
+        """By the next record, or at the lane's start by the next few."""
+        cdef Py_ssize_t offset, witnesses = 2 if self.last_place >= 0 else WITNESSES
+        cdef double t = self.head.t
+        for offset in range(1, min(self.size, witnesses)):
+            if self.peek(rule, offset):
+                if self.spare.t < t:
+                    return True
+                t = self.spare.t
+        return False
 
     cdef int feed(self, Rule rule, double now, double slack) except -1:
         """Rows are taken ahead of their time, which suits any order. Where that gets costly, as a key

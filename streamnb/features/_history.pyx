@@ -65,6 +65,8 @@ cdef class History(Operator):
     cdef vector[Py_ssize_t] number_blocks, class_blocks
     cdef vector[double] class_counts, values
     cdef double all_labels, all_records
+    cdef vector[double] delays  # the sum and the count of the first class's; then those of all others
+    cdef double skew            # how far those two means differ, from 0 to 1
     cdef set passed_over
     cdef bint is_full  # and it has said so
     cdef list outcomes  # each class as a value of `last_label`, worded so that it is never a number
@@ -92,7 +94,8 @@ cdef class History(Operator):
         self.classes = [label for label, _, _ in stored["classes"]]
         self.class_blocks = [block for _, block, _ in stored["classes"]]
         self.class_counts = [count for _, _, count in stored["classes"]]
-        self.outcomes = []
+        self.delays, self.outcomes = stored.get("delays", [0, 0, 0, 0]), []
+        self.weigh_delays()
         self.lay_out()
 
     def export(self):
@@ -102,7 +105,24 @@ cdef class History(Operator):
             "blocks": self.blocks,
             "labels": self.all_labels,
             "records": self.all_records,
+            "delays": self.delays,
         }
+
+    def assume(self, double records, list classes, list counts, list delays=None):
+        """Take the figures of all entities from elsewhere, as it sees only some of them."""
+        for label in classes[len(self.classes):len(counts)]:
+            self.class_of(label)
+        self.class_counts, self.all_labels, self.all_records = counts, sum(counts), records
+        self.delays = delays or self.delays
+        self.weigh_delays()
+
+    cdef void weigh_delays(self) noexcept:
+        cdef double first, others
+        self.skew = self.class_counts.size() and self.class_counts[0] >= self.all_labels > 0
+        if self.delays[1] and self.delays[3]:
+            first, others = self.delays[0] / self.delays[1], self.delays[2] / self.delays[3]
+            self.skew = fabs(first - others) / max(first, others, 1)
+            self.skew *= self.skew >= 0.1
 
     cdef inline Py_ssize_t memory(self, Py_ssize_t h) noexcept:
         return max(0, min(h, self.H - 1))
@@ -248,8 +268,10 @@ cdef class History(Operator):
         return 0
 
     cdef inline double overall(self, Py_ssize_t c) noexcept:
-        """Of all records. Among the labels that have come, the class that comes first would be all."""
-        return (self.class_counts[c] + 0.5) / (max(self.all_labels, self.all_records) + 1)
+        """Where one class comes sooner, it would be all of the labels, so the waiting records count too."""
+        return (self.class_counts[c] + 0.5) / (
+            self.all_labels + self.skew * max(0, self.all_records - self.all_labels) + 1
+        )
 
     cdef double hits(self, Entity entity, Py_ssize_t c, Py_ssize_t h) noexcept:
         """The second class has no block: it is what the others leave, so two classes need one."""
@@ -364,6 +386,10 @@ cdef class History(Operator):
         if was >= 0:
             self.class_counts[was] = max(0, self.class_counts[was] - 1)
         self.all_labels = max(0, self.all_labels + (c >= 0) - (was >= 0))
+        if c >= 0 > was:
+            self.delays[2 * (c > 0)] += max(0, news.now - news.scored_at)
+            self.delays[2 * (c > 0) + 1] += 1
+        self.weigh_delays()
         for n in range(len(self.rows)):
             entity = <Entity>self.rows[n]
             if not self.fetch(entity, n, event, news.now):

@@ -11,7 +11,9 @@ from libcpp.string cimport string
 from libcpp.vector cimport vector
 
 from streamnb.features._operator cimport FUTURE_VERSIONS, PAST_VERSIONS, Operator, SourceTally
-from streamnb.records._cells cimport BLANK, BOOLEAN, NUMERAL, TEXT, Cell, Field, field_named, has_number, value_of
+from streamnb.records._cells cimport (
+    BLANK, BOOLEAN, NUMERAL, REAL, TEXT, Cell, Field, field_named, has_number, value_of,
+)
 from streamnb.records._events cimport Event, append_text
 from streamnb.records._spelling cimport respell_key
 from streamnb.state._names cimport ByteReader, ByteWriter, put_text
@@ -19,6 +21,7 @@ from streamnb.state._store cimport Entry, value_in
 
 from ..errors import EventError, shown
 from ..records import limits
+from ..records.spelling import is_doubtful
 from . import explanations
 from .table_columns import TableColumns
 
@@ -33,7 +36,11 @@ cdef struct Version:
 cdef struct Column:
     PyObject* field
     Py_ssize_t place  # among a record's named cells, or -1
-    bint is_feature, is_key, holds_numbers
+    bint is_feature, is_key, has_kind, holds_numbers
+
+cdef enum:  # in place of a column's number
+    NEW = -2
+    LEFT_OUT = -1
 
 
 @cython.final
@@ -41,7 +48,7 @@ cdef class SideTable(Operator):
     """A row's last two named cells are its Kafka key and whether it is deleted."""
 
     cdef object names
-    cdef dict numbers  # of the columns, by their own names; -1 for one that is left out
+    cdef dict numbers  # of the columns, by their own names
     cdef vector[Column] columns
     cdef string key_text, held  # the record's cells point into `held`
     cdef vector[Version] versions
@@ -53,7 +60,7 @@ cdef class SideTable(Operator):
     def __init__(self, context):
         Operator.__init__(self, context, [[context.subject]])
         self.names = TableColumns(context)
-        self.numbers = dict(self.names.numbers)
+        self.numbers = {}
         self.tally = SourceTally(context.stored and context.stored["tally"])
         for column in self.names.listed:
             self.lay_out(column)
@@ -64,11 +71,13 @@ cdef class SideTable(Operator):
     cdef int lay_out(self, column) except -1:
         settings, name = self.context.settings, self.names.feature(column.name)
         field = self.fields[name] = field_named(name)
-        self.columns.push_back(Column(
+        number = self.numbers[column.name] = self.names.numbers[column.name]
+        self.columns.resize(len(self.names.listed))
+        self.columns[number] = Column(
             <PyObject*>field, self.context.place_of(name) if name in settings.named_fields else -1,
             self.context.wants(name) and name not in settings.key_fields, name in settings.spelled_fields,
-            column.holds_numbers,
-        ))
+            column.holds_numbers is not None, column.holds_numbers,
+        )
         return 0
 
     cdef int load(self, double now) except -1:
@@ -153,43 +162,44 @@ cdef class SideTable(Operator):
         return count - past
 
     cdef int write_cells(self, Event event) except -1:
-        """A row that is refused adds no column."""
-        cdef Py_ssize_t i, number
+        """A row that is refused changes no column."""
+        cdef Py_ssize_t i, number, count = self.columns.size()
         cdef const Cell* cell
-        cdef bint is_number, holds_numbers
-        new = []
+        changed = []
         for i in range(event.own):
             cell = &event.cells[i]
-            name, is_number = (<Field>cell.field).name, has_number(cell) and fabs(cell.number) <= LARGEST
-            number = self.numbers.get(name, -2)
-            if number == -2 and not self.names.is_wanted(name):
+            name = (<Field>cell.field).name
+            number = self.numbers.get(name, NEW)
+            if number == NEW and not self.names.is_wanted(name):
+                number = LEFT_OUT
                 if len(self.numbers) < 10_000:
-                    self.numbers[name] = -1
-            elif number == -2:
-                new.append(column := self.names.new(name, has_number(cell)))
-                number, holds_numbers = self.columns.size() + len(new) - 1, column.holds_numbers
-            elif number >= 0:
-                column, holds_numbers = self.names.listed[number], self.columns[number].holds_numbers
-            if number < 0:
+                    self.numbers[name] = LEFT_OUT
+            if number == LEFT_OUT:
                 continue
-            self.cells.put_count(number)
-            if (is_number and holds_numbers) or (cell.kind == BOOLEAN and not holds_numbers):
-                self.cells.put_count(cell.kind)
-                self.cells.put_double(cell.number)
-                if cell.kind == NUMERAL:
-                    self.cells.put_bytes(cell.text, cell.size)
+            if number != NEW and self.columns[number].has_kind:
+                self.write_cell(number, cell, self.names.listed[number], self.columns[number].holds_numbers)
                 continue
-            self.cells.put_count(TEXT)
-            if cell.kind == TEXT and not holds_numbers:
-                self.cells.put_bytes(cell.text, cell.size)
-            else:
-                put_text(&self.cells, self.names.text(column, value_of(cell)))
+            changed.append(column := self.names.decided(name, has_number(cell), value_of(cell)))
+            if number == NEW:
+                number, count = count, count + 1
+            self.write_cell(number, cell, column, column.holds_numbers)
         self.cells.put_count(0)
-        for column in new:
-            self.numbers[column.name] = self.columns.size()
-            self.names.add(column)
+        for column in changed:
+            self.names.put(column)
             self.lay_out(column)
         return 0
+
+    cdef inline int write_cell(self, Py_ssize_t number, const Cell* cell, column, bint holds_numbers) except -1:
+        self.cells.put_count(number)
+        if (has_number(cell) and fabs(cell.number) <= LARGEST) if holds_numbers else cell.kind == BOOLEAN:
+            self.cells.put_count(REAL if cell.kind == NUMERAL else cell.kind)
+            self.cells.put_double(cell.number)
+            return 0
+        self.cells.put_count(TEXT)
+        if cell.kind == TEXT and not holds_numbers:
+            self.cells.put_bytes(cell.text, cell.size)
+            return 0
+        return put_text(&self.cells, self.names.text(column, value_of(cell)))
 
     def restart(self, now, was):
         """Its rows have their own times."""
@@ -201,11 +211,13 @@ cdef class SideTable(Operator):
 
 cdef inline int give_cell(const Column* column, ByteReader* source, Event event) except -1:
     cdef Cell cell = Cell(column.field, NULL, 0, 0, source.count())
-    if cell.kind <= NUMERAL:
+    if cell.kind != TEXT:
         cell.number = source.number()
-    if cell.kind >= NUMERAL:
+    else:
         cell.size = source.count()
         cell.text = source.skip(cell.size)
+    if cell.kind == TEXT and column.holds_numbers and is_doubtful(value_of(&cell)):
+        return 0
     if column.is_feature:
         event.cells.push_back(cell)
     if column.place >= 0:

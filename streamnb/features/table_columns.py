@@ -6,7 +6,7 @@ import msgspec
 
 from ..errors import EventError, SettingError, shown
 from ..records.fields import bad_field
-from ..records.spelling import as_text
+from ..records.spelling import as_text, is_doubtful
 from . import explanations
 from .context import OperatorContext
 
@@ -19,7 +19,7 @@ class ColumnClash(EventError):
 
 class TableColumn(NamedTuple):
     name: str
-    holds_numbers: bool  # as its first value did
+    holds_numbers: bool | None  # as its first value did; None while all may have meant a blank
 
 
 class TableColumns:
@@ -46,7 +46,8 @@ class TableColumns:
         feature = self.feature(column)
         return self._context.wants(feature) or feature in self._settings.named_fields
 
-    def new(self, name: str, is_number: bool) -> TableColumn:
+    def decided(self, name: str, is_number: bool, value: Any) -> TableColumn:
+        """A column that is new or has no kind yet, as this value would leave it."""
         feature = self.feature(name)
         if self._clashes(name):
             raise ColumnClash(
@@ -54,8 +55,10 @@ class TableColumns:
                 "feature: rename the column",
                 name,
             )
-        if len(self.listed) >= _MOST_COLUMNS:
+        if name not in self.numbers and len(self.listed) >= _MOST_COLUMNS:
             raise EventError(f"{shown(name)} would pass the limit of {_MOST_COLUMNS:,} columns")
+        if is_doubtful(value):
+            return TableColumn(name, None)
         return TableColumn(name, is_number and self._is_learned_as_number(feature))
 
     def _is_learned_as_number(self, feature: str) -> bool:
@@ -63,18 +66,18 @@ class TableColumns:
         is_learned = context.wants(feature) and feature not in self._settings.key_fields
         return is_learned and context.is_number(feature)
 
-    def add(self, column: TableColumn) -> None:
-        self.numbers[column.name] = len(self.listed)
-        self.listed.append(column)
+    def put(self, column: TableColumn) -> None:
+        number = self.numbers.setdefault(column.name, len(self.listed))
+        self.listed[number : number + 1] = [column]
         feature = self.feature(column.name)
-        if not column.holds_numbers and self._is_learned_as_number(feature):
+        if column.holds_numbers is False and self._is_learned_as_number(feature):
             # The first value that is scored may look like a number.
             self._context.suggest({feature: "categorical"})
 
     def text(self, column: TableColumn, value: Any) -> str:
         """For a value that is not held as a number. Let in, it would get records refused."""
         feature = self.feature(column.name)
-        if column.holds_numbers and self._is_learned_as_number(feature):
+        if column.holds_numbers and self._is_learned_as_number(feature) and not is_doubtful(value):
             fix = f"give --missing for that text, or --feature {feature}=categorical"
             raise bad_field(column.name, value, f"expected a number, or {fix}")
         if isinstance(value, list | dict):

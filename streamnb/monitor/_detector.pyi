@@ -17,6 +17,7 @@ class DriftDetector(Observer):
     keys: list[Check]
     repeats: list[StuckCheck]
     is_plain_gaussian: Callable[[str], bool]
+    check_more: Callable[[float], bool] | None
     ids: Check
     times: Check
     carried: Check

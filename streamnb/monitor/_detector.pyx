@@ -92,6 +92,7 @@ cdef class DriftDetector(Observer):
     cdef readonly LossCheck loss
     cdef readonly dict reasons  # of this window's refusals: [count, an example], by field
     cdef bint learning, holding
+    cdef public object check_more  # called with the time at each window's end; True if it has noted a change
 
     def __init__(self, settings, bint learning, note, tell):
         self.note, self.tell, self.learning = note, tell, learning
@@ -210,6 +211,8 @@ cdef class DriftDetector(Observer):
         if self.at.scored + self.at.refused < WINDOW_SIZE:
             return 0
         self.end_window()
+        if self.check_more is not None:
+            self.noted |= self.check_more(self.at.now)
         if self.noted:
             self.noted = False
             self.tell(lane, place, time)

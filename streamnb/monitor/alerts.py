@@ -32,11 +32,11 @@ class AlertLog:
         self._fired: list[tuple[Check, Alert]] = []
         self._accepted: set[str] = set()
 
-    def note_fired(self, check: Check, kind: str, field: str | None, message: str) -> None:
+    def note_fired(self, check: Any, kind: str, field: str | None, message: str) -> None:
         alert = {"kind": kind, "field": field, "state": "firing", "message": message}
         self._fired.append((check, alert))
 
-    def note_ended(self, check: Check, accepted: bool) -> None:
+    def note_ended(self, check: Any, accepted: bool) -> None:
         cause = self._causes.pop(key_of(check))
         if accepted:
             self._accepted.add(cause)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..records.fields import selection
-from . import erasure, messages
+from . import erasure, messages, side_inputs
 from ._checks import Check, StuckCheck
 from ._detector import DriftDetector, FieldChecks
 from ._distribution import DistributionCheck
@@ -15,7 +15,8 @@ from .alerts import Alert, AlertLog, key_of
 from .bins import numbers_in, quantile
 from .messages import stamp as stamp
 
-KINDS = ("missing", "new_field", "rejections", "shift", "predictions", "labels", "quality")
+KINDS: tuple[str, ...] = ("missing", "new_field", "rejections", "shift", "predictions", "labels")
+KINDS += ("quality", "stale", "unmatched")
 
 
 class Watch:
@@ -29,6 +30,8 @@ class Watch:
         ours = stored if stored and learning else {}
         self._log = AlertLog(ours)
         self._detector = DriftDetector(settings, learning, self._note, self._tell)
+        self._side_checks = side_inputs.checks_for(settings) if learning else {}
+        self._tallies: dict[tuple[str, str], Any] = {}
         self.trend = Trend(settings.positive, ours.get("trend"))
         self.observers = [self._detector, self.trend]
         self.unsent: deque[Alert] = self._log.unsent
@@ -45,11 +48,29 @@ class Watch:
     def is_plain_gaussian(self, function: Callable[[str], bool]) -> None:
         self._detector.is_plain_gaussian = function
 
-    def _checks(self) -> dict[str, Check]:
+    def follow(self, tallies: dict[tuple[str, str], Any]) -> None:
+        """Those of the tables and activities, by flag and name."""
+        self._tallies = tallies
+        self._detector.check_more = self._check_side_inputs if self._side_checks else None
+
+    def _check_side_inputs(self, now: float) -> bool:
+        noted = False
+        for source, checks in self._side_checks.items():
+            for check in checks:
+                message = check.judge(self._tallies[source], now)
+                if message and not check.firing:
+                    self._log.note_fired(check, check.kind, check.field, message)
+                elif check.firing and not message:
+                    self._log.note_ended(check, False)
+                noted, check.firing = noted or check.firing != bool(message), bool(message)
+        return noted
+
+    def _checks(self) -> dict[str, Any]:
         w = self._detector
-        checks = [w.ids, w.times, w.carried, w.refusals, *w.keys]
+        checks: list[Any] = [w.ids, w.times, w.carried, w.refusals, *w.keys]
         checks += [check for check in w.repeats if check.field]
         checks += [w.scores, w.mix, w.silence, w.loss]
+        checks += [check for each in self._side_checks.values() for check in each]
         for track in list(w.tracks.values()):
             checks += [track.presence, track.values, track.outliers]
         return {key_of(check): check for check in checks}

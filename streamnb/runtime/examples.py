@@ -21,13 +21,16 @@ class ExampleQueue:
         if len(self.observer):
             self._unsent.append(self.observer.take())
 
-    def send(self, sink: BatchSink | None) -> None:
+    def send(self, sink: BatchSink | None) -> bool:
+        """True if there were any."""
+        batches = []
         if sink and (self._unsent or len(self.observer)):
             with self._lock:
                 self._gather()
                 batches, self._unsent = self._unsent, []
             for columns in batches:
                 sink.write_columns(columns)
+        return bool(batches)
 
     def export(self) -> list[Any]:
         """Hold the lock."""

@@ -98,6 +98,8 @@ class Pipeline:
         self.features = features_for(
             lineup.settings, stored.get("features"), stores, self._is_number, lineup.suggest
         )
+        sides = [(flag, name) for flag, name, _ in settings.side_inputs]
+        self.watch.follow({side: self.features.of_source(*side).tally for side in sides})
         self.examples.observer.use(settings, self._is_number)
         labels = stored.get("labels", {})
         schedule = Schedule(labels.get("schedule"))
@@ -131,7 +133,7 @@ class Pipeline:
             self.review = stages.review_list = ReviewList(
                 stored.get("review"), self.labels.stage_of
             )
-        inputs = {f"{f}:{n}": self._side_input(f, n, reading) for f, n, _ in settings.side_inputs}
+        inputs = {f"{f}:{n}": self._side_input(f, n, reading) for f, n in sides}
         self.rule, self._assembled = Rule(settings, reading, stages, self.labels, inputs), True
 
     def _side_input(self, flag: str, name: str, reading: Reading) -> SideInput:

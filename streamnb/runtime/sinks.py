@@ -58,8 +58,8 @@ class Sinks:
             sink.write_batch(made)
         self.reject(made.letters, pipeline)
         self._raise_alerts(pipeline)
-        if pipeline.examples:
-            pipeline.examples.send(self.current.get("examples"))
+        if pipeline.examples.send(self.current.get("examples")):
+            pipeline.changed = True
 
     def _raise_alerts(self, pipeline: Pipeline) -> None:
         sink, unsent = self.current.get("alerts"), pipeline.watch.unsent

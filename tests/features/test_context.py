@@ -183,6 +183,16 @@ def test_a_bad_row_is_a_dead_letter_and_costs_no_record():
         engine.update_table("customer", [{"customer": "c0"}, {"age": 1}])
 
 
+def test_a_word_that_may_be_a_blank_decides_no_columns_kind():
+    written("t.csv", "customer,age,plan\na,-,none\nb,40,gold\nc,None,none\n")
+    with Engine(table="customer=t.csv") as engine:
+        found = [list(used(engine, customer=customer).values()) for customer in "abc"]
+        engine.process_many([{"customer": customer, "label": "x"} for customer in "abc"])
+    assert found == [["none"], [40, "gold"], ["none"]]
+    kinds = {row["feature"]: row["kind"] for row in engine.model.describe()}
+    assert (kinds["customer.plan"], kinds["customer.age"]) == ("categorical", "gaussian")
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -225,6 +235,36 @@ def test_topics_with_tombstones_and_debeziums_changes(kafka):
         assert [tier("a", START + seconds) for seconds in (0, 10, 20)] == ["s", "g", None]
         assert [tier("b", START), tier("b", None), tier("c", None)] == ["s", None, "g"]
         assert used(engine, customer="c", time=START + 5)["customer.login_gap"] == 5
+
+
+@pytest.mark.parametrize("flag", ["table", "activity"])
+@pytest.mark.parametrize("fault", [None, "stale", "unmatched"])
+def test_alerts_when_rows_stop_or_keys_stop_matching(flag, fault):
+    with Engine(**FIELDS, **{flag: "customer"}, alerts="alerts.jsonl") as engine:
+        feed = engine.update_table if flag == "table" else engine.add_activity
+        for hour in range(45):
+            time, is_broken = START + 3600 * hour, 20 <= hour < 35
+            if not (is_broken and fault == "stale"):
+                feed("customer", [{"customer": c, "time": time} for c in range(50)])
+            prefix = "id-" if is_broken and fault == "unmatched" else ""
+            engine.process_many(
+                [{"customer": f"{prefix}{i % 50}", "time": time + i} for i in range(200)]
+            )
+    alerts = [(a["kind"], a["field"], a["state"]) for a in read_lines("alerts.jsonl")]
+    assert alerts == [(fault, "customer", state) for state in ("firing", "resolved") if fault]
+
+
+def test_examples_that_a_request_settles_are_stored_until_they_are_sent():
+    with Engine(
+        id="id", time="time", label_delay="1h", state="s.db", examples="out.jsonl"
+    ) as engine:
+        engine.process({"id": 1, "time": START, "x": 0.5, "label": "a"})
+        later = engine._events([{"id": 2, "time": START + 7200, "x": 1}])
+        engine._session.pipeline.take(later, "/predict", "await")
+    assert not read_lines("out.jsonl")
+    for _ in range(2):
+        learn(written("empty.jsonl", ""), examples="out.jsonl")
+        assert [(row["id"], row["x"]) for row in read_lines("out.jsonl")] == [("1", 0.5)]
 
 
 def test_examples_wait_until_the_label_is_settled():
