@@ -318,7 +318,7 @@ cdef int expect_alike(Schema schema, name) except -1:
     if not schema.features:
         return 0
     ends = next(iter(schema.features)), next(reversed(schema.features))
-    if not {name, ends[0]} & {0, "0"}:  # the engine spells positions as text
+    if str(name) != "0" and str(ends[0]) != "0":  # the engine spells positions as text
         return 0
     styles = [(isinstance(each, str), str(each).isdigit()) for each in (name, *ends)]
     if styles[0] in styles[1:] or not schema.context.is_news("names", None):
