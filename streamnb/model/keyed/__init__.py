@@ -57,7 +57,11 @@ def drop_value(handle: Handle, name: str, value: str) -> int | None:
 
 
 def keeps_rows(handle: Handle) -> bool:
-    return isinstance(handle.model, Blend) and handle.model.trees
+    return handle.has_trees
+
+
+def has_head(handle: Handle) -> bool:
+    return any(member.head for member in _members(handle.model))
 
 
 def code(name: str) -> int:

@@ -34,6 +34,7 @@ def _drop_key(model: Handle, keys: Keys, erasure: Erasure) -> None:
 
 
 def _drop_value(model: Handle, erasure: Erasure) -> int | None:
+    model.forget_entity(erasure.name, erasure.value)
     if keyed.keeps_rows(model):
         model.forget_rows()
     return keyed.drop_value(model, erasure.name, erasure.value)
@@ -42,7 +43,10 @@ def _drop_value(model: Handle, erasure: Erasure) -> int | None:
 def rewrite_keys(model: Handle, keys: Keys, is_key: bool, erasure: Erasure) -> None:
     """Copy the keys to new pages. A text that an isolated key still holds is not gone."""
     left = {text.encode() for text in erasure.gone}
-    revised = not is_key and (erasure.name in model.kinds() or keyed.keeps_rows(model))
+    has_weight = keyed.has_head(model)  # the field may be an entity
+    revised = not is_key and (
+        has_weight or erasure.name in model.kinds() or keyed.keeps_rows(model)
+    )
 
     def change(packed: bytes) -> bytes:
         if revised:
