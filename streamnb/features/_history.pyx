@@ -119,7 +119,9 @@ cdef class History(Operator):
     cdef void weigh_delays(self) noexcept:
         cdef double first, others
         self.skew = self.class_counts.size() and self.class_counts[0] >= self.all_labels > 0
-        if self.delays[1] and self.delays[3]:
+        # Where earlier labels were not timed, a few later ones are no reason to change.
+        cdef double enough = 1 if self.delays[1] + self.delays[3] >= self.all_labels else 100
+        if min(self.delays[1], self.delays[3]) >= enough:
             first, others = self.delays[0] / self.delays[1], self.delays[2] / self.delays[3]
             self.skew = fabs(first - others) / max(first, others, 1)
             self.skew *= self.skew >= 0.1
