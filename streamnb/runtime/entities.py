@@ -11,7 +11,7 @@ from ..monitor.watch import stamp
 from ..records.spelling import untyped
 from ..state import storage
 from ..state.stores import Stores
-from . import resume
+from . import resume, run_settings
 from .pipeline import Pipeline
 
 
@@ -69,7 +69,7 @@ def stored_histories(path: str, fields: Mapping[str, str]) -> list[dict[str, Any
     with storage.explained(path), closing(storage.reader(path)) as database:
         parts = storage.parts_in(database, path, False)
         run = parts.get("run", {})
-        settings = resume.settings_for({"transform": None}, parts, path)
+        settings = run_settings.settings_for({"transform": None}, parts, path)
         pipeline = Pipeline(False, Wall(), {})
         model = resume.model_for({}, settings, parts, path)
         pipeline.assemble(model, settings, run, Stores(database, run.get("stores")))

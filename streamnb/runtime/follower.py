@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from ..config.settings import FLAGS
 from ..state import storage, stores
 from ..state.stores import Stores
-from . import per_key, resume
+from . import per_key, resume, run_settings
 from .pipeline import Pipeline
 from .succession import scoring_stores
 
@@ -69,10 +69,10 @@ class Follower:
         if not parts or parts.get("run", {}).get("snapshot", {}).get("untrained"):
             return False
         self._pending = parts
-        settings = resume.settings_for(self._given, parts, self._address)
+        settings = run_settings.settings_for(self._given, parts, self._address)
         per_key.check_scoring(settings, parts, self._address)
         model = resume.model_for({}, settings, {"model": parts["model"]}, self._address)
-        settings = resume.with_known_labels(settings, model)
+        settings = run_settings.with_known_labels(settings, model)
         saved, old = scoring_stores(parts), self._stores
         onward = not saved or old.leads_to(saved)
         new = old if onward else Stores(stores.temporary(), saved)

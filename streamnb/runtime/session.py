@@ -21,7 +21,7 @@ from ..records._events import Events
 from ..state import migrations, storage, waiting_migration
 from ..state.file import State
 from ..state.stores import Stores
-from . import adapters, challengers, erasure, paths, registry, resume, sources
+from . import adapters, challengers, erasure, paths, registry, resume, run_settings, sources
 from .checkpoint import Checkpoints
 from .follower import Follower, for_scoring
 from .inbox import LearnRequest
@@ -79,9 +79,9 @@ class Session:
             self._place = self._place if parts else given["publish"]
             parts = self._publisher.starting_point(parts)
         given = challengers.without_superseded(given, parts)
-        settings = resume.settings_for(given, parts, self._place)
+        settings = run_settings.settings_for(given, parts, self._place)
         self._model = resume.model_for(given, settings, parts, self._place)
-        self.settings = resume.with_known_labels(settings, self._model)
+        self.settings = run_settings.with_known_labels(settings, self._model)
         resume.check_learning(self._model, self.settings)
         if self._publisher and settings.key_fields:
             self._publisher.check_rows()

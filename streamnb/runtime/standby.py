@@ -14,7 +14,7 @@ from ..engine.timeline import Timeline
 from ..errors import RunError
 from ..state import migrations
 from ..state.file import State
-from . import adapters, challengers, paths, registry, resume, sources, succession
+from . import adapters, challengers, paths, registry, resume, run_settings, sources, succession
 from .checkpoint import Checkpoints
 from .follower import LOOK_SECONDS, Follower, Stopped, for_scoring
 from .pipeline import Pipeline
@@ -151,7 +151,7 @@ class StandbySession(Session):
         """A follower's, which is only for others to read. Its settings must do for a leader too."""
         parts = self._replica.snapshot or {}
         given = challengers.without_superseded(self._given, parts)
-        settings = resume.settings_for(given, parts, self._place)
+        settings = run_settings.settings_for(given, parts, self._place)
         if isinstance(given.get("model"), str | None):  # an object would be changed
             resume.model_for(given, settings, parts, self._place)
         checkpoints = Checkpoints(pipeline, self._sinks, None, None, {})
