@@ -15,6 +15,7 @@ from ..summary import summary_of
 from . import _shared
 
 _MEMBER_BYTES = 8192  # before it has any feature
+_HEAD_BYTES = 1 << 19  # of the tables that a head has from the start, and does not export
 
 
 def _members(model: Any) -> list[NaiveBayes]:
@@ -116,7 +117,8 @@ class IsolatedModel:
     def size(self) -> int:
         """In memory, roughly."""
         counts = sum(_MEMBER_BYTES + _shared.footprint(member) for member in self._members)
-        return max(counts, 2 * self._packed_size)
+        heads = sum(_HEAD_BYTES for member in self._members if member.head)
+        return heads + max(counts, 2 * self._packed_size)
 
 
 def _array_bytes(state: Any) -> int:
