@@ -5,12 +5,12 @@ import json
 import os
 import sys
 
-NAMES = ["history", "files", "fastest", "events", "frames", "moa"]
+NAMES = ["logs", "history", "files", "fastest", "events", "frames", "moa"]
 NAMES += ["topics", "standby", "serving", "memory", "growth"]
 NAMES += ["parsers", "costs", "models", "alerts", "rivals", "entities", "keys"]
 
 # Before NumPy loads: every figure is for one thread.
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+os.environ.update(OMP_NUM_THREADS="1", POLARS_MAX_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 
 def main(names):

@@ -43,7 +43,7 @@ def _arrived(delays: Floats, ages: Floats) -> Floats:
 def estimate(delays: Floats, ages: Floats, run_age: float, wait: float) -> tuple[float, float]:
     """From the real labels: the age at which to guess, and their share that the guesses hold."""
     arrived = _arrived(delays / wait, ages / wait)
-    by_curve = _AGES[min(arrived.searchsorted(_NEARLY_ALL), len(_AGES) - 1)] * wait
+    by_curve = _AGES[min(int(arrived.searchsorted(_NEARLY_ALL)), len(_AGES) - 1)] * wait
     patience = max(by_curve, np.quantile(delays, _NEARLY_ALL, method="higher"))
     if YOUNG_SHARE * run_age >= patience:
         return float(patience), 1

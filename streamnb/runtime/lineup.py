@@ -40,7 +40,7 @@ class Lineup:
     ) -> None:
         self._stored = part = stored.get("models", {})
         own = {"keys": stored.get("keys"), "select": settings.select, "ignore": settings.ignore}
-        entries = [champion_in(stored) | own, *part.get("challengers", ())]
+        entries: list[dict[str, Any]] = [champion_in(stored) | own, *part.get("challengers", ())]
         self.members: list[Contender] = []
         for entry in entries:
             handle = Handle.revive(entry["model"]) if self.members else model

@@ -231,7 +231,7 @@ class Pipeline:
     def label_report(self) -> dict[str, Any] | None:
         """The share of the records that have a label, and the delay of each class."""
         with self.lock:
-            return self.labels and self.labels.report(self.totals)
+            return self.labels.report(self.totals) if self.labels else None
 
     @property
     def now(self) -> float:
