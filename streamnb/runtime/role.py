@@ -11,6 +11,7 @@ class Role:
     name: str
     leads: bool = False
     leader: str | None = None  # the last that is known to have published
+    has_followed: bool = False  # so it answers from the tables that it was given, while it reads on
 
     def report(self) -> dict[str, Any]:
         role = "leader" if self.leads else "follower"

@@ -160,6 +160,7 @@ class StandbySession(Session):
             pipeline.settings, pipeline, timeline, self._sinks, checkpoints, (), self.stopping
         )
         runner.role, runner.has_sources, self._pipeline = self._role, False, pipeline
+        self._role.has_followed = True
         return runner
 
     def _note_leader(self) -> None:

@@ -41,7 +41,7 @@ class Service:
     def loaded(self) -> Runner:
         """For records, which would be scored wrongly without the tables."""
         runner = self.running()
-        if runner.pipeline.loading:
+        if runner.pipeline.loading and not (runner.role and runner.role.has_followed):
             raise Refusal(503, "the tables are still loading")
         return runner
 
@@ -108,6 +108,8 @@ class Service:
 def check_leading(runner: Runner) -> None:
     if runner.role and not (runner.role.leads and runner.pipeline.learning):
         raise NotLeading(runner.role.leader)
+    if runner.role and runner.pipeline.loading:
+        raise Refusal(503, "the tables are still loading")
 
 
 def check_writable(runner: Runner, route: str) -> None:

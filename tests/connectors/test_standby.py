@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 import httpx
 import pytest
 from support.cluster import Cluster, local_broker
-from support.commands import until
 from support.data import full_only
 from support.failover import WAIT, Payments, counts, lose
 from support.records import statistics
@@ -187,7 +186,7 @@ def test_a_broker_restart_doubles_nothing(start, name):
                 time.sleep(0.3)  # they are in mid-transaction
                 broker.stop(number)
                 broker.start()
-                until(lambda: 200 in map(pair.teach, (pair.leader, pair.follower)))
+                pair.leader.until(lambda: 200 in map(pair.teach, (pair.leader, pair.follower)))
             if pair.role(pair.follower) == "leader":
                 pair.leader, pair.follower = pair.follower, pair.leader
         pair.finish()

@@ -91,9 +91,9 @@ def test_the_state_of_another_model_is_never_overwritten(kafka, models):
     teach(RECORDS[:10], "other.db")
     teach(RECORDS[10:], "s.db", publish=models, exactly_once=True)
     before = Path("other.db").read_bytes()
-    with pytest.raises(RunError, match="another learner has published"):
-        with Engine(state="other.db", publish=models, standby=True) as engine:
-            engine.run(kafka.url(kafka.topic()))
+    engine = Engine(state="other.db", publish=models, standby=True)
+    with pytest.raises(RunError, match="another learner has published"), engine:
+        engine.run(kafka.url(kafka.topic()))
     assert Path("other.db").read_bytes() == before
 
 
