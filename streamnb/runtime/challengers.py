@@ -100,7 +100,7 @@ def _inherited(own: dict[str, Any], champion: Handle) -> dict[str, Any]:
         kept = set(SHARED_PARAMETERS)
     else:
         kept = {*SHARED_PARAMETERS, "priors", "half_life"} if "model" in own else set(parameters)
-    if own.keys() & {"dependence", "calibrate", "head"}:
+    if own.keys() & {"dependence", "calibrate"}:
         kept -= {"dependence", "calibrate", "head"}
     inherited = {name: parameters[name] for name in kept if parameters[name] is not None}
     if "features" in own:

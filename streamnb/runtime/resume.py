@@ -28,7 +28,7 @@ def model_for(
 ) -> Handle:
     """A new model with the given parameters, or the stored one if they allow it."""
     kind = given.get("model")
-    parameters = {name: given[name] for name in named("model") if name in given}
+    parameters = {name: given[name] for name in (*named("model"), "head") if name in given}
     try:
         if not isinstance(kind, str | None):
             for name in parameters:

@@ -31,7 +31,10 @@ def alone(records, **settings):
         return scores(engine.process_many(records))
 
 
-@pytest.mark.parametrize("more", [{}, {"per": "x"}, {"ignore": "y"}])
+MORE = [{}, {"per": "x"}, {"ignore": "y"}, {"model": "auto"}, {"model": "blend", "trees": True}]
+
+
+@pytest.mark.parametrize("more", MORE)
 def test_each_scores_as_it_would_alone_and_the_champion_as_without_them(more):
     Path("all.toml").write_text("ignore = []\n")
     with Engine(challenger=["same.toml", "blind.toml", "all.toml"], **LATE | more) as engine:
