@@ -3,14 +3,12 @@
 import tempfile
 from collections import deque
 from datetime import timedelta
-from pathlib import Path
 
 import pandas as pd
 from river import compose, feature_extraction, forest, naive_bayes, stats
 from support import released
 from support.data import shared
 
-from . import files, records
 from .timing import STREAMNB, cpu_seconds, race, usage
 
 FLAGS = ["--id", "id", "--time", "time", "--label-delay", "7d", "--positive", "1"]
@@ -18,11 +16,11 @@ FLAGS += ["--entity", "customer", "--entity", "terminal"]
 PEERS_COUNT = 5000
 
 
-def ours(model, count):
+def ours(model, count, command=STREAMNB):
     def measure():
         with tempfile.TemporaryDirectory() as folder:
             ends = [shared("events/cards.parquet"), "--state", "s.db", "--output", "out.jsonl"]
-            used = usage(*STREAMNB, "run", *ends, *FLAGS, "--model", model, cwd=folder)
+            used = usage(*command, "run", *ends, *FLAGS, "--model", model, cwd=folder)
         assert f"{count:,} scored" in used.log, used.log
         return used.cpu_seconds * 1e6 / count, used.seconds * 1e6 / count
 
@@ -51,20 +49,17 @@ def rivers(model, frame):
 
 def tables():
     frame = pd.read_parquet(shared("events/cards.parquet"))
-    with tempfile.TemporaryDirectory() as folder:
-        plain = records.write(Path(folder, "plain.jsonl"), records.encoded(files.COUNT))
-        found = race(
-            {
-                "--model auto": ours("auto", len(frame)),
-                "--model nb": ours("nb", len(frame)),
-                "River's Agg and TargetAgg, then ARFClassifier": rivers(
-                    forest.ARFClassifier, frame
-                ),
-                "River's Agg and TargetAgg, then GaussianNB": rivers(naive_bayes.GaussianNB, frame),
-                "0.1 on plain JSON Lines": files.run([released.python(), "-m", "streamnb"], plain),
-            },
-            rounds=2,
-        )
+    former = [released.python(2), "-m", "streamnb"]
+    found = race(
+        {
+            "--model auto": ours("auto", len(frame)),
+            "--model nb": ours("nb", len(frame)),
+            "River's Agg and TargetAgg, then ARFClassifier": rivers(forest.ARFClassifier, frame),
+            "River's Agg and TargetAgg, then GaussianNB": rivers(naive_bayes.GaussianNB, frame),
+            "0.2, --model auto": ours("auto", len(frame), former),
+        },
+        rounds=2,
+    )
     first = found["--model auto"][0]
     yield [
         {"run": name, "CPU": cpu, "wall": wall, "times the first's CPU": cpu / first}

@@ -17,9 +17,9 @@ NOTICE = "<!-- Written from the code by `make docs`. Change the code, and not th
 
 SETTINGS = """\
 A setting has three spellings: `--label-delay 7d` on the command line, `label_delay = "7d"` in a
-[settings file](cli.md#settings-file), and `Engine(label_delay="7d")` in Python. The column "Key"
-gives the name where it is not the flag's. A flag with `...` may be given many times. A state
-remembers the settings that are marked as stored, so a later run need not repeat them."""
+[settings file](cli.md#settings-file), and `Engine(label_delay="7d")` in Python. Brackets
+give the name where it is not the flag's. A flag with `...` may be given many times. A state remembers
+the settings that are marked with †, so a later run need not repeat them."""
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -57,20 +57,17 @@ def settings() -> Iterator[Sequence[str]]:
     for name, flag in FLAGS.items():
         if flag.commands:
             key, typed = name.rstrip("_"), flag_of(name) * (name != "sources")
-            yield (
-                spelled(typed, flag.value),
-                cell(flag.help),
-                "" if typed == "--" + key.replace("_", "-") else f"`{key}`",
-                ", ".join(sorted(flag.commands)),
-                "yes" if flag.scope in ("stored", "model") or name == "model" else "",
-            )
+            named = "" if typed == "--" + key.replace("_", "-") else f" (`{key}`)"
+            stored = "†" if flag.scope in ("stored", "model") or name == "model" else ""
+            commands = "/".join(sorted(flag.commands))
+            yield spelled(typed, flag.value) + stored + named, cell(flag.help), commands
 
 
 def flags_page() -> Iterator[str]:
     yield from ("# Commands and flags", NOTICE)
     yield "`streamnb COMMAND --help` gives the same. [The command line](cli.md) explains the rest."
     yield from ("## Commands", *commands(), "## Settings", SETTINGS)
-    yield table(["Flag", "Meaning", "Key", "Commands", "Stored"], settings())
+    yield table(["Flag", "Meaning", "Commands"], settings())
 
 
 def prose(thing: Any) -> Iterator[str]:
