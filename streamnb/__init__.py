@@ -11,7 +11,7 @@ if _TYPE_CHECKING:
     from .model.loading import load
     from .model.naive_bayes import NaiveBayes
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Blend", "Engine", "EventError", "NaiveBayes", "StateError", "load"]
 
 # Imported on first use, so that `streamnb --help` does not wait for NumPy and River.

@@ -219,7 +219,7 @@ cdef class Stacking:
         return self.biases.descend(errors, classes, step)
 
     cdef int unlearn(self, x, label, double w, t) except -1:
-        """The event has been read. Members with a half-life in events cannot tell its age, and are left to forget it."""
+        """The event has been read. A member whose half-life is in events cannot tell its age, and just forgets."""
         cdef BlendMember member
         cdef Statistics model
         if any([member.kernel is None for member in self.members]):

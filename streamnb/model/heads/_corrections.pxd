@@ -7,14 +7,14 @@ from streamnb.model.heads._residual cimport ResidualCorrections
 
 cdef struct Snapshot:  # the memo: only as many effects are stored as the record has
     uint32_t steps
+    float alarm  # how far the network raised the odds of the rarer class
     float[EFFECTS] effects
 
 
 cdef class Corrections(ResidualCorrections):
     cdef Network network
     cdef EntityEffects entities
-    cdef int[::1] first_embeddings  # by member that the network has
-    cdef float[:, ::1] strengths    # by member: the mean square of its evidence, and its rank's scale
+    cdef float[:, ::1] strengths    # by member that the network has: its mean square evidence, and its rank's scale
     cdef double lag                 # the usual number of steps between an event's score and its review
     cdef unsigned char[:, ::1] patterns  # by member, and then the codes of a few recent events
     cdef int64_t[::1] repeats            # how many events each of those has stood for; then, how many there have been
@@ -23,6 +23,7 @@ cdef class Corrections(ResidualCorrections):
     cdef Snapshot snapshot
     cdef bint recalled      # `snapshot` is from when it was scored
     cdef bint reviewing
+    cdef float alarm
     cdef double[::1] ratios
     cdef double constant    # the part of the network's output that is neither a feature's nor an entity's
 

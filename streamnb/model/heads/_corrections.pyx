@@ -1,14 +1,14 @@
 """The head "corrections": a small network that gives the log odds of the second class against the first.
 
 It sees each member's evidence, which is the log ratio of its two likelihoods, each number's rank, each
-category, each gap, and the weights of the record's entities. With more classes, the residual corrections
+bin, category or gap, and the weights of the record's entities. With more classes, the residual corrections
 that it extends take its place. But a third class that comes late may be a stray label, so then they start
 from nothing, and work beside it.
 
 When labels come late, two things would mislead it. An entity's weight has by then learned from the
 record's neighbours, so the network is taught with the weights that the record was scored with. And what
 fits the last few old labels says little of the present, so scores come from weights that are averaged over
-about as many steps as the labels are late.
+a tenth of the steps by which the labels are late.
 """
 
 from libc.math cimport exp, fabs, log, sqrt
@@ -16,12 +16,12 @@ from libc.string cimport memcpy, memset
 
 from streamnb.model._protocol cimport Memo
 from streamnb.model.core._context cimport ModelContext
-from streamnb.model.core._counts cimport Scores
+from streamnb.model.core._counts cimport CountTable, Scores
 from streamnb.model.core._vectors cimport fill, lengthened, take_logs
 from streamnb.model.dependence._dependence cimport Dependence
 from streamnb.model.heads._network cimport FIRST_INPUT
 from streamnb.model.likelihoods._bins cimport FixedBins, LearnedBins
-from streamnb.model.likelihoods._feature cimport CountedFeature, Feature, Terms
+from streamnb.model.likelihoods._feature cimport CountedFeature, Terms
 from streamnb.model.likelihoods._schema cimport Schema
 from streamnb.records._cells cimport Row
 
@@ -32,6 +32,8 @@ cdef enum:
     TIDY_STEPS = 256
     LATE_STEPS = 1000  # from this lag on, the average scores
     SETTLED_STEPS = 1000
+    SEASONED_STEPS = 20_000
+    ENOUGH_EVENTS = 200  # of the rarer class
     PATTERNS = 8
     MOST_REPEATS = 64
     TELLING_MEMBERS = 16  # with fewer, events are alike by chance
@@ -42,9 +44,12 @@ cdef double LEAST_VARIANCE = 0.004  # of a new input's weight
 cdef double ALL_VARIANCE = 0.16     # that few members share, as each of them must count for more
 cdef double ALL_GAIN = 1.2
 cdef double FIRST_SPREAD = 0.1
-cdef double WANDER = 1.2e-7  # variance that each weight gains, for each unit of curvature
-cdef double DECAY = 0.02     # of the hidden weights at each tidying. It halves in the first 10,000 steps
+# The variance that each weight gains, for each unit of curvature. Only prompt labels can follow quick changes.
+cdef double WANDER = 1e-10
+cdef double PROMPT_WANDER = 1.2e-7
+cdef double DECAY = 0.005    # of the hidden weights at each tidying. It halves in the first 10,000 steps
 cdef double ALIKE = 0.7      # the share of their codes that two events of one burst have in common
+cdef double ECHO = 0.9       # see Network.learn
 cdef double HEAVIEST = 100   # weight of an event
 
 
@@ -56,7 +61,7 @@ cdef class Corrections(ResidualCorrections):
 
     cdef int start(self) except -1:
         self.network, self.entities, self.lag = Network(), EntityEffects(), 0
-        self.first_embeddings, self.strengths = np.zeros(0, np.intc), np.zeros((0, 2), np.float32)
+        self.strengths = np.zeros((0, 2), np.float32)
         self.patterns, self.repeats = np.zeros((0, PATTERNS), np.uint8), np.zeros(PATTERNS + 1, np.int64)
         return self.network.add_inputs([0.5 / EFFECT_INPUT] * EFFECTS, LEAST_VARIANCE, 0)
 
@@ -66,21 +71,28 @@ cdef class Corrections(ResidualCorrections):
         return ResidualCorrections.arrange(self, keep)
 
     cdef int widen(self) except -1:
-        """Give the new members their inputs. A number has an embedding for a gap, and a category one for each code."""
-        cdef Py_ssize_t member, old = self.first_embeddings.shape[0], members = len(self.members)
+        """Give the new members their inputs, and an embedding for each code."""
+        cdef Py_ssize_t old = self.strengths.shape[0], members = len(self.members)
         self.network.add_inputs(
             [first_gain(self), 0] * (members - old), max(LEAST_VARIANCE, ALL_VARIANCE / members), FIRST_SPREAD
         )
-        self.first_embeddings = lengthened(self.first_embeddings, members)
+        self.network.add_embeddings((members - old) * (self.gap + 1))
         self.strengths, self.patterns = lengthened(self.strengths, members), lengthened(self.patterns, members)
-        for member in range(old, members):
-            ranked = isinstance(self.members[member], (LearnedBins, FixedBins))
-            self.first_embeddings[member] = self.network.add_embeddings(1 if ranked else self.gap + 1)
-            self.strengths[member, 0], self.strengths[member, 1] = 0.01, 1
+        self.strengths[old:, 0], self.strengths[old:, 1] = 0.01, 1
         return 0
 
+    cdef void split(self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept:
+        ResidualCorrections.split(self, member, source, target, shares)
+        if member < self.strengths.shape[0]:
+            self.network.split(member * (self.gap + 1) + source, member * (self.gap + 1) + target)
+
+    cdef void join(self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept:
+        ResidualCorrections.join(self, member, source, target, shares)
+        if member < self.strengths.shape[0]:
+            self.network.join(member * (self.gap + 1) + source, member * (self.gap + 1) + target)
+
     cdef int see(self, Row x, int64_t reading) except -1:
-        self.reading, self.recalled = reading, False
+        self.reading, self.recalled, self.alarm = reading, False, STRONGEST_RATIO
         return self.entities.see(x)
 
     cdef void gather(self, Schema schema) noexcept:
@@ -91,13 +103,13 @@ cdef class Corrections(ResidualCorrections):
     cdef Memo memo(self) except *:
         cdef Py_ssize_t i
         self.entities.fetch()
-        self.snapshot.steps = <uint32_t>self.network.steps
+        self.snapshot.steps, self.snapshot.alarm = <uint32_t>self.network.steps, self.alarm
         for i in range(self.entities.size):
             self.snapshot.effects[i] = self.entities.held[i].weight
-        return Memo(<const char*>&self.snapshot, 4 + 4 * self.entities.size)
+        return Memo(<const char*>&self.snapshot, 8 + 4 * self.entities.size)
 
     cdef int recall(self, Memo memo) except -1:
-        self.recalled = 4 <= memo.size <= <Py_ssize_t>sizeof(Snapshot)
+        self.recalled = 8 <= memo.size <= <Py_ssize_t>sizeof(Snapshot)
         if self.recalled:
             memset(&self.snapshot, 0, sizeof(Snapshot))
             memcpy(&self.snapshot, memo.data, memo.size)
@@ -108,14 +120,14 @@ cdef class Corrections(ResidualCorrections):
 
     cdef bint begin_review(self) noexcept:
         self.reviewing = True
-        return self.recalled or self.lag > LATE_STEPS
+        return self.recalled or self.lag > LATE_STEPS or not is_seasoned(self)
 
     cdef void end_review(self) noexcept:
         self.reviewing = False
 
     cdef double output(self) except? -1:
         """The network's, for the members gathered. The smoothing draws the evidence of a rare cell toward none."""
-        cdef Py_ssize_t i, member, members = self.first_embeddings.shape[0], picks = 0
+        cdef Py_ssize_t i, member, members = self.strengths.shape[0], codes = self.gap + 1
         cdef float* inputs = &self.network.inputs[0]
         cdef int* picked = &self.network.picked[0]
         cdef double* ratios = &self.ratios[0]
@@ -129,9 +141,9 @@ cdef class Corrections(ResidualCorrections):
             )
         for member in range(members):
             feature, ratios[member], rank = <CountedFeature>self.members[member], 1, 0
-            if self.places[member] < 0 or feature.cell < 0:
-                picked[picks], picks = self.first_embeddings[member], picks + 1
-            else:
+            picked[member] = member * codes + self.gap
+            if self.places[member] >= 0 and feature.cell >= 0:
+                picked[member] = member * codes + min(feature.cell, self.gap - 1)
                 first, second = feature.seen.weight(0, 0) + 1, feature.seen.weight(0, 1) + 1
                 added = max(1e-9, 2 * self.context.smoothing(feature.values)) * max(first, second)
                 ratios[member] = max(1 / STRONGEST_RATIO, min(
@@ -143,45 +155,44 @@ cdef class Corrections(ResidualCorrections):
                     rank = centred((<LearnedBins>feature).position, feature.values - 1)
                 elif type(feature) is FixedBins:
                     rank = centred((<FixedBins>feature).position, (<FixedBins>feature).cuts.shape[0])
-                else:
-                    picked[picks], picks = self.first_embeddings[member] + min(1 + feature.cell, self.gap), picks + 1
             inputs[FIRST_MEMBER + 2 * member + 1] = rank * self.strengths[member, 1]
         take_logs(ratios, members)
         for member in range(members):
             inputs[FIRST_MEMBER + 2 * member] = ratios[member]
-        self.network.picks = picks
+        self.network.picks = members
         return self.network.output(self.averaged())
 
     cdef int score(self, Scores scores) except -1:
         cdef double half
+        cdef CountTable seen
         if self.context.classes > 2:
             ResidualCorrections.score(self, scores)
+        self.alarm = STRONGEST_RATIO
         if is_in_use(self):
-            half = self.output() / 2
+            half, seen = self.output() / 2, (<CountedFeature>self.members[self.held[0]]).seen
+            self.alarm = 2 * half if seen.cells[0, 1] < seen.cells[0, 0] else -2 * half
+            half *= say(self)
             scores.logs[0] -= half
             scores.logs[1] += half
         return 0
 
     cdef int itemise(self, Terms terms) except -1:
         """With its units fixed on or off the network is linear, so each input has its exact part."""
-        cdef Py_ssize_t i, member, place, pick = 0
+        cdef Py_ssize_t i, member, place
         cdef bint averaged = self.averaged()
-        cdef double part
+        cdef double part, factor = say(self)
         cdef Network network = self.network
         if self.context.classes > 2:
             ResidualCorrections.itemise(self, terms)
         if not is_in_use(self):
             return 0
-        self.constant = self.output()
-        for member in range(self.first_embeddings.shape[0]):
-            part, place = 0, self.places[member]
+        self.constant = say(self) * self.output()
+        for member in range(self.strengths.shape[0]):
+            place = self.places[member]
+            part = network.slope(&network.embeddings[averaged, network.picked[member], 0], averaged)
             for i in range(FIRST_MEMBER + 2 * member, FIRST_MEMBER + 2 * member + 2):
                 part += network.inputs[i] * network.slope(&network.weights[averaged, i, 0], averaged)
-            if pick < network.picks and (
-                member + 1 == self.first_embeddings.shape[0] or network.picked[pick] < self.first_embeddings[member + 1]
-            ):
-                part += network.slope(&network.embeddings[averaged, network.picked[pick], 0], averaged)
-                pick += 1
+            part *= factor
             if place >= 0:
                 if not terms.evident[place]:
                     fill(&terms.logs[place, 0], self.context.classes, 0)
@@ -198,10 +209,18 @@ cdef class Corrections(ResidualCorrections):
             return 0
         for i, name in zip(range(FIRST_INPUT, FIRST_INPUT + self.entities.size), self.entities.names()):
             part = self.network.inputs[i] * self.network.slope(&self.network.weights[averaged, i, 0], averaged)
+            part *= say(self)
             if part and sign:
                 reasons.append((name, sign * part))
                 rest -= part
         return sign * rest
+
+    cdef double review_chance(self, double share) noexcept:
+        """Events of the common class that looked rare teach most, so they are passed over less."""
+        cdef double chance = ResidualCorrections.review_chance(self, share)
+        if self.recalled and self.context.classes == 2:
+            return min(1, max(chance, 10 * (1 - share) * exp(self.snapshot.alarm)))
+        return chance
 
     cdef int review(self, const double* errors, Py_ssize_t c, double w, double share) except -1:
         if self.context.classes > 2:
@@ -226,7 +245,8 @@ cdef class Corrections(ResidualCorrections):
         self.entities.learn(w * (logistic(odds) - c), w * logistic(odds) * logistic(-odds))
         # A great surprise is given more curvature than it has, which bounds its step.
         cdef double curvature = w * max(p * (1 - p), (p - c) * (p - c) / 4)
-        self.network.learn(w * (p - c), curvature, fabs(curvature) * (WANDER + 80 / self.memory() ** 2))
+        cdef double wander = WANDER + PROMPT_WANDER / (1 + self.lag / 10) ** 2 + 80 / self.memory() ** 2
+        self.network.learn(w * (p - c), curvature, wander, ECHO if self.lag > LATE_STEPS else 0)
         for i in range(self.strengths.shape[0]):
             evidence = self.network.inputs[FIRST_MEMBER + 2 * i]
             self.strengths[i, 0] += (evidence * evidence + 1e-12 - self.strengths[i, 0]) / 2000
@@ -265,7 +285,7 @@ cdef class Corrections(ResidualCorrections):
     cdef void tidy(self) noexcept:
         """A rank is scaled by the strength of its feature's evidence, so that idle features add little noise."""
         cdef Py_ssize_t i, members = self.strengths.shape[0]
-        cdef double mean = 0, steps = self.network.steps, span = min(1.5 * self.lag, steps / 6, self.memory())
+        cdef double mean = 0, steps = self.network.steps, span = min(self.lag / 10, steps / 20, self.memory())
         for i in range(members):
             mean += self.strengths[i, 0] / members
         for i in range(members):
@@ -273,7 +293,7 @@ cdef class Corrections(ResidualCorrections):
         self.network.tidy(FIRST_MEMBER, DECAY / (1 + steps / 10_000), TIDY_STEPS / max(span, TIDY_STEPS))
 
     cdef int learn(self, Py_ssize_t c, double w) except -1:
-        if self.first_embeddings.shape[0] < len(self.members):
+        if self.strengths.shape[0] < len(self.members):
             self.widen()
         if not self.reviewed and self.network.steps <= SETTLED_STEPS and self.members:
             self.gains[:, 0] = 0 if self.network.steps == SETTLED_STEPS else max(0.1, first_gain(self))
@@ -289,8 +309,7 @@ cdef class Corrections(ResidualCorrections):
             del state["singles"], state["pairs"]
         return state | {
             "network": self.network.export(), "entities": self.entities.export(), "lag": self.lag,
-            "first_embeddings": np.array(self.first_embeddings), "strengths": np.array(self.strengths),
-            "patterns": np.array(self.patterns), "repeats": np.array(self.repeats),
+            "strengths": np.array(self.strengths), "patterns": np.array(self.patterns), "repeats": np.array(self.repeats),
         }
 
     cdef int restore(self, dict state, dict features) except -1:
@@ -300,8 +319,8 @@ cdef class Corrections(ResidualCorrections):
             "pairs": np.zeros((0, self.gap + 1, self.gap + 1, columns), np.float32),
         }
         ResidualCorrections.restore(self, blank | state, features)
-        self.first_embeddings, self.strengths = np.array(state["first_embeddings"]), np.array(state["strengths"])
-        self.patterns, self.repeats, self.lag = np.array(state["patterns"]), np.array(state["repeats"]), state["lag"]
+        self.strengths, self.lag = np.array(state["strengths"]), state["lag"]
+        self.patterns, self.repeats = np.array(state["patterns"]), np.array(state["repeats"])
         self.entities.restore(state["entities"])
         return self.network.restore(state["network"])
 
@@ -310,6 +329,23 @@ cdef inline bint is_in_use(Corrections head) noexcept:
     """Whether the network has a say in the event held."""
     cdef Py_ssize_t classes = head.context.classes
     return head.size > 0 and (classes == 2 or classes > 2 and head.network.steps >= SETTLED_STEPS)
+
+
+cdef inline bint is_seasoned(Corrections head) noexcept:
+    return head.network.steps >= SEASONED_STEPS or len(head.members) < TELLING_MEMBERS or head.context.clock.half_life
+
+
+cdef double say(Corrections head) noexcept:
+    """Many weights that have met few events of a class fit them by chance, so a young network counts in part."""
+    cdef Py_ssize_t i
+    cdef double rarer = 0
+    cdef CountTable seen
+    if head.reviewing or is_seasoned(head):
+        return 1
+    for i in range(head.size):
+        seen = (<CountedFeature>head.members[head.held[i]]).seen
+        rarer = max(rarer, min(seen.cells[0, 0], seen.cells[0, 1]))
+    return min(1, rarer / ENOUGH_EVENTS)
 
 
 cdef inline double first_gain(Corrections head) noexcept:

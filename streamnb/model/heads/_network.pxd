@@ -14,6 +14,7 @@ cdef class Network:
     cdef float[::1] energies        # by embedding: the sum of its squared gradients
     cdef float[:, ::1] covariances  # of the linear unit's weights: by input, and by input of the same block
     cdef float[::1] variances       # by input: at the start
+    cdef float[::1] trace           # by input: a fading sum of the latest events
     cdef int64_t steps
     cdef uint64_t seed
     # The event held, which the caller sets.
@@ -23,10 +24,12 @@ cdef class Network:
     cdef float[::1] gains  # scratch
 
     cdef int add_inputs(self, first_weights, double variance, double spread) except -1
-    cdef Py_ssize_t add_embeddings(self, Py_ssize_t count) except -1
+    cdef int add_embeddings(self, Py_ssize_t count) except -1
+    cdef void split(self, Py_ssize_t source, Py_ssize_t target) noexcept
+    cdef void join(self, Py_ssize_t source, Py_ssize_t target) noexcept
     cdef double output(self, bint averaged) noexcept
     cdef double slope(self, const float* row, bint averaged) noexcept
-    cdef void learn(self, double gradient, double curvature, double wander) noexcept
+    cdef void learn(self, double gradient, double curvature, double wander, double echo) noexcept
     cdef double precondition(self) noexcept
     cdef void tidy(self, Py_ssize_t first_decayed, double decay, double share) noexcept
     cdef dict export(self)

@@ -8,7 +8,7 @@ average of all weights is kept beside the latest ones.
 
 cimport cython
 from libc.math cimport fabs, sqrt
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from streamnb.model.core._vectors cimport lengthened, uniform, vectorised
 
@@ -23,10 +23,9 @@ cdef enum:
 cdef float BIAS_INPUT = 3
 cdef double UNIT_VARIANCE = 0.004
 cdef double UNIT_WEIGHT = 0.1
-cdef double HIDDEN_STEP = 30  # in steps of the filter
-cdef double EMBEDDING_STEP = 0.03
-
-ARRAYS = ("weights", "embeddings", "energies", "covariances", "variances")
+cdef double HIDDEN_STEP = 22  # in steps of the filter
+cdef double EMBEDDING_STEP = 0.02
+ARRAYS = ("weights", "embeddings", "energies", "covariances", "variances", "trace")
 
 
 cdef vectorised add_units(
@@ -87,10 +86,9 @@ cdef void shrink(float* weights, Py_ssize_t rows, float factor) noexcept:
 cdef class Network:
     def __init__(self):
         self.weights, self.embeddings = np.zeros((2, 2, 0, UNITS), np.float32)
-        self.energies, self.variances = np.zeros((2, 0), np.float32)
+        self.energies, self.variances, self.trace = np.zeros((3, 0), np.float32)
         self.covariances = np.zeros((0, 0), np.float32)
         self.add_inputs([0] + [UNIT_WEIGHT * (-1) ** unit for unit in range(1, UNITS)], UNIT_VARIANCE, 0)
-        self.add_embeddings(1)
 
     cdef int add_inputs(self, first_weights, double variance, double spread) except -1:
         """Given the linear unit's weights and their variance. The others' are drawn within `spread`."""
@@ -102,18 +100,33 @@ cdef class Network:
         covariances = np.zeros((size, min(size, BLOCK)), np.float32)
         covariances[:old, :self.covariances.shape[1]] = self.covariances
         self.covariances, self.variances = covariances, lengthened(self.variances, size)
+        self.trace = lengthened(self.trace, size)
         for i in range(old, size):
             self.covariances[i, i % BLOCK] = self.variances[i] = variance
         self.inputs, self.gains = np.zeros((2, size), np.float32)
         self.picked = np.zeros(size, np.intc)
         return 0
 
-    cdef Py_ssize_t add_embeddings(self, Py_ssize_t count) except -1:
-        """Gives the number of the first."""
-        cdef Py_ssize_t old = self.energies.shape[0]
+    cdef int add_embeddings(self, Py_ssize_t count) except -1:
         self.embeddings = np.concatenate([self.embeddings, np.zeros((2, count, UNITS), np.float32)], 1)
-        self.energies = lengthened(self.energies, old + count)
-        return old
+        self.energies = lengthened(self.energies, self.embeddings.shape[1])
+        return 0
+
+    cdef void split(self, Py_ssize_t source, Py_ssize_t target) noexcept:
+        """Two embeddings go on from one."""
+        cdef Py_ssize_t copy
+        self.energies[source] /= 2
+        self.energies[target] = self.energies[source]
+        for copy in range(2):
+            memcpy(&self.embeddings[copy, target, 0], &self.embeddings[copy, source, 0], UNITS * sizeof(float))
+
+    cdef void join(self, Py_ssize_t source, Py_ssize_t target) noexcept:
+        """Average two embeddings by their energy."""
+        cdef Py_ssize_t copy
+        self.energies[target] += self.energies[source]
+        cdef float share = self.energies[source] / (self.energies[target] + 1e-30)
+        for copy in range(2):
+            approach(&self.embeddings[copy, target, 0], &self.embeddings[copy, source, 0], UNITS, share)
 
     cdef double output(self, bint averaged) noexcept:
         cdef float* inputs = &self.inputs[0]
@@ -122,9 +135,8 @@ cdef class Network:
         cdef Py_ssize_t j
         memset(inputs, 0, UNITS * sizeof(float))
         inputs[0] = BIAS_INPUT
-        add_units(
-            sums, weights, inputs, self.inputs.shape[0], &self.embeddings[averaged, 0, 0], &self.picked[0], self.picks
-        )
+        cdef const float* embeddings = &self.embeddings[averaged, 0, 0] if self.picks else NULL
+        add_units(sums, weights, inputs, self.inputs.shape[0], embeddings, &self.picked[0], self.picks)
         cdef double total = sums[0]
         for j in range(1, UNITS):
             inputs[j] = max(0, sums[j])
@@ -160,13 +172,20 @@ cdef class Network:
             self.covariances[i, i % BLOCK] = self.variances[i]
         return self.precondition()
 
-    cdef void learn(self, double gradient, double curvature, double wander) noexcept:
-        """After `output(False)`, given the loss's first two derivatives by it. Each variance gains `wander`.
+    cdef void learn(self, double gradient, double curvature, double wander, double echo) noexcept:
+        """After `output(False)`, given the loss's first two derivatives by it.
 
-        A negative curvature comes with an event that is taken back.
+        Each variance gains `wander` times the curvature, which is negative for an event that is taken back. An
+        event counts for less as it repeats the latest ones, whose trace fades by the factor `echo`.
         """
         cdef Py_ssize_t i, j, start = 0, size = self.inputs.shape[0]
-        cdef double spread = fabs(curvature) * self.precondition(), energy = 0
+        cdef double variance = self.precondition(), energy = 0, repeats = 0
+        for i in range(size):
+            repeats += <double>self.gains[i] * self.trace[i]
+            self.trace[i] = echo * (self.trace[i] + self.inputs[i]) + 1e-20
+        cdef double worth = 1 / sqrt(1 + max(0, repeats / variance))
+        gradient, curvature = worth * gradient, worth * curvature
+        cdef double spread = fabs(curvature) * variance
         cdef double hidden_step = HIDDEN_STEP / (1 + spread * HIDDEN_STEP)
         cdef float[UNITS] errors, steps
         cdef float* embedding
@@ -191,7 +210,7 @@ cdef class Network:
             start += BLOCK
         for i in range(size):
             if self.covariances[i, i % BLOCK] < self.variances[i]:
-                self.covariances[i, i % BLOCK] += wander
+                self.covariances[i, i % BLOCK] += wander * fabs(curvature)
         self.steps += 1
 
     cdef void tidy(self, Py_ssize_t first_decayed, double decay, double share) noexcept:
@@ -203,11 +222,11 @@ cdef class Network:
         approach(&self.embeddings[1, 0, 0], &self.embeddings[0, 0, 0], embeddings * UNITS, share)
 
     cdef dict export(self):
-        arrays = [self.weights, self.embeddings, self.energies, self.covariances, self.variances]
+        arrays = [self.weights, self.embeddings, self.energies, self.covariances, self.variances, self.trace]
         return dict(zip(ARRAYS, map(np.array, arrays))) | {"steps": self.steps, "seed": self.seed}
 
     cdef int restore(self, dict state) except -1:
-        self.weights, self.embeddings, self.energies, self.covariances, self.variances = [
+        self.weights, self.embeddings, self.energies, self.covariances, self.variances, self.trace = [
             np.array(state[name]) for name in ARRAYS
         ]
         self.steps, self.seed = state["steps"], state["seed"]
