@@ -11,7 +11,7 @@ fits the last few old labels says little of the present, so scores come from wei
 a tenth of the steps by which the labels are late.
 """
 
-from libc.math cimport exp, fabs, log, sqrt
+from libc.math cimport exp, log, sqrt
 from libc.string cimport memcpy, memset
 
 from streamnb.model._protocol cimport Memo
@@ -30,6 +30,7 @@ import numpy as np
 cdef enum:
     FIRST_MEMBER = FIRST_INPUT + EFFECTS  # each member has two inputs: its evidence and its rank
     TIDY_STEPS = 256
+    PROMPT_STEPS = 64
     LATE_STEPS = 1000  # from this lag on, the average scores
     SETTLED_STEPS = 1000
     SEASONED_STEPS = 20_000
@@ -245,7 +246,7 @@ cdef class Corrections(ResidualCorrections):
         self.entities.learn(w * (logistic(odds) - c), w * logistic(odds) * logistic(-odds))
         # A great surprise is given more curvature than it has, which bounds its step.
         cdef double curvature = w * max(p * (1 - p), (p - c) * (p - c) / 4)
-        cdef double wander = WANDER + PROMPT_WANDER / (1 + self.lag / 10) ** 2 + 80 / self.memory() ** 2
+        cdef double wander = (PROMPT_WANDER if self.lag < PROMPT_STEPS else WANDER) + 80 / self.memory() ** 2
         self.network.learn(w * (p - c), curvature, wander, ECHO if self.lag > LATE_STEPS else 0)
         for i in range(self.strengths.shape[0]):
             evidence = self.network.inputs[FIRST_MEMBER + 2 * i]
@@ -309,7 +310,8 @@ cdef class Corrections(ResidualCorrections):
             del state["singles"], state["pairs"]
         return state | {
             "network": self.network.export(), "entities": self.entities.export(), "lag": self.lag,
-            "strengths": np.array(self.strengths), "patterns": np.array(self.patterns), "repeats": np.array(self.repeats),
+            "strengths": np.array(self.strengths), "patterns": np.array(self.patterns),
+            "repeats": np.array(self.repeats),
         }
 
     cdef int restore(self, dict state, dict features) except -1:
