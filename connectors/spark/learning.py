@@ -29,18 +29,15 @@ def check(
     """Refuse what cannot work, before any job starts."""
     if entity:
         raise ValueError(
-            "entity needs each record in time order, and Spark learns its partitions side by "
-            "side: use `streamnb run` or streamnb.Engine"
+            "entity needs each record in time order, and this learns its partitions side by "
+            "side: use `run`, or `streamnb run`"
         )
     if not isinstance(model, NaiveBayes):
-        raise ValueError(
-            f"a {type(model).__name__} cannot be merged, so Spark cannot learn it: "
-            "use a NaiveBayes, or `streamnb run`"
-        )
+        raise ValueError(f"a {type(model).__name__} cannot be merged: use a NaiveBayes, or `run`")
     if not Handle(model).can_merge:
         raise ValueError(
-            "a model with dependence or calibrate cannot be merged, so Spark cannot learn it: "
-            "leave those out, or use `streamnb run`"
+            "a model with a head, dependence or calibrate cannot be merged: "
+            "leave those out, or use `run`"
         )
     if Handle(model).needs_time and not time:
         raise ValueError("half_life is a duration: name the column of event times with time=")

@@ -10,18 +10,22 @@ import sys
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 from pyspark.errors import StreamingQueryException
 from support.commands import inspect, learned, parsed, run, until, write_lines
 from support.data import ROOT, full_only
 from support.records import assert_holds, features, made_up, model_of, statistics
 from support.spark import BATCH_ROWS, SCHEMA, cluster, drain, topic_rows
+from support.spark_stand_in import differences, payments, shuffled
 from support.tenants import mail
 
 import streamnb
 from streamnb import Blend, Engine, EventError, NaiveBayes, StateError
-from streamnb.connectors.spark import ModelSink, learn, learn_per_key, predict
+from streamnb.connectors.spark import ModelSink, backfill, learn, learn_per_key, predict
 
 
 @pytest.fixture(scope="module")
@@ -123,6 +127,42 @@ def test_a_model_that_cannot_work_is_refused_up_front(model, message):
     with pytest.raises(ValueError, match=message):
         ModelSink("state.db", model)
     assert os.listdir() == []
+
+
+def test_the_backfill_in_the_docs_gives_the_engines_features_and_a_state(spark):
+    rows = pa.Table.from_pylist([row | {"time": at(row["time"])} for row in payments(600)])
+    rows = rows.rename_columns({"payer": "customer", "payee": "terminal"})
+    frauds = rows.filter(pc.field("label") == 1).sort_by("known")
+    reported = pa.array(map(at, frauds["known"].to_pylist()))
+    tables = {
+        "payments": rows.drop_columns(["label", "known"]),
+        "chargebacks": frauds.select(["id", "label"]).append_column("reported", reported),
+        "customers": pa.table({"customer": range(20), "tier": ["gold", "plain"] * 10}),
+    }
+    code = examples_in_the_docs()[0]
+    for name, table in tables.items():
+        pq.write_table(table, f"{name}.parquet")
+        pq.write_table(shuffled(table), path := os.path.abspath(f"shuffled-{name}.parquet"))
+        code = code.replace(f'"{name}.parquet"', repr(path))
+    for name in ("scored", "examples"):
+        code = code.replace(f'"{name}"', repr(os.path.abspath(name)))
+    exec(code, names := {"spark": spark})
+    settings = names["settings"] | {"labels": None, "table": {"customer": "customers.parquet"}}
+    with Engine(**settings) as engine:
+        engine.run("payments.parquet", labels="chargebacks.parquet", examples="own.parquet")
+    assert differences(pd.read_parquet("examples"), pd.read_parquet("own.parquet")) == {}
+    assert sorted(pd.read_parquet("scored")["id"].astype(int)) == list(range(600))
+    assert inspect("fraud.db")["counts"]["scored"] == 600
+    with pytest.raises(ValueError, match="is a stream"):
+        backfill.run(spark.readStream.format("rate").load(), time="timestamp")
+
+
+def at(seconds):
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def examples_in_the_docs():
+    return re.findall(r"```python\n(.*?)```", (ROOT / "docs/guides/spark.md").read_text(), re.S)
 
 
 def test_columns_that_cannot_work_are_refused(spark):
@@ -358,9 +398,7 @@ def test_the_examples_in_the_docs_run(spark, kafka, tmp_path):
     orders.withColumnRenamed("label", "outcome").write.parquet(str(tmp_path / "orders.parquet"))
     topic = kafka.topic()
     kafka.produce(topic, records)
-    code = "".join(
-        re.findall(r"```python\n(.*?)```", (ROOT / "docs/guides/spark.md").read_text(), re.S)
-    )
+    code = "".join(examples_in_the_docs()[1:])
     for written, here in {
         "127.0.0.1:9092": kafka.address,
         "/models": f"/{kafka.name()}",

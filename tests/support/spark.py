@@ -58,7 +58,7 @@ def kafka_jars():
 
 
 @contextmanager
-def cluster(folder):
+def cluster(folder, processes=FULL):
     """Everything that Spark writes goes into `folder`."""
     home = Path(folder) / "spark"  # workers write under SPARK_HOME
     home.mkdir(parents=True)
@@ -85,12 +85,12 @@ def cluster(folder):
         "spark.ui.showConsoleProgress": "false",
     }
     with mock.patch.dict(os.environ, environment):
-        builder = SparkSession.builder.master("local-cluster[2,1,1024]" if FULL else "local[2]")
-        session = builder.config(map=settings).getOrCreate()
+        master = "local-cluster[2,1,1024]" if processes else "local[2]"
+        session = SparkSession.builder.master(master).config(map=settings).getOrCreate()
     gateway = session.sparkContext._gateway
     try:
         tracker = session.sparkContext._jsc.sc().statusTracker()
-        wanted = 3 if FULL else 1  # the driver counts as one
+        wanted = 3 if processes else 1  # the driver counts as one
         until(lambda: len(tracker.getExecutorInfos()) == wanted, 240)
         yield session
     finally:

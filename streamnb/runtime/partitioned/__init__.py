@@ -1,0 +1,1 @@
+"""The stages, run side by side over the partitions of a table. backfill.py gives the order."""

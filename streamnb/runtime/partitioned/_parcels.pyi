@@ -1,0 +1,16 @@
+from typing import Any
+
+from ...engine.protocols import DeadLetter
+from ..pipeline import Pipeline
+from .dataset import Chunk
+from .plan import Plan
+
+class Pass:
+    plan: Plan
+    pipeline: Pipeline
+    bucket: int
+    def __init__(self, plan: Plan, pipeline: Pipeline) -> None: ...
+    def feed(self, bodies: list[bytes], bucket: int) -> None: ...
+    def finish(self) -> Any: ...
+    def sent(self, final: bool) -> list[Chunk]: ...
+    def refused(self) -> list[DeadLetter]: ...

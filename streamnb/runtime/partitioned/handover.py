@@ -1,0 +1,98 @@
+"""The driver's part: the one model, the dead letters, and the state that a run goes on from."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import groupby
+from typing import Any
+
+from ...engine._clock import Counts
+from ...engine.protocols import DeadLetter
+from ...engine.wall import Wall
+from ...errors import SettingError
+from ...state.packing import pack, unpack
+from ..session import Session
+from . import results
+from ._enriching import LearningPass
+from .dataset import MODEL, RESULT, Chunk
+from .plan import CLASS_COUNTS, DELAYS, RECORD_COUNT, Plan
+
+_SNAPSHOTS = 128  # at most, and one more for each bucket
+
+
+class Handover(Session):
+    """Nothing is committed or published until `commit`, so a failed backfill can run again."""
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        super().__init__(given, threading.Event(), Wall(), watching=False)
+        self._rejected = 0
+        if self._run.get("counts", {}).get("records"):
+            self.close()
+            raise SettingError(
+                f"{self._place} has taken records already, and a backfill makes history from the "
+                "start: give it a new state, and a new place to publish to"
+            )
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        with self._writing():
+            self._sinks.point(self.settings, self._wiring(self.settings, []))
+            yield
+            self._sinks.flush()
+            self._sinks.finish()
+
+    def reject(self, letters: Iterable[DeadLetter]) -> None:
+        for letter in letters:
+            self._rejected += 1
+            self._sinks.reject([letter], self.pipeline)
+
+    def learn(self, plan: Plan, sample: Iterable[Chunk]) -> list[Chunk]:
+        """Gives the predictions of the whole slices, and the models that the others begin with."""
+        pipeline, slices = self.pipeline, len(plan.bounds) + 1
+        pipeline.clock.wall = plan.wall
+        learning, made = LearningPass(plan, pipeline), []
+        groups = groupby(sample, lambda chunk: chunk.slice)
+        number, group = next(groups, (slices, iter(())))
+        for turn in range(slices):
+            bucket, since = plan.bucket_of(turn), turn - plan.whole_slices
+            is_due = since % -(-slices // _SNAPSHOTS) == 0 or bucket > plan.bucket_of(turn - 1)
+            if since >= 0 and is_due:
+                snapshot = [pack(pipeline.model.export()), learning.schedule()]
+                made.append(Chunk(MODEL, bucket, turn, pack(snapshot)))
+            if turn == number:
+                learning.feed([chunk.body for chunk in group], bucket)
+                number, group = next(groups, (slices, iter(())))
+            if turn == slices - 1:
+                learning.finish()
+            columns, letters = learning.predictions(since < 0)
+            self.reject([*learning.refused(), *letters])
+            if since < 0:
+                body = results.prediction_batch(plan, columns).serialize().to_pybytes()
+                made.append(Chunk(RESULT, bucket, turn, body))
+        return made
+
+    def commit(self, plan: Plan, entries: Iterable[Chunk], counts: Counter[str]) -> None:
+        pipeline = self.pipeline
+        for chunk in entries:
+            name, rows = unpack(chunk.body)
+            store = pipeline.features.operators[name].store
+            for row in rows:
+                store.set(*row)
+            store.tidy()
+        overall, features = plan.counts[-1], plan.features.copy()
+        if "history" in features:
+            scratch = plan.pipeline()
+            scratch.stores.close()
+            history = scratch.features.operators["history"]
+            labels, delays = overall[CLASS_COUNTS:-1], overall[DELAYS:CLASS_COUNTS]
+            history.assume(overall[RECORD_COUNT], plan.classes, labels, delays)
+            features["history"] = history.export()
+        counts["learned"] -= pipeline.waiting.get("known", 0)  # they are counted as they settle
+        counts["rejected"] = self._rejected
+        with pipeline.lock:
+            run = pipeline.export() | {"features": features}
+            pipeline.counts, pipeline.labels = Counts(counts), None
+            pipeline.reassemble(run)
+        assert self._checkpoints
+        self._checkpoints.take(final=True)
