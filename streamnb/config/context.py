@@ -13,18 +13,23 @@ _MOST = 16  # of each kind
 
 def with_stored(settings: Settings, stored: Mapping[str, Any]) -> Settings:
     """A state only gains them, and their order names their stores."""
-    for flag in ("table", "activity"):
-        for name, count in Counter(name for name, _ in getattr(settings, flag)).items():
-            if count > 1 or not name:
-                raise SettingError(f"--{flag} {shown(name)}: expected NAME=SOURCE, each name once")
+    _check_names(settings)
     settings = replace(
         settings,
         table=tuple(dict((*stored.get("table", ()), *settings.table)).items()),
         activity=tuple(dict((*stored.get("activity", ()), *settings.activity)).items()),
         distinct=tuple(dict.fromkeys((*stored.get("distinct", ()), *settings.distinct))),
     )
+    _check_names(settings)
     _check(settings)
     return settings
+
+
+def _check_names(settings: Settings) -> None:
+    counts = Counter(name for _, name, _ in settings.side_inputs)
+    for flag, name, _ in settings.side_inputs:
+        if counts[name] > 1 or not name:
+            raise SettingError(f"--{flag} {shown(name)}: expected NAME=SOURCE, each name once")
 
 
 def _check(settings: Settings) -> None:

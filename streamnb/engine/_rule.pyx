@@ -65,7 +65,7 @@ cdef class SideInput:
 @cython.final
 cdef class Rule:
     def __init__(self, settings, Reading reading, Stages stages, LabelJoin labels, dict inputs):
-        self.inputs = inputs
+        self.inputs, self.spelled = inputs, len(settings.spelled_fields)
         self.settings, self.reading, self.stages, self.labels = settings, reading, stages, labels
         self.clock, self.counts, self.event, self.coming = stages.clock, stages.counts, Event(), Event()
         self.has_ids, self.has_times = bool(settings.id), bool(settings.time)
@@ -183,7 +183,7 @@ cdef class Rule:
         cdef string keys
         cdef Py_ssize_t i
         if self.labels is not None:
-            for i in range(self.labels.fresh.keys):
+            for i in range(self.spelled):
                 append_text(keys, &event.named[i])
         return 0
 

@@ -204,6 +204,12 @@ cdef class SideTable(Operator):
     def restart(self, now, was):
         """Its rows have their own times."""
 
+    def erase(self, erasure):
+        if erasure.name == self.context.subject:
+            Operator.erase(self, erasure)
+        elif erasure.name in self.fields:
+            erasure.remains.append(f"The rows of --table {self.context.subject} keep it in their column.")
+
     def sentence(self, name, value):
         if name in self.fields:
             return explanations.table_sentence(self.context.subject, name[len(self.context.subject) + 1:], value)

@@ -46,6 +46,8 @@ def open_all(
     for flag, name, address in settings.side_inputs:
         if address:
             told = side_opening(opening, flag, name)
+            if flag == "table" and registry.scheme(address) == "file":  # a new export does no harm
+                told = replace(told, settings=replace(told.settings, accept_reset=True))
             source = own(registry.open_source(address, told))
             feed = adapters.feed(
                 source, address, f"{flag}:{name}", told, partial(side_events, told)

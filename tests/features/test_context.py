@@ -4,16 +4,17 @@ import json
 from pathlib import Path
 from random import Random
 
+import numpy as np
 import pandas as pd
 import pytest
 from support import context
 from support.commands import read_lines, until, write_lines
 from support.context import START
 from support.data import full_only, shared
-from support.entities import raw
+from support.entities import handbook_week, precision, raw
 from support.files import learn, letters_of, refused, written
+from support.manual import blocks
 
-import streamnb
 from streamnb import Engine, EventError
 
 FIELDS = {"id": "id", "time": "time", "entity": "customer"}
@@ -74,6 +75,20 @@ def test_an_engine_reads_its_files_before_its_first_record():
     written("t.csv", "customer,tier\n7,gold\n")
     with Engine(table="customer=t.csv") as engine:
         assert used(engine, customer=7) == {"customer.tier": "gold"}
+
+
+def test_a_table_that_is_exported_anew_is_read_again():
+    for tier in "gold", "tin":
+        written("t.csv", f"who,tier\n7,{tier}\n")
+        with Engine(state="s.db", table="who=t.csv") as engine:
+            assert used(engine, who=7) == {"who.tier": tier}
+
+
+def test_a_list_where_a_value_is_counted_keeps_the_whole_batch_out():
+    with Engine(distinct="who:card") as engine:
+        with pytest.raises(EventError, match="row 1: field 'card'"):
+            engine.process_many([{"who": 1, "card": card} for card in ("a", ["b"])])
+        assert used(engine, who=1)["who.distinct_card_1h"] == 0
 
 
 def test_a_row_without_a_time_holds_from_the_start_or_replaces_the_latest():
@@ -145,8 +160,8 @@ def test_each_feature_has_a_sentence():
 def test_a_state_gains_them_and_remembers_no_source():
     records, table, logins = context.made_up(5)
     learn(write_lines("a.jsonl", records[:100]), **FIELDS)
-    write_lines("secret.jsonl", table)
-    learn("a.jsonl", table="customer=secret.jsonl", distinct="customer:card")
+    write_lines("table.jsonl", table)
+    learn("a.jsonl", table="customer=table.jsonl", distinct="customer:card")
     learn("a.jsonl", activity=f"login={write_lines('logins.jsonl', logins)}", table="card")
     learn(write_lines("b.jsonl", records[100:]), examples="out.jsonl")
     assert_given(read_lines("out.jsonl"), expected_for(records[100:], table, logins))
@@ -207,7 +222,7 @@ def test_a_word_that_may_be_a_blank_decides_no_columns_kind():
 )
 def test_settings_that_are_refused(settings, message):
     with pytest.raises(ValueError, match=message):
-        streamnb.Engine(**settings)
+        Engine(**settings)
 
 
 def test_topics_with_tombstones_and_debeziums_changes(kafka):
@@ -296,6 +311,26 @@ def test_examples_go_to_a_csv_file_or_a_topic(kafka):
 
 
 @full_only
+def test_the_guides_lightgbm_reaches_its_precision():
+    Path("cards.parquet").symlink_to(shared("events/cards.parquet"))
+    assert precision_of_the_guide() >= 0.74
+
+
+def test_the_guides_lightgbm_runs():
+    cards = raw("cards")
+    cards[(cards["terminal"] % 20 == 0) & (cards["time"] > "2018-07-01")].to_parquet(
+        "cards.parquet"
+    )
+    assert precision_of_the_guide() > 0.2
+
+
+def precision_of_the_guide():
+    exec(blocks("docs/guides/context.md", "python")[0], names := {})
+    week = handbook_week(pd.read_parquet("cards.parquet"))
+    return precision(week.assign(score=names["scores"][week["id"].astype(str)].to_numpy()))
+
+
+@full_only
 def test_retail_equals_pandas_and_the_reference():
     def listed(frame):
         seconds = (frame["time"] - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
@@ -312,15 +347,16 @@ def test_retail_equals_pandas_and_the_reference():
         **FIELDS | {"entity": ["customer", "product"]},
     )
     found = pd.read_parquet("out.parquet").astype({"id": int}).set_index("id").sort_index()
-    records, credits = listed(retail := raw("retail")), listed(raw("retail-credits"))
+    retail, credits = raw("retail"), listed(raw("retail-credits"))
     joined = pd.merge_asof(retail, raw("retail-catalogue"), on="time", by="product")
-    assert (
-        found["product.list_price"].fillna(-1).tolist() == joined["list_price"].fillna(-1).tolist()
-    )
-    for rows in (
-        context.activity_features(records, credits, "customer", "credit", "amount"),
-        context.activity_features(records, credits, "product", "credit", "amount"),
-        context.distinct_features(records, "customer", "product"),
-    ):
-        expected = pd.DataFrame(rows, index=found.index)
-        pd.testing.assert_frame_equal(found[list(expected)], expected, rtol=1e-5, atol=1e-9)
+    np.testing.assert_array_equal(found["product.list_price"], joined["list_price"])
+    for entity in "customer", "product":  # the reference is slow, so it takes a few of the values
+        some = retail[retail[entity].str.endswith(("17", "42"))]
+        rows = context.activity_features(listed(some), credits, entity, "credit", "amount")
+        expected = pd.DataFrame(rows, index=some["id"])
+        if entity == "customer":
+            rows = context.distinct_features(listed(some), "customer", "product")
+            expected = expected.join(pd.DataFrame(rows, index=some["id"]))
+        assert len(expected) > 3000
+        ours = found.loc[expected.index, list(expected)]
+        np.testing.assert_allclose(ours, expected, rtol=1e-5, atol=1e-9)
