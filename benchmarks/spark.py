@@ -115,7 +115,7 @@ def check_features(spark):
 
 
 def check_quality(spark):
-    for log in ("chargebacks", "retail", "cards"):
+    for log in ("retail", "cards", "chargebacks"):
         ours, costs = on_spark(run, shuffled(spark, log), state=f"{log}.db", **LOGS[log])
         theirs, cost = on_engine(path_of(log), "output", state=f"own-{log}.db", **LOGS[log])
         qualities = {"Spark": quality_of(log, ours), "engine": quality_of(log, theirs)}

@@ -9,9 +9,8 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from streamnb.config.options import gather
 from streamnb.errors import SettingError, shown
-from streamnb.runtime.partitioned.backfill import Backfill, Input, Result
+from streamnb.runtime.partitioned import Backfill, Input, Result
 
 from .columns import leaves
 from .datasets import ChunkFrame, chunks_in
@@ -70,4 +69,4 @@ def _backfill(dataframe: DataFrame, settings: Mapping[str, Any]) -> Backfill[Chu
 
     sources = {name: named(settings.get(name)) for name in ("labels", "table", "activity")}
     partitions = int(spark.conf.get("spark.sql.shuffle.partitions") or 1)
-    return Backfill(gather({**settings, **sources}), open_input, partitions)
+    return Backfill({**settings, **sources}, open_input, partitions)

@@ -7,7 +7,7 @@ import pyarrow as pa
 from pyspark import StorageLevel, TaskContext
 from pyspark.sql import DataFrame, functions
 
-from streamnb.runtime.partitioned.dataset import Chunk, Reading, Task
+from streamnb.runtime.partitioned import Chunk, Reading, Task
 
 from .columns import leaves
 

@@ -78,6 +78,15 @@ def test_labels_in_a_second_table_with_a_default_and_repeats():
     assert_features_equal(sources, "labels.parquet", **BASE | settings)
 
 
+def test_labels_without_times_come_after_the_delay():
+    rows = payments(300)
+    sources = written(
+        records=without(rows, "label", "known"),
+        labels=[{"id": row["id"], "label": row["label"]} for row in rows],
+    )
+    assert_features_equal(sources, "labels.parquet", **BASE, label_delay="2h")
+
+
 def test_tables_and_activity_and_a_column_as_an_entity():
     records, table, logins = made_up(1)
     table = list({(row["time"], row["customer"]): row for row in table}.values())
@@ -166,6 +175,19 @@ def test_a_bad_record_is_a_dead_letter_and_leaves_no_trace(call):
         reasons = " ".join(json.loads(line)["reason"] for line in file)
     for word in ("much", "'time' is missing", "1e"):
         assert reasons.count(word) >= 1
+
+
+def test_a_scorer_follows_what_is_published_of_records_without_ids(monkeypatch):
+    monkeypatch.setattr(passes, "PLENTY", 200)
+    rows = without(payments(600), "id", "known")
+    settings = BASE | {"id": None, "label_delay": "1h", "decide": "block=0.3"}
+    found = backfill("run", table_of(rows), publish="model.snapshot", **settings).to_pandas()
+    assert len(found) == 600
+    assert (found["decision"] == "block").equals(found["score"] >= 0.3)
+    with Engine(state="model.snapshot", read_only=True) as scorer:
+        small, large = (scorer.predict(rows[-1] | {"amount": n}, True) for n in (10, 95))
+    assert large["score"] > 2 * small["score"]
+    assert not large["features"]["payee.new"]
 
 
 def test_a_backfill_that_fails_can_be_run_again():

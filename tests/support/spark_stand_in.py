@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from streamnb.config.options import gather
-from streamnb.runtime.partitioned.backfill import Backfill, Input
+from streamnb.runtime.partitioned import Backfill, Input
 
 from .context import START
 
@@ -63,7 +62,7 @@ def backfill(call, records, sources=None, buckets=3, **settings):
         table = records if address is None else sources[address]
         return Input(table.column_names, partial(_read, table))
 
-    dataset, task, schema = getattr(Backfill(gather(settings), open_input, buckets), call)()
+    dataset, task, schema = getattr(Backfill(settings, open_input, buckets), call)()
     batches = [batch for chunks in dataset.partitions for batch in task(iter(chunks))]
     return pa.Table.from_batches(batches, schema)
 

@@ -17,6 +17,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import pyarrow as pa
 
+from ...config.options import gather
 from ...engine.protocols import DeadLetter
 from ...errors import RunError
 from ...state.packing import pack, unpack
@@ -44,16 +45,17 @@ class Result(NamedTuple, Generic[D]):
 
 
 class Backfill(Generic[D]):
-    """`given` are gathered settings. `open_input` takes one of their sources, or None for the
+    """`keywords` are those of `Engine`. `open_input` takes one of their sources, or None for the
     records. Whatever cannot be honoured is refused before the cluster has any work."""
 
     def __init__(
         self,
-        given: Mapping[str, Any],
+        keywords: Mapping[str, Any],
         open_input: Callable[[str | None], Input[D]],
         most_buckets: int,
     ) -> None:
-        self._given, self._open_input, self._most_buckets = given, open_input, most_buckets
+        self._given = gather(keywords)
+        self._open_input, self._most_buckets = open_input, most_buckets
         self._kept: list[D] = []
 
     def features(self) -> Result[D]:

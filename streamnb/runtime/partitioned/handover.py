@@ -1,5 +1,6 @@
 """The driver's part: the one model, the dead letters, and the state that a run goes on from."""
 
+import pickle
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -11,7 +12,7 @@ from ...engine._clock import Counts
 from ...engine.protocols import DeadLetter
 from ...engine.wall import Wall
 from ...errors import SettingError
-from ...state.packing import pack, unpack
+from ...state.packing import unpack
 from ..session import Session
 from . import results
 from ._enriching import LearningPass
@@ -58,8 +59,9 @@ class Handover(Session):
             bucket, since = plan.bucket_of(turn), turn - plan.whole_slices
             is_due = since % -(-slices // _SNAPSHOTS) == 0 or bucket > plan.bucket_of(turn - 1)
             if since >= 0 and is_due:
-                snapshot = [pack(pipeline.model.export()), learning.schedule()]
-                made.append(Chunk(MODEL, bucket, turn, pack(snapshot)))
+                # It never outlives the job, and a pickle is far quicker to make than a state.
+                snapshot = pickle.dumps((pipeline.model.export(), learning.schedule()))
+                made.append(Chunk(MODEL, bucket, turn, snapshot))
             if turn == number:
                 learning.feed([chunk.body for chunk in group], bucket)
                 number, group = next(groups, (slices, iter(())))

@@ -1,6 +1,7 @@
 """What the driver has found out so far. Every task gets it."""
 
 import math
+import pickle
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -66,11 +67,9 @@ class Plan:
     def pipeline(self, snapshot: bytes | None = None) -> Pipeline:
         """One that stores nothing for good. With a snapshot, it is that model's scorer."""
         clock = {"now": self.first, "latest": self.first, "timed": self.first > -math.inf}
-        stored, model = {"time": clock, "features": self.features}, self.model
-        if snapshot:
-            model, schedule = unpack(snapshot)
-            stored["labels"] = {"schedule": schedule}
+        model, schedule = pickle.loads(snapshot) if snapshot else (unpack(self.model), None)
+        stored = {"time": clock, "features": self.features, "labels": {"schedule": schedule}}
         pipeline = Pipeline(not snapshot, Wall(), {}, watching=False)
-        pipeline.assemble(Handle.revive(unpack(model)), self.settings, stored, Stores(temporary()))
+        pipeline.assemble(Handle.revive(model), self.settings, stored, Stores(temporary()))
         pipeline.clock.wall = self.wall
         return pipeline
