@@ -179,7 +179,7 @@ class Settings:
     @property
     def side_inputs(self) -> list[tuple[str, str, str]]:
         """The flag, the name and any source of each table and activity."""
-        return [(flag, *pair) for flag in ("table", "activity") for pair in getattr(self, flag)]
+        return [(flag, name, at) for flag in ("table", "activity") for name, at in getattr(self, flag)]
 
     @property
     def entity_fields(self) -> list[str]:

@@ -29,7 +29,8 @@ cdef class Lane:
         self.first, self.latest, self.last_place = INFINITY, -INFINITY, -1
         self.frontier, self.repeating = frontier, -1
         if stored:
-            self.first, self.latest, self.disorder, self.last_place, self.eager, self.frontier, self.repeating = stored[:7]
+            self.first, self.latest, self.disorder, self.last_place, self.eager = stored[:5]
+            self.frontier, self.repeating = stored[5:7]
             self.crowded = any(stored[7:])
 
     def export(self):
@@ -101,7 +102,7 @@ cdef class Lane:
         if self.short or not slack or not self.is_file:
             return 0
         if self.disorder >= UNSORTED and self.is_far_behind(head.t, slack):
-            harm = "records have been scored without its rows" if self.side else "labels would be used before their time"
+            harm = "records were scored without its rows" if self.side else "labels would be used before their time"
             raise RunError(
                 f"{self.name}:{self.place}: the file is not in time order, so {harm}: this record is "
                 f"{(self.latest - head.t) / DAY:,.1f} days older than one before it. "

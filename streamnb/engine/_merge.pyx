@@ -32,7 +32,8 @@ cdef class Merge:
 
     def __init__(self, Rule rule, stored, double slack):
         self.rule, self.lanes, self.slack = rule, [], slack
-        self.label_next, self.overlap = stored.get("label_next", False), Overlap(stored.get("overlap"), rule.clock.latest)
+        self.label_next = stored.get("label_next", False)
+        self.overlap = Overlap(stored.get("overlap"), rule.clock.latest)
 
     def export(self):
         return {"label_next": self.label_next, "overlap": self.overlap.export()}
@@ -55,9 +56,11 @@ cdef class Merge:
     cdef int prepare(self, Lane lane) except -1:
         """Split the lane's next record, after passing any that cannot be."""
         cdef Rule rule = self.rule
+        cdef double stamp
         while lane.size and not lane.ready:
             try:
-                if not lane.split(rule, lane.events, lane.row, lane.head, lane.stamps[lane.row] if lane.stamped else NAN):
+                stamp = lane.stamps[lane.row] if lane.stamped else NAN
+                if not lane.split(rule, lane.events, lane.row, lane.head, stamp):
                     rule.counts.of[SKIPPED] += lane.side is None
                     self.consume(lane)
                     continue
