@@ -1,7 +1,9 @@
 """Transactions and a group's membership, with kafka-python."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import kafka
@@ -19,12 +21,23 @@ def _fatal() -> Iterator[None]:
         raise KafkaFault(one_line(error)) from None
 
 
+def _is_ready(await_ready: Callable[..., bool], node: Any, timeout_ms: int) -> bool:
+    """Where the client's own raises, its sender forgets the request and waits for it for ever."""
+    try:
+        return await_ready(node, timeout_ms)
+    except errors.KafkaError:
+        time.sleep(0.05)
+        return False
+
+
 class PythonTransactions:
     def __init__(
         self, producer: Any, batch_bytes: int, for_topic: Callable[[str, Sequence[int]], Producer]
     ) -> None:
         self._producer, self.batch_bytes, self._for_topic = producer, batch_bytes, for_topic
         self._committing: Any = None
+        network = producer._sender._client
+        network.await_ready = partial(_is_ready, network.await_ready)
 
     def producer(self, topic: str, partitions: Sequence[int]) -> Producer:
         return self._for_topic(topic, partitions)

@@ -55,10 +55,11 @@ class Pair:
     @contextmanager
     def traffic(self, asked, taught=None):
         """/predict on one must never fail, and /learn goes to any."""
-        done, statuses, urls = threading.Event(), [], asked.url
+        done, statuses, url = threading.Event(), [], asked.url
 
         def ask():
-            with httpx.Client(base_url=urls, timeout=60, trust_env=False) as http:
+            fresh = {"Connection": "close"}  # a busy machine may outlast a kept-alive one
+            with httpx.Client(base_url=url, headers=fresh, timeout=60, trust_env=False) as http:
                 while not done.wait(0.05):
                     statuses.append(None)
                     statuses[-1] = http.post("/predict", json={"who": "u1", "x": 1}).status_code
