@@ -15,7 +15,8 @@ from support.data import full_only
 from support.failover import WAIT, Payments, counts, lose
 from support.records import statistics
 
-import streamnb
+from streamnb.model.loading import revive
+from streamnb.state import storage
 
 
 class Pair:
@@ -124,7 +125,7 @@ class Pair:
         stream.assert_each_once(self.out, self.dead)
         for state in ("a.db", "b.db"):
             found = Counter()
-            for key, count in statistics(streamnb.load(state))[0].items():
+            for key, count in statistics(revive(storage.read(state)["model"]))[0].items():
                 if key[0] == "ticket" and len(key) == 3:
                     found[key[2]] += count
             assert all(found[ticket] == 1 for ticket in self.acknowledged)
