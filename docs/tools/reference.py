@@ -18,8 +18,8 @@ NOTICE = "<!-- Written from the code by `make docs`. Change the code, and not th
 SETTINGS = """\
 A setting has three spellings: `--label-delay 7d` on the command line, `label_delay = "7d"` in a
 [settings file](cli.md#settings-file), and `Engine(label_delay="7d")` in Python. Brackets
-give the name where it is not the flag's. A flag with `...` may be given many times. A state remembers
-the settings that are marked with †, so a later run need not repeat them."""
+give the name where it is not the flag's. A flag with `...` may be given many times. A state
+remembers the settings that are marked with †, so a later run need not repeat them."""
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -134,7 +134,7 @@ def test_without_that_sink_they_are_reported_and_the_status_is_one():
         ("in.csv --labels in.csv", "--labels needs --id"),
         ("in.csv --label-wait 5", "expected a duration"),
         ("in.csv --half-life 1h", "name a field with --time"),
-        ("in.csv --id x --relabel --half-life 9", "--relabel needs a model"),
+        ("in.csv --id x --relabel --half-life 9", "--relabel takes no --half-life in events"),
         ("in.csv --encoding klingon", "--encoding"),
         ("in.csv --listen nowhere", "expected HOST:PORT"),
         ("in.csv --config in.csv", "not valid TOML"),
@@ -244,7 +244,9 @@ def test_inspect_lists_the_arcs(dependence):
     run("run", write_lines("in.jsonl", records), *flags)
     assert inspect("s.db")["arcs"] == {"v": "u"}
     assert "depends on" in run("inspect", "s.db").stdout
-    assert "sets its own" in refusal("run", "in.jsonl", *flags[:2], "--model", "blend")
+    assert "a blend takes no --dependence" in refusal(
+        "run", "in.jsonl", *flags[:2], "--model", "blend"
+    )
 
 
 @pytest.mark.parametrize("twin", ["CAFÉ", " café ", "café.", "cafe\u0301"])

@@ -122,7 +122,7 @@ def conversions(seed):
 def test_with_a_default_label_a_campaign_is_scored_rightly_from_its_third_day(seed):
     records = conversions(seed)
     made = scored(apart(records, [1]), default_label="0", label_wait="7d")
-    assert all((p["score"] or 0) < 0.3 for p in made[200:])  # from its eighth hour
+    assert all(0.05 < p["score"] < 0.2 for p in made[400 : 21 * 600])  # from the 16th hour
     for record, p in zip(records, made, strict=True):
         if record["t"] >= START + (2 if record["campaign"] == "first" else 23) * DAY:
             assert 0.05 < p["score"] < 0.2
