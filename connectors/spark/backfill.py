@@ -39,7 +39,8 @@ def _frame(result: Result[ChunkFrame]) -> DataFrame:
 
 
 def _backfill(dataframe: DataFrame, settings: Mapping[str, Any]) -> Backfill[ChunkFrame]:
-    spark, frames = dataframe.sparkSession, {}
+    spark = dataframe.sparkSession
+    frames: dict[str, DataFrame] = {}
 
     def named(value: Any) -> Any:
         """A setting holds text, so each DataFrame in it gives way to a name."""

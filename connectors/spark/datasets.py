@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 from pyspark import StorageLevel, TaskContext
-from pyspark.sql import DataFrame, functions
+from pyspark.sql import DataFrame, Row, functions
 
 from streamnb.runtime.partitioned import Chunk, Reading, Task
 
@@ -19,6 +19,10 @@ _BATCH_BYTES = 1 << 21
 def chunks_in(batches: Iterable[pa.RecordBatch]) -> Iterator[Chunk]:
     for batch in batches:
         yield from map(Chunk, *(column.to_pylist() for column in batch.columns))
+
+
+def _chunk(row: Row) -> Chunk:
+    return Chunk(row.channel, row.bucket, row.slice, bytes(row.body))
 
 
 def _batches(chunks: Iterable[Chunk]) -> Iterator[pa.RecordBatch]:
@@ -76,7 +80,7 @@ class ChunkFrame:
         self.frame.unpersist()
 
     def collect(self) -> list[Chunk]:
-        return [Chunk(*row[:3], bytes(row.body)) for row in self.frame.collect()]
+        return list(map(_chunk, self.frame.collect()))
 
     def iterate(self) -> Iterator[Chunk]:
-        return (Chunk(*row[:3], bytes(row.body)) for row in self.frame.toLocalIterator())
+        return map(_chunk, self.frame.toLocalIterator())

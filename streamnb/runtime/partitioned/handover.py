@@ -19,7 +19,9 @@ from ._enriching import LearningPass
 from .dataset import MODEL, RESULT, Chunk
 from .plan import CLASS_COUNTS, DELAYS, RECORD_COUNT, Plan
 
-_SNAPSHOTS = 128  # at most, and one more for each bucket
+# At most, but for the one that each bucket begins with. The driver holds them all at once.
+_SNAPSHOTS = 128
+_SNAPSHOT_BYTES = 1 << 28
 
 
 class Handover(Session):
@@ -52,16 +54,18 @@ class Handover(Session):
         """Gives the predictions of the whole slices, and the models that the others begin with."""
         pipeline, slices = self.pipeline, len(plan.bounds) + 1
         pipeline.clock.wall = plan.wall
-        learning, made = LearningPass(plan, pipeline), []
+        learning, made, size = LearningPass(plan, pipeline), [], 0
+        stride = -(-slices // _SNAPSHOTS)
         groups = groupby(sample, lambda chunk: chunk.slice)
         number, group = next(groups, (slices, iter(())))
         for turn in range(slices):
             bucket, since = plan.bucket_of(turn), turn - plan.whole_slices
-            is_due = since % -(-slices // _SNAPSHOTS) == 0 or bucket > plan.bucket_of(turn - 1)
-            if since >= 0 and is_due:
+            is_due = not since % stride and size <= _SNAPSHOT_BYTES * turn / slices
+            if since >= 0 and (is_due or bucket > plan.bucket_of(turn - 1)):
                 # It never outlives the job, and a pickle is far quicker to make than a state.
                 snapshot = pickle.dumps((pipeline.model.export(), learning.schedule()))
                 made.append(Chunk(MODEL, bucket, turn, snapshot))
+                size += len(snapshot)
             if turn == number:
                 learning.feed([chunk.body for chunk in group], bucket)
                 number, group = next(groups, (slices, iter(())))
