@@ -35,7 +35,7 @@ class StreamNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     model
         "nb" for a `NaiveBayes`, or "blend" for the default `Blend`, which takes only `features`,
         `alpha`, `m` and `var_prior`.
-    features, numeric, alpha, m, var_prior, priors, half_life, dependence, calibrate
+    features, numeric, alpha, m, var_prior, priors, half_life, dependence, calibrate, head
         As for `NaiveBayes`. An array's features are named 0, 1, 2 and so on. `half_life` is a
         number of rows.
 
@@ -74,6 +74,7 @@ class StreamNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         half_life: float | None = None,
         dependence: str | Mapping[Any, Any] | None = None,
         calibrate: bool = False,
+        head: str | None = None,
     ) -> None:
         self.model = model
         self.features = features
@@ -85,6 +86,7 @@ class StreamNBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.half_life = half_life
         self.dependence = dependence
         self.calibrate = calibrate
+        self.head = head
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from support import logs
 from support.data import full_only, trained
 from support.entities import (
     CARDS,
@@ -70,12 +71,35 @@ def test_an_entity_is_as_good_as_a_category_for_users_who_return_after_months(us
 
 
 @full_only
-def test_the_handbooks_week_of_simulated_cards():
-    week = handbook_week(scored(raw("cards"), model="auto", **CARDS))
+@pytest.mark.parametrize("relabel", [False, True])
+def test_the_handbooks_week_of_simulated_cards(relabel):
+    week = handbook_week(scored(raw("cards"), model="auto", relabel=relabel, **CARDS))
     assert (len(week), week["label"].sum()) == (58_264, 385)
-    assert precision(week) >= 0.72
+    assert precision(week) >= 0.74
 
 
 @full_only
 def test_flights():
-    assert area(scored(raw("flights"), model="auto", **FLIGHTS), "2013-04-01") >= 0.76
+    assert area(scored(raw("flights"), model="auto", **FLIGHTS), "2013-04-01") >= 0.775
+
+
+def log_scores(name, with_due=False, **model):
+    log, settings = raw(name), {"label_time": "label_time", "entity": logs.ENTITIES[name]}
+    if with_due:
+        log, settings = log.assign(due=logs.due(name, log)), settings | {"label_due": "due"}
+    return scored(log, **settings, **model)["score"]
+
+
+@full_only
+@pytest.mark.parametrize(
+    ("name", "with_due", "least"),
+    [
+        ("hotel", False, 0.65),
+        ("hotel", True, 0.9),
+        *((name, False, 0.9) for name in logs.ENTITIES if name != "hotel"),
+    ],
+)
+def test_it_is_close_to_lightgbm_and_calibrated_on_each_log(name, with_due, least):
+    scores = log_scores(name, with_due, model="auto")
+    assert logs.gain(name, scores) >= least
+    assert 0.8 <= logs.over_rate(raw(name)["label"], scores) <= 1.25
