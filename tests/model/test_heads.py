@@ -1,4 +1,4 @@
-"""What a head adds to the counts: entities' weights, taking labels back, and washing out outliers."""
+"""What a head adds to the counts: entities' weights, taking labels back, and outliers."""
 
 import math
 import random
@@ -16,7 +16,7 @@ ANSWERS = {"id": "id", "time": "t", "positive": 1, "entity": ["student", "item"]
 
 
 def answers(size):
-    """Simulated. The abler students get the harder items, so a share of right answers says little."""
+    """Simulated. Abler students get harder items, so a share of right answers says little."""
     chance, records = random.Random(0), []
     for i in range(size):
         student = chance.randrange(40)

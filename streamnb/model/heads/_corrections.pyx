@@ -8,7 +8,7 @@ from nothing, and work beside it.
 When labels come late, two things would mislead it. An entity's weight has by then learned from the
 record's neighbours, so the network is taught with the weights that the record was scored with. And what
 fits the last few old labels says little of the present, so scores come from weights that are averaged over
-a tenth of the steps by which the labels are late.
+a third of the steps by which the labels are late.
 """
 
 from libc.math cimport exp, log, sqrt
@@ -286,7 +286,7 @@ cdef class Corrections(ResidualCorrections):
     cdef void tidy(self) noexcept:
         """A rank is scaled by the strength of its feature's evidence, so that idle features add little noise."""
         cdef Py_ssize_t i, members = self.strengths.shape[0]
-        cdef double mean = 0, steps = self.network.steps, span = min(self.lag / 10, steps / 20, self.memory())
+        cdef double mean = 0, steps = self.network.steps, span = min(self.lag / 3, steps / 10, self.memory())
         for i in range(members):
             mean += self.strengths[i, 0] / members
         for i in range(members):
