@@ -55,7 +55,7 @@ cdef class SideTable(Operator):
     cdef ByteWriter cells, entry
     cdef bint found
 
-    cache_bytes = 1 << 27
+    cache_bytes = 1 << 26
 
     def __init__(self, context):
         Operator.__init__(self, context, [[context.subject]])
