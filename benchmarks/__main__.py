@@ -5,7 +5,7 @@ import json
 import os
 import sys
 
-NAMES = ["logs", "history", "files", "fastest", "events", "frames", "moa"]
+NAMES = ["logs", "history", "context", "files", "fastest", "events", "frames", "moa"]
 NAMES += ["topics", "standby", "serving", "memory", "growth"]
 NAMES += ["parsers", "costs", "models", "alerts", "rivals", "entities", "keys"]
 

@@ -15,7 +15,7 @@ from fastavro.schema import SchemaParseException
 from streamnb.records.values import out_of_range, plain, scaled, since_1970
 
 from . import connect_times
-from .framing import Frame
+from .framing import FramedPayload
 
 _SHALLOW_BYTES = 256  # each level of nesting takes at least one
 _PARTS = ("type", "fields", "items", "values")  # where a schema holds others
@@ -98,7 +98,7 @@ def _is_recursive(node: Any, around: tuple[str, ...] = ()) -> bool:
     return _is_recursive([node[part] for part in _PARTS if part in node], around)
 
 
-def reader(text: str, references: Iterable[str]) -> Callable[[Frame], Any]:
+def reader(text: str, references: Iterable[str]) -> Callable[[FramedPayload], Any]:
     """Each reference comes after those that it needs. Its types are known by their own names."""
     *needed, schema = [_readable(json.loads(each)) for each in (*references, text)]
     if schema in ("bytes", {"type": "bytes"}):  # which serializers write with no length
@@ -110,7 +110,7 @@ def reader(text: str, references: Iterable[str]) -> Callable[[Frame], Any]:
     fields = [{"name": "value", "type": schema}]
     parsed = parse_schema({"type": "record", "name": "_streamnb", "fields": fields}, named)
 
-    def read(frame: Frame) -> Any:
+    def read(frame: FramedPayload) -> Any:
         # Compiled fastavro overflows the C stack on deep nesting. The other raises RecursionError.
         may_be_deep = recursive and len(frame.body) > _SHALLOW_BYTES
         stream = io.BytesIO(frame.body)

@@ -12,21 +12,21 @@ VALUE_HEADER = "__value_schema_id"
 _LARGEST_ID = 1 << 24
 
 
-class Frame(NamedTuple):
+class FramedPayload(NamedTuple):
     schema: int | UUID
     head: bytes  # the magic byte and the id
     body: bytes  # Protobuf's starts with the message's indexes
 
 
-def _split(data: bytes) -> Frame | None:
+def _split(data: bytes) -> FramedPayload | None:
     if len(data) >= 5 and data[0] == 0:
-        return Frame(int.from_bytes(data[1:5]), data[:5], data[5:])
+        return FramedPayload(int.from_bytes(data[1:5]), data[:5], data[5:])
     if len(data) >= 17 and data[0] == 1:
-        return Frame(UUID(bytes=data[1:17]), data[:17], data[17:])
+        return FramedPayload(UUID(bytes=data[1:17]), data[:17], data[17:])
     return None
 
 
-def frame_of(data: bytes, headers: Headers, name: str) -> Frame | None:
+def frame_of(data: bytes, headers: Headers, name: str) -> FramedPayload | None:
     """None if no schema is named. Raises ValueError for a header that does not hold an id."""
     if header := dict(headers).get(name):
         if not (frame := _split(header)):

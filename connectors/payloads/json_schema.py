@@ -12,12 +12,12 @@ from streamnb.records.values import Respelled, scaled
 
 from . import connect_times
 from .envelopes import DECIMAL, VARIABLE_DECIMAL
-from .framing import Frame
+from .framing import FramedPayload
 
 Placed = tuple[Any, Any]  # a schema, and the document that its references start from
 
 
-def reader(text: str, references: Mapping[str, str]) -> Callable[[Frame], Any]:
+def reader(text: str, references: Mapping[str, str]) -> Callable[[FramedPayload], Any]:
     marks = ("Decimal", *connect_times.NAMES)
     if not any(mark in document for document in (text, *references.values()) for mark in marks):
         return lambda frame: parse(frame.body)

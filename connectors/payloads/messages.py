@@ -15,7 +15,7 @@ from streamnb.records.limits import MAX_RECORD_BYTES
 
 from . import JsonDecoder, keys
 from .envelopes import connect_payload
-from .framing import KEY_HEADER, VALUE_HEADER, Frame, Headers, frame_of, is_likely
+from .framing import KEY_HEADER, VALUE_HEADER, FramedPayload, Headers, frame_of, is_likely
 from .registry_settings import client_settings
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ class MessageDecoder:
             return Unreadable(str(error))
         return record
 
-    def _body(self, frame: Frame) -> Any:
+    def _body(self, frame: FramedPayload) -> Any:
         """A JSON Schema body can be read without its schema, but for its decimals."""
         if self._registry:
             try:

@@ -14,7 +14,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, json_format, messag
 
 from streamnb.records.values import Respelled, out_of_range, plain, scaled
 
-from .framing import Frame
+from .framing import FramedPayload
 
 _MAIN = "<the record's schema>"
 _WRAPPED = ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes")
@@ -61,7 +61,7 @@ def _load(name: str, texts: Mapping[str, str], pool: Any, loaded: dict[str, Any]
     return loaded[name]
 
 
-def reader(schema: Schema, references: Mapping[str, str]) -> Callable[[Frame], Any]:
+def reader(schema: Schema, references: Mapping[str, str]) -> Callable[[FramedPayload], Any]:
     pool = descriptor_pool.DescriptorPool()
     file = _load(_MAIN, {**references, _MAIN: schema.schema_str or ""}, pool, {})
 
@@ -77,7 +77,7 @@ def reader(schema: Schema, references: Mapping[str, str]) -> Callable[[Frame], A
         descriptor = pool.FindMessageTypeByName(".".join(names))
         return ProtobufDeserializer(message_factory.GetMessageClass(descriptor))
 
-    def read(frame: Frame) -> Any:
+    def read(frame: FramedPayload) -> Any:
         data, schema_id = frame.head + frame.body, SchemaId("PROTOBUF")
         schema_id.from_bytes(io.BytesIO(data))
         return _message(deserializer(*schema_id.message_indexes or ())(data))

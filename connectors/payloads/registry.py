@@ -19,12 +19,12 @@ from streamnb.engine.errors import RunError
 from streamnb.records.limits import MAX_DEPTH
 
 from . import avro, json_schema, protobuf
-from .framing import Frame
+from .framing import FramedPayload
 from .registry_settings import PREFIX
 
 logger = logging.getLogger("streamnb")
 
-Reader = Callable[[Frame], Any]
+Reader = Callable[[FramedPayload], Any]
 
 _RETRY_SECONDS = 0.5
 _UNKNOWN_FOR_SECONDS = 5  # before an id that was not found is asked for again
@@ -61,7 +61,7 @@ class Registry:
         self._readers: dict[int | UUID, Reader] = {}
         self._look_up = lru_cache(maxsize=1000)(self._reader_or_reason)
 
-    def decode(self, frame: Frame) -> Any:
+    def decode(self, frame: FramedPayload) -> Any:
         """The body as plain JSON values."""
         reader = self._readers.get(frame.schema)
         if reader is None:

@@ -12,7 +12,7 @@ from ..state._store import Store
 from ..state.stores import Stores
 
 
-class Role(NamedTuple):
+class CrossedEntity(NamedTuple):
     """With --entity A,B: what is known of A's value as a B."""
 
     name: str  # A.as_B
@@ -33,9 +33,9 @@ class OperatorContext:
     def open_store(self, cache_bytes: int) -> Store:
         return self.stores.open(self.name, cache_bytes)
 
-    def roles(self, entities: Sequence[str]) -> list[Role]:
+    def roles(self, entities: Sequence[str]) -> list[CrossedEntity]:
         return [
-            Role(f"{one}.as_{other}", entities.index(other), self.settings.fields_of(one))
+            CrossedEntity(f"{one}.as_{other}", entities.index(other), self.settings.fields_of(one))
             for one, other in self.settings.roles
             if other in entities
         ]

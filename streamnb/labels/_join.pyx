@@ -29,7 +29,6 @@ cdef inline void stagger(WaitingRecord record) noexcept:
     class by class, in the order in which their labels came."""
     cdef double shift = record.number % 2048 * 2.0 ** -21
     record.scored_at += shift
-    record.known_at += shift
     record.guess_at += shift
     record.event.due += shift
 

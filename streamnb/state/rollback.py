@@ -21,7 +21,7 @@ class Copy(NamedTuple):
     fault: str | None = None  # why it cannot be read
 
 
-class Outcome(NamedTuple):
+class RolledBack(NamedTuple):
     restored: Copy
     aside: Path | None  # where the state that it replaced is
     undone: list[Path]  # the later copies, by their new names
@@ -85,7 +85,7 @@ def _put_back(copy: Path, state: Path, parts: dict[str, Any]) -> None:
         draft.unlink(missing_ok=True)
 
 
-def roll_back(path: str, to: float) -> Outcome | None:
+def roll_back(path: str, to: float) -> RolledBack | None:
     """None if no copy's clock is before that time. The present state may be damaged, or gone."""
     state = Path(os.path.realpath(path))
     with storage.explained(path), locked(path):
@@ -106,4 +106,4 @@ def roll_back(path: str, to: float) -> Outcome | None:
         _put_back(chosen.path, state, parts)
     positions = (present or parts["run"]).get("positions", {})
     outputs = [name[5:] for name, at in positions.items() if name.startswith("sink:") and at]
-    return Outcome(chosen, aside, undone, outputs)
+    return RolledBack(chosen, aside, undone, outputs)
