@@ -102,7 +102,7 @@ def quality_of(log, path):
     since = rows["customer"].map(known.groupby("customer")["time"].min().dt.floor("D"))
     is_compromised = rows["time"] >= since + np.timedelta64(8, "D")
     week = rows[(rows["time"] >= "2018-08-08T00:00Z") & ~is_compromised]
-    print(f"the test week has {len(week):,} records and {week.label.sum()} frauds")
+    assert (len(week), week["label"].sum()) == (58_264, 385)
     return average_precision_score(week["label"], week["score"])
 
 
