@@ -26,6 +26,7 @@ cdef enum:
     CLASSES = 8  # the last stands for all later ones
     LABELLED_ROWS = 1024
     COHORT_ROWS = 2048
+    REPORTED_DELAYS = 1024
     LONGEST_PAUSE = 16384  # labels between two fits
     MANY_WAITING = 5
     SEASONED_LABELS = 1000  # a model with such a head start is not a young one
@@ -45,6 +46,20 @@ cdef int from_array(vector[double]& rows, array) except -1:
     return 0
 
 
+cdef int sample(vector[double]& kept, int64_t number, double delay) except -1:
+    """Keep every one, then every other one, and so on."""
+    cdef int64_t i, step = 1
+    while number >= step * REPORTED_DELAYS:
+        step *= 2
+    if not number % step:
+        if kept.size() == REPORTED_DELAYS:
+            for i in range(REPORTED_DELAYS // 2):
+                kept[i] = kept[2 * i]
+            kept.resize(REPORTED_DELAYS // 2)
+        kept.push_back(delay)
+    return 0
+
+
 @cython.final
 cdef class LearnedSchedule(Schedule):
     cdef object clock
@@ -57,6 +72,7 @@ cdef class LearnedSchedule(Schedule):
     cdef list classes
     cdef vector[int64_t] arrived  # by class
     cdef vector[vector[double]] labelled  # a ring for each class
+    cdef vector[vector[double]] delays    # of each class's labels, at even steps from its first
     cdef vector[double] cohort            # in the order of their numbers
     cdef int level                        # one record in 2 ** level is in the cohort
     cdef int64_t admitted, waiting, labels, next_fit
@@ -79,6 +95,7 @@ cdef class LearnedSchedule(Schedule):
         self.is_category, self.arrived, self.strata = self.categories, stored["arrived"], stored["strata"]
         self.level, self.admitted, self.waiting, self.labels, self.next_fit, self.head_start = stored["counts"]
         self.began, self.fitted_at, self.refit_at, self.patience = stored["times"]
+        self.delays = [each.tolist() for each in stored["delays"]]
         self.labelled.resize(len(self.classes))
         for c, rows in enumerate(stored["labelled"]):
             from_array(self.labelled[c], rows)
@@ -93,7 +110,7 @@ cdef class LearnedSchedule(Schedule):
             return Schedule.export(self)
         return Schedule.export(self) | {
             "fields": self.fields[:], "categories": self.categories[:], "classes": self.classes[:],
-            "arrived": self.arrived, "strata": self.strata,
+            "arrived": self.arrived, "strata": self.strata, "delays": list(map(np.array, self.delays)),
             "counts": [self.level, self.admitted, self.waiting, self.labels, self.next_fit, self.head_start],
             "times": [self.began, self.fitted_at, self.refit_at, self.patience],
             "labelled": self.labelled_arrays(), "cohort": as_array(self.cohort, len(self.fields)),
@@ -200,12 +217,14 @@ cdef class LearnedSchedule(Schedule):
             self.classes.append(record.label)
             self.arrived.push_back(0)
             self.labelled.resize(c + 1)
+            self.delays.resize(c + 1)
         self.leave(record, delay)
         self.read(record.event)
         self.row[SCORED_AT], self.row[DELAY] = record.scored_at, delay
         place = self.arrived[c] % LABELLED_ROWS * WIDTH
         self.labelled[c].resize(max(self.labelled[c].size(), <size_t>place + WIDTH))
         memcpy(&self.labelled[c][place], self.row, sizeof(self.row))
+        sample(self.delays[c], self.arrived[c], delay)
         self.arrived[c] += 1
         if self.labels >= self.next_fit or not self.arrived[c] & (self.arrived[c] - 1):
             self.fit(record.known_at)

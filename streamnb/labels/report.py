@@ -5,16 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .horizons import DELAY
-
 _QUANTILES = {"median": 0.5, "p90": 0.9, "p99": 0.99}
 
 
 def report(stored: Mapping[str, Any] | None, counts: Mapping[str, int]) -> dict[str, Any]:
-    """From what the stage exports. A class's delays are those of its latest labels, in seconds."""
+    """From what the stage exports. Delays are in seconds."""
     schedule, sizes = ((stored or {}).get(name, {}) for name in ("schedule", "sizes"))
     by_class = zip(
-        *(schedule.get(name, ()) for name in ("classes", "arrived", "labelled")), strict=True
+        *(schedule.get(name, ()) for name in ("classes", "arrived", "delays")), strict=True
     )
     labelled = sum(counts.get(name, 0) for name in ("learned", "weightless")) + sizes.get(
         "known", 0
@@ -27,8 +25,8 @@ def report(stored: Mapping[str, Any] | None, counts: Mapping[str, int]) -> dict[
         "labelled_share": labelled / records if records else None,
         "delays": {
             label: {"labels": labels}
-            | {name: float(np.quantile(rows[:, DELAY], q)) for name, q in _QUANTILES.items()}
-            for label, labels, rows in by_class
+            | {name: float(np.quantile(delays, q)) for name, q in _QUANTILES.items()}
+            for label, labels, delays in by_class
         },
         "after_default": counts.get("after_default", 0),
         "holding": bool(schedule.get("strata") or sizes.get("known")),

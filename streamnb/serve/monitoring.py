@@ -140,7 +140,7 @@ def _labels(pipeline: Pipeline) -> Iterator[Metric]:
         yield GaugeMetricFamily("streamnb_labelled_share", text, report["labelled_share"])
     text = "1 while early labels are held back from the model, as they would bias it."
     yield GaugeMetricFamily("streamnb_labels_holding", text, report["holding"])
-    text = "Event time from scoring to label, over the class's latest labels."
+    text = "Event time from scoring to label, over all of the class's labels."
     family = GaugeMetricFamily("streamnb_class_delay_seconds", text, labels=["class", "quantile"])
     for label, delays in report["delays"].items():
         if len(report["delays"]) <= _MOST_CLASSES or label == pipeline.settings.positive:

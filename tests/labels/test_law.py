@@ -182,3 +182,12 @@ def test_the_figures_obey_the_law_and_say_how_labels_come():
     medians = {label: delay["median"] for label, delay in facts["labels"]["delays"].items()}
     assert medians == pytest.approx({"0": 4 * DAY, "1": HOUR})
     assert "of the records have a label: '0' after 4 days" in log
+
+
+def test_the_stragglers_at_the_end_of_a_file_do_not_lengthen_the_reported_delay():
+    rng = random.Random(0)
+    times = [START + index * 60 for index in range(6000)]
+    records = [{"t": t, "x": 1, "label": 0, "known": t + rng.uniform(2, 6) * DAY} for t in times]
+    with Engine(time="t", label_time="known") as engine:
+        delays = engine.run(write_lines("in.jsonl", records))["labels"]["delays"]
+    assert delays["0"]["median"] == pytest.approx(4 * DAY, rel=0.05)
