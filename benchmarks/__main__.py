@@ -6,7 +6,7 @@ import os
 import sys
 
 NAMES = ["logs", "history", "context", "files", "fastest", "events", "frames", "moa"]
-NAMES += ["topics", "standby", "serving", "memory", "growth"]
+NAMES += ["topics", "standby", "spark", "serving", "memory", "growth"]
 NAMES += ["parsers", "costs", "models", "alerts", "rivals", "entities", "keys"]
 
 # Before NumPy loads: every figure is for one thread.

@@ -39,7 +39,7 @@ _JSON = {
 
 
 @dataclass(frozen=True)
-class Operator:
+class KeyUpdater:
     """What an executor does with one key's rows of a batch."""
 
     blank: bytes
@@ -124,8 +124,8 @@ def learn_per_key(
     left_out = [per, *([ignore] if isinstance(ignore, str) else ignore)]
     numbered(found, handle.declared())  # for its check of the types
     settings = {"label": label, "weight": weight, "time": time, "ignore": left_out}
-    operator = Operator(pack(handle.export()), per, settings)
-    operator.session(Handle.revive(unpack(operator.blank))).close()  # refuses on the driver
+    updater = KeyUpdater(pack(handle.export()), per, settings)
+    updater.session(Handle.revive(unpack(updater.blank))).close()  # refuses on the driver
 
     rows = dataframe.select(
         functions.coalesce(found[per].column.cast("string"), functions.lit("")).alias("key"),
@@ -133,7 +133,7 @@ def learn_per_key(
         functions.to_json(functions.struct("*"), _JSON).alias("row"),
     )
     scored = rows.groupBy("key").applyInPandasWithState(
-        operator.__call__,
+        updater.__call__,
         "row string, added string",
         "version int, model binary",
         "append",

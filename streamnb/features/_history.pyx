@@ -252,13 +252,13 @@ cdef class History(Operator):
         for c in range(len(self.classes) if self.shows_classes() else min(1, len(self.classes))):
             overall = self.overall(c)
             for h in range(H):
-                add_number(
-                    event, slot[h], (self.hits(entity, c, h) + SHARE_PRIOR * overall) / (labels[h] + SHARE_PRIOR)
-                )
+                size = labels[h] + self.silent(entity, h) + SHARE_PRIOR
+                add_number(event, slot[h], (self.hits(entity, c, h) + SHARE_PRIOR * overall) / size)
             slot += H
         if self.class_counts.size():
             overall = self.overall(0)
-            add_number(event, slot[0], (row[LIFE_HITS] + LIFE_PRIOR * overall) / (row[LIFE_LABELS] + LIFE_PRIOR))
+            size = row[LIFE_LABELS] + self.silent(entity, H - 1) + LIFE_PRIOR
+            add_number(event, slot[0], (row[LIFE_HITS] + LIFE_PRIOR * overall) / size)
             slot += 1
         if row[RUN]:
             add_number(event, slot[0], row[RUN] if row[RUN_CLASS] == 0 else -row[RUN])
@@ -274,6 +274,10 @@ cdef class History(Operator):
         return (self.class_counts[c] + 0.5) / (
             self.all_labels + self.skew * max(0, self.all_records - self.all_labels) + 1
         )
+
+    cdef inline double silent(self, Entity entity, Py_ssize_t h) noexcept:
+        """Likewise for an entity. Its shares would otherwise all fall when the slow class first came."""
+        return self.skew * max(0, self.block(entity, COUNT)[h] - self.block(entity, LABELS)[h])
 
     cdef double hits(self, Entity entity, Py_ssize_t c, Py_ssize_t h) noexcept:
         """The second class has no block: it is what the others leave, so two classes need one."""
@@ -457,12 +461,13 @@ cdef class History(Operator):
         if label not in self.classes or <Py_ssize_t>entity.row.size() != HEAD + self.blocks * self.H:
             return None
         c = self.classes.index(label)
+        h = self.H - 1 if span is None else list(self.spans).index(span)
         if span is None:
             hits, labels, prior = entity.row[LIFE_HITS], entity.row[LIFE_LABELS], LIFE_PRIOR
         else:
-            h = list(self.spans).index(span)
             hits, labels, prior = self.hits(entity, c, h), self.block(entity, LABELS)[<Py_ssize_t>h], SHARE_PRIOR
-        return (hits, labels) if <float>((hits + prior * self.overall(c)) / (labels + prior)) == share else None
+        size = labels + self.silent(entity, h) + prior
+        return (hits, labels) if <float>((hits + prior * self.overall(c)) / size) == share else None
 
     def erase(self, erasure):
         Operator.erase(self, erasure)

@@ -17,6 +17,7 @@ NUMBER, SCORED_AT, DELAY, FIELDS = range(4)  # the columns of a sample
 _NEARLY_ALL = 0.97
 _TOLERANCE_SECONDS = 0.002
 _OVERTAKEN = 20  # records that still wait where later ones have their label; fewer bias nothing
+_TELLING_LABELS = 30
 _DELAY_BINS = 5
 # The chance of so large a difference between the classes, and its size in nats: to begin holding
 # labels, and to go on.
@@ -56,6 +57,8 @@ def strata_for(
     ]
     leaves = [rows for stratum, (rows, _) in zip(strata, parts, strict=True) if stratum.field < 0]
     dependent = _depends_on_class([(classes[rows], coarse[rows]) for rows in leaves], holding)
+    # The first few labels of a slow class are too few for that test.
+    unproved = holding and sum(len(rows) >= _TELLING_LABELS for rows in samples.labelled) < 2
     horizons: list[float] = []
     table, holds = [], dependent
     for stratum, (rows, peers) in zip(strata, parts, strict=True):
@@ -69,7 +72,9 @@ def strata_for(
         behind = waiting & (
             ages[peers] > np.median(delays[rows] if own else delays) + _TOLERANCE_SECONDS
         )
-        hides = (has_default or len(own) < 2) and behind.sum() * samples.weight >= _OVERTAKEN
+        hides = (
+            has_default or unproved or len(own) < 2
+        ) and behind.sum() * samples.weight >= _OVERTAKEN
         holds |= hides and stratum.field < 0 and bool(own)
         table.append(
             [stratum.field, stratum.value, stratum.left, horizon if dependent or hides else 0]

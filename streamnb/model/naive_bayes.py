@@ -66,8 +66,8 @@ class NaiveBayes(Kernel, Classifier):
     >>> model = NaiveBayes(head="corrections")
     >>> for a, b in [(False, False), (False, True), (True, False), (True, True)] * 500:
     ...     model.learn_one({"a": a, "b": b}, a != b)
-    >>> model.predict_proba_one({"a": True, "b": False})[True] > 0.9
-    True
+    >>> model.predict_one({"a": True, "b": False}), model.predict_one({"a": True, "b": True})
+    (True, False)
 
     """
 

@@ -191,3 +191,14 @@ def test_the_stragglers_at_the_end_of_a_file_do_not_lengthen_the_reported_delay(
     with Engine(time="t", label_time="known") as engine:
         delays = engine.run(write_lines("in.jsonl", records))["labels"]["delays"]
     assert delays["0"]["median"] == pytest.approx(4 * DAY, rel=0.05)
+
+
+def test_the_first_good_news_does_not_let_the_bad_news_through():
+    rng, records = random.Random(0), []
+    for index in range(12_000):
+        t, y = START + index * 300, rng.random() < 0.03
+        late = rng.expovariate(1 / DAY) if y else 30 * DAY
+        records.append({"id": index, "t": t, "x": rng.random(), "label": int(y), "known": t + late})
+    with Engine(label_time="known", **SETTINGS) as engine:
+        made = engine.process_many(records)
+    assert 0.01 < np.mean([p["score"] for p in made[31 * 288 : 33 * 288]]) < 0.06

@@ -34,7 +34,8 @@ cdef enum:
     LATE_STEPS = 1000  # from this lag on, the average scores
     SETTLED_STEPS = 1000
     SEASONED_STEPS = 20_000
-    ENOUGH_EVENTS = 200  # of the rarer class
+    FEW_EVENTS = 50      # of the rarer class. With fewer, smoothing makes any odd value its evidence
+    ENOUGH_EVENTS = 200
     PATTERNS = 8
     MOST_REPEATS = 64
     TELLING_MEMBERS = 16  # with fewer, events are alike by chance
@@ -286,7 +287,7 @@ cdef class Corrections(ResidualCorrections):
     cdef void tidy(self) noexcept:
         """A rank is scaled by the strength of its feature's evidence, so that idle features add little noise."""
         cdef Py_ssize_t i, members = self.strengths.shape[0]
-        cdef double mean = 0, steps = self.network.steps, span = min(self.lag / 3, steps / 10, self.memory())
+        cdef double mean = 0, steps = self.network.steps, span = min(self.lag / 3, steps / 24, self.memory())
         for i in range(members):
             mean += self.strengths[i, 0] / members
         for i in range(members):
@@ -297,7 +298,8 @@ cdef class Corrections(ResidualCorrections):
         if self.strengths.shape[0] < len(self.members):
             self.widen()
         if not self.reviewed and self.network.steps <= SETTLED_STEPS and self.members:
-            self.gains[:, 0] = 0 if self.network.steps == SETTLED_STEPS else max(0.1, first_gain(self))
+            gain = max(0.1, first_gain(self)) * (1 if is_seasoned(self) else min(1, rarer(self) / FEW_EVENTS))
+            self.gains[:, 0] = 0 if self.network.steps == SETTLED_STEPS else gain
         return self.settle()
 
     cdef int forget_entity(self, str field, str value) except -1:
@@ -337,17 +339,22 @@ cdef inline bint is_seasoned(Corrections head) noexcept:
     return head.network.steps >= SEASONED_STEPS or len(head.members) < TELLING_MEMBERS or head.context.clock.half_life
 
 
-cdef double say(Corrections head) noexcept:
-    """Many weights that have met few events of a class fit them by chance, so a young network counts in part."""
+cdef double rarer(Corrections head) noexcept:
+    """How many events the rarer of the first two classes has had."""
     cdef Py_ssize_t i
-    cdef double rarer = 0
+    cdef double found = 0
     cdef CountTable seen
-    if head.reviewing or is_seasoned(head):
-        return 1
+    if head.context.classes < 2:
+        return 0
     for i in range(head.size):
         seen = (<CountedFeature>head.members[head.held[i]]).seen
-        rarer = max(rarer, min(seen.cells[0, 0], seen.cells[0, 1]))
-    return min(1, rarer / ENOUGH_EVENTS)
+        found = max(found, min(seen.cells[0, 0], seen.cells[0, 1]))
+    return found
+
+
+cdef double say(Corrections head) noexcept:
+    """Many weights that have met few events of a class fit them by chance, so a young network counts in part."""
+    return 1 if head.reviewing or is_seasoned(head) else min(1, rarer(head) / ENOUGH_EVENTS)
 
 
 cdef inline double first_gain(Corrections head) noexcept:
