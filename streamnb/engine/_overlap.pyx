@@ -85,7 +85,7 @@ cdef class Overlap:
             self.sample.push_back(code)
         if self.sample.size() >= SAMPLE:
             self.level += 1
-            self.sample = [{code for code in self.sample if not code & ((1ULL << self.level) - 1)}]
+            self.sample = [*{code for code in self.sample if not code & ((1ULL << self.level) - 1)}]
         return 0
 
     cdef int recall(self, Event event) except -2:

@@ -3,7 +3,7 @@ from typing import Any
 
 from ..state._store import Store
 from ..state.erasure import Erasure
-from .context import OperatorContext, Role
+from .context import CrossedEntity, OperatorContext
 
 class LabelNews:
     label: str | None
@@ -19,7 +19,7 @@ class Operator:
         self,
         context: OperatorContext,
         entities: Iterable[list[str]] = (),
-        roles: Iterable[Role] = (),
+        roles: Iterable[CrossedEntity] = (),
     ) -> None: ...
     def enrich(self, event: Any, now: float, own_time: float) -> int: ...
     def observe(self, event: Any, now: float) -> int: ...
