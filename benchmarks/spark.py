@@ -140,10 +140,14 @@ def check_scale(spark, times=10):
     yield {"run": f"{times} times cards"} | costs
 
 
-if __name__ == "__main__":
+def tables(checks=("features", "quality", "handover", "scale")):
     with tempfile.TemporaryDirectory() as folder, chdir(folder), cluster(folder, True) as session:
         session.conf.unset("spark.sql.execution.arrow.maxRecordsPerBatch")
         session.conf.unset("spark.sql.shuffle.partitions")
-        for check in sys.argv[1:] or ["features", "quality", "handover", "scale"]:
-            for row in globals()[f"check_{check}"](session):
-                print_table([row])
+        for check in checks:
+            yield from ([row] for row in globals()[f"check_{check}"](session))
+
+
+if __name__ == "__main__":
+    for rows in tables(sys.argv[1:]):
+        print_table(rows)

@@ -7,8 +7,8 @@ horizon: the age by which nearly all of its labels have come, in every class.
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # it loads `special` only when that is used
 from numpy.typing import NDArray
-from scipy.special import chdtrc, xlogy
 
 from .strata import Floats, Rows, grow
 
@@ -91,13 +91,16 @@ def _depends_on_class(strata: list[tuple[Rows, Floats]], holding: bool) -> bool:
         np.add.at(table, (classes, bins), 1)
         table = table[table.any(1)][:, table.any(0)]
         if min(table.shape) > 1:
-            g += 2 * xlogy(table, table * table.sum() / np.outer(table.sum(1), table.sum(0))).sum()
+            expected = np.outer(table.sum(1), table.sum(0)) / table.sum()
+            g += 2 * scipy.special.xlogy(table, table / expected).sum()
             freedom, total = (
                 freedom + (table.shape[0] - 1) * (table.shape[1] - 1),
                 total + table.sum(),
             )
     chance, size = _EVIDENCE[holding]
-    return bool(freedom and chdtrc(freedom, g) < chance and (g - freedom) / 2 / total > size)
+    return bool(
+        freedom and scipy.special.chdtrc(freedom, g) < chance and (g - freedom) / 2 / total > size
+    )
 
 
 def _horizon(by_class: list[Floats], delays: Floats, ages: Floats, wait: float) -> float:

@@ -237,6 +237,14 @@ def test_help_imports_nothing_heavy():
     assert " river" not in imports
 
 
+def test_a_plain_run_starts_without_scipys_functions():
+    source = write_lines("in.jsonl", [{"x": 1, "label": "a"}])
+    command = [sys.executable, "-X", "importtime", "-m", "streamnb", "run", source]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert " numpy" in imports
+    assert " scipy.special" not in imports
+
+
 @pytest.mark.parametrize("dependence", ["tan", "v=u"])
 def test_inspect_lists_the_arcs(dependence):
     records = [{"u": i % 3, "v": "pqr"[i % 3], "label": i % 2} for i in range(100)]

@@ -6,7 +6,7 @@ Records that are close in time are alike, so the interval comes from long runs o
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy  # it loads `special` only when that is used
 
 _CONFIDENCE = 0.999  # high, as people look again and again
 _LEAST_RECORDS = 200
@@ -30,7 +30,7 @@ def report(stored: Any) -> dict[str, Any]:
             np.sqrt(((ours - theirs - gap * weights) ** 2).sum() * blocks / (blocks - 1))
             / weights.sum()
         )
-        reach = float(error * stdtrit(blocks - 1, (1 + _CONFIDENCE) / 2))
+        reach = float(error * scipy.special.stdtrit(blocks - 1, (1 + _CONFIDENCE) / 2))
         found["interval"] = [gap - reach, gap + reach]
         if abs(gap) > reach + 1e-12:
             found["verdict"] = "better" if gap < 0 else "worse"
