@@ -20,4 +20,7 @@ def of_records(records: Sequence[Mapping[str, Any]], names: Iterable[str]) -> Co
 
 def of_predictions(predictions: Sequence[Prediction], names: Iterable[str]) -> Columns:
     own = {name: list(map(attrgetter(name), predictions)) for name in names if name in _OWN}
-    return own | of_records([prediction.passed or {} for prediction in predictions], ())
+    more = of_records([prediction.passed or {} for prediction in predictions], ())
+    if "score" in own:  # only a null one is passed, so that JSON shows it
+        more.pop("score", None)
+    return own | more

@@ -155,6 +155,8 @@ cdef class Lane:
         cdef Py_ssize_t offset, witnesses = min(<Py_ssize_t>WITNESSES, self.size - 1)
         cdef double t = self.head.t, before = max(self.latest, rule.clock.latest)
         self.short = witnesses < WITNESSES and self.awaited and before > -INFINITY
+        if witnesses == 1 and before == -INFINITY:  # of two records, either may be the odd one
+            return 0
         if self.short or not witnesses or (self.peek(rule, witnesses) and self.spare.t >= t - HOUR):
             return 0
         times = [self.spare.t for offset in range(1, witnesses + 1) if self.peek(rule, offset)]

@@ -9,7 +9,7 @@ _QUANTILES = {"median": 0.5, "p90": 0.9, "p99": 0.99}
 
 
 def report(stored: Mapping[str, Any] | None, counts: Mapping[str, int]) -> dict[str, Any]:
-    """From what the stage exports. Delays are in seconds."""
+    """From what the stage exports. Delays are in seconds, rounded as timers are staggered."""
     schedule, sizes = ((stored or {}).get(name, {}) for name in ("schedule", "sizes"))
     by_class = zip(
         *(schedule.get(name, ()) for name in ("classes", "arrived", "delays")), strict=True
@@ -25,7 +25,7 @@ def report(stored: Mapping[str, Any] | None, counts: Mapping[str, int]) -> dict[
         "labelled_share": labelled / records if records else None,
         "delays": {
             label: {"labels": labels}
-            | {name: float(np.quantile(delays, q)) for name, q in _QUANTILES.items()}
+            | {name: round(float(np.quantile(delays, q)), 2) for name, q in _QUANTILES.items()}
             for label, labels, delays in by_class
         },
         "after_default": counts.get("after_default", 0),

@@ -24,7 +24,8 @@ SETTINGS = {
 def outcome(name):
     """Each place is left as a number, to be compared by its order."""
     parts = storage.read(f"{name}.db")
-    run = {key: parts["run"][key] for key in ("waiting", "time", "metrics")}
+    run = {key: parts["run"][key] for key in ("time", "metrics")}
+    run["waiting"] = (parts["run"].get("labels") or {}).get("sizes")
     run["counts"] = {key: n for key, n in parts["run"]["counts"].items() if key != "posted"}
     run["time"] = run["time"]["timed"] and run["time"]  # or it is the wall's
     results = read_lines(f"{name}.out.jsonl"), read_lines(f"{name}.dead.jsonl")

@@ -31,7 +31,7 @@ def test_fields_are_copied_and_the_score_is_plain():
     predictions = read_lines("out.jsonl")
     for record, p in zip(RECORDS, predictions, strict=True):
         assert list(p) == [*SIX[:5], "score", *JOINED["pass_"]]
-        assert p["score"] == p["probabilities"].get("b", 0)
+        assert p["score"] == (p["probabilities"].get("b", 0) if p["probabilities"] else None)
         copied = [record["colour"], record["who"]["n"], record["label"], None]
         assert [p[name] for name in JOINED["pass_"]] == copied
     assert list(streamnb.load("s.db")._kinds()) == ["x", "colour"]

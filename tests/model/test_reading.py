@@ -50,7 +50,7 @@ def test_a_model_that_was_never_initialised_raises(make):
     ]
     # One of these fits each compiled method, so that it gets as far as the missing statistics.
     calls = [], [{}], [[]], [{}, 0], [[], 0], [make()], [0, 1], [1, 1, 1, 1], [{}, [], 0, 0]
-    calls += [{}, 0, 1, 0, None], [{}, 0, 1, 0, True, True]
+    calls += [{}, 0, 1, 0, None], [{}, 0, 1, 0, True, True], ["a", "b"]
     compiled = {name for name in vars(make.__base__) if "__" not in name} - {"_reset"}
     for model in (Skipping(), make.__new__(make)):
         for name in compiled:
