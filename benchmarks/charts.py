@@ -1,4 +1,4 @@
-"""Draws the charts in docs/ from the rows that the other benchmarks last kept."""
+"""Draws the chart in docs/ from the rows that the other benchmarks last kept."""
 
 import json
 
@@ -22,32 +22,6 @@ def save(figure, axes, name):
     figure.savefig(ROOT / "docs" / name, dpi=110, bbox_inches="tight")
 
 
-def speed():
-    (events, text), (frames,), (history,), (fastest,), (topics,) = map(
-        kept, ["events", "frames", "history", "fastest", "topics"]
-    )
-    relative = "times the first's CPU"
-    ratios = {
-        **{f"Cards with history: {row['run']}": row[relative] for row in history[2:4]},
-        "File to file: json and River": kept("files")[1][-1][relative],
-        **{f"File to file: {row['model']}": row["times our CPU"] for row in fastest[1:]},
-        **{f"Topic to topic: {row['peer']}": row["times"] for row in topics},
-        "Score and learn: River GaussianNB": events[-1]["times GaussianNB"],
-        "Score and learn text: River MultinomialNB": text[0]["times River"],
-        "Score and learn elec2: River HoeffdingTree": events[0]["times HoeffdingTree"],
-        **{f"Score and learn {row['stream']}: MOA": row["times"] for row in kept("moa")[0]},
-        **{f"{row['work']}: scikit-learn": row["times"] for row in frames},
-    }
-    figure, axes = plt.subplots(figsize=(6, 5))
-    colours = [OURS if ratio >= 1 else THEIRS for ratio in ratios.values()]
-    axes.barh(list(ratios), [ratio - 1 for ratio in ratios.values()], left=1, color=colours)
-    for place, ratio in enumerate(ratios.values()):
-        axes.annotate(f" {ratio:.3g}", (max(ratio, 1), place), va="center")
-    axes.invert_yaxis()
-    axes.set_xlabel("times as fast as the peer")
-    save(figure, axes, "speed.png")
-
-
 def accuracy_against_cost():
     their_scores, their_costs = kept("rivals")
     scores = kept("models")[0] + their_scores
@@ -67,6 +41,5 @@ def accuracy_against_cost():
 
 
 def tables():
-    speed()
     accuracy_against_cost()
     return []
