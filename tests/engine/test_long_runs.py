@@ -41,7 +41,7 @@ def test_wrong_labels_that_are_corrected_a_day_later_do_little_harm():
     right = cards[["id", "label"]].assign(time=cards["time"] + pd.Timedelta("7D"))
     slips = np.random.default_rng(0).random(len(cards)) < 0.05
     corrections = right[slips].assign(time=right["time"] + pd.Timedelta("1D"))
-    labels = pd.concat([right.assign(label=right["label"] ^ slips), corrections])
+    labels = pd.concat([right.assign(label=(right["label"] + slips) % 2), corrections])
     settings = COMMON | {"entity": CARDS["entity"], "model": "auto", "relabel": True}
     out = run(cards.drop(columns="label"), labels.sort_values("time"), **settings)
     print(found := precision(handbook_week(out.assign(label=cards["label"]))))
@@ -78,7 +78,7 @@ def test_the_share_to_review_holds_and_a_stake_catches_more_of_the_value():
     print(shares.round(5).tolist())
     assert shares.between(0.0045, 0.0055).all()
     for stake in (None, "amount"):
-        out = run(cards, decide="review=0.5%", stake=stake, **settings).query("time > '2018-05'")
+        out = run(cards, decide="review=0.5%", stake=stake, **settings).query("time.dt.month > 4")
         value, reviewed = out["amount"] * out["label"], out["decision"] == "review"
         print(stake, reviewed.sum(), value[reviewed].sum() / value.sum())
         assert reviewed.mean() == pytest.approx(0.005, rel=0.05)

@@ -52,6 +52,7 @@ cdef double PROMPT_WANDER = 1.2e-7
 cdef double DECAY = 0.005    # of the hidden weights at each tidying. It halves in the first 10,000 steps
 cdef double ALIKE = 0.7      # the share of their codes that two events of one burst have in common
 cdef double ECHO = 0.9       # see Network.learn
+cdef double FORGOTTEN = 1.0 / 300  # the chance of a label below which there is less and less of it to take back
 cdef double HEAVIEST = 100   # weight of an event
 
 
@@ -239,6 +240,8 @@ cdef class Corrections(ResidualCorrections):
         w = max(-HEAVIEST, min(w, HEAVIEST))
         if w > 0:
             self.lag += ((late if self.recalled else 0) - self.lag) / 500
+        else:  # climbing a loss has no end, and the weights would follow it
+            w *= min(1, (p if c else 1 - p) / FORGOTTEN)
         if self.lag > LATE_STEPS and self.patterns.shape[0] >= TELLING_MEMBERS:
             w *= self.novelty(w > 0)
         for i in range(self.entities.size):  # the entities learn as if their weights counted in full

@@ -148,6 +148,8 @@ cdef class Slot:
             if label is not None:
                 learner.check(label)
             if old is not None and self.can_unlearn:
+                # A weightless lesson hands over the memo, so a head takes back the very inputs that it learned.
+                learner.learn(old, 0, t, Memo(self.memo.data(), self.memo.size()))
                 learner.unlearn(old, w, t)
                 learner.read(self.row_of(event), True)
             if label is not None:
