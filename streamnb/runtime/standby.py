@@ -109,6 +109,10 @@ class StandbySession(Session):
                     if self.stopping.is_set() or failures == _SHORT_TERMS:
                         raise
                     logger.warning("stepping down: %s", error)
+                    if is_ours:
+                        # One that was paused has yet to hear that it lost its place. Going by
+                        # that old election, it would fence the learner that took over.
+                        candidacy.close()
         if not self._follower_run:
             raise Stopped
         return self._follower_run

@@ -112,6 +112,8 @@ class Pair:
         with self.traffic(self.follower):
             self.follower.until(lambda: self.follower.http.get("/readyz").json()["leader"] == name)
         assert (self.role(self.leader), self.role(self.follower)) == ("leader", "follower")
+        assert self.follower.log.count("leading, as") == 1
+        assert "stepping down" not in self.leader.log
 
     def finish(self):
         """Each record is in the model once, and in the output once. Both states hold the same."""
