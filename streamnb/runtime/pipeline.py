@@ -72,6 +72,7 @@ class Pipeline:
         self.examples = ExampleQueue(self.lock, stored.get("examples"))
         self.loading = False  # a run has not read its tables yet
         self._assembled = False
+        self._stand_ins: dict[str, Any] = {}
 
     def assemble(
         self, model: Handle, settings: Settings, stored: dict[str, Any], stores: Stores
@@ -106,6 +107,7 @@ class Pipeline:
         if self.learning:
             learned = self.totals["learned"] or model.events
             schedule = LearnedSchedule(settings, self.clock, labels.get("schedule"), learned)
+        schedule = self._stand_ins.get("schedule", schedule)
         observers = [
             self.metrics.observer,
             *([per_key.KeyMetrics(self.keys)] if self.keys else []),
@@ -118,12 +120,12 @@ class Pipeline:
             settings,
             self.clock,
             self.counts,
-            self.features,
+            self._stand_ins.get("features", self.features),
             schedule,
             self.models,
             self.decision,
-            observers,
-            copier,
+            self._stand_ins.get("observers", observers),
+            self._stand_ins.get("copier", copier),
         )
         if self.learning:
             self.labels = LabelJoin(
@@ -135,6 +137,12 @@ class Pipeline:
             )
         inputs = {f"{f}:{n}": self._side_input(f, n, reading) for f, n in sides}
         self.rule, self._assembled = Rule(settings, reading, stages, self.labels, inputs), True
+
+    def substitute(self, **stand_ins: Any) -> None:
+        """Before any record: have the rule call these as its features, schedule, observers or
+        copier, since that work is done in another process."""
+        self._stand_ins = stand_ins
+        self.assemble(self.model, self.settings, self._stored, self.stores)
 
     def _side_input(self, flag: str, name: str, reading: Reading) -> SideInput:
         """Of its rows, only the time and the named fields mean what they do in a record."""
