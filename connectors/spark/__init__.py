@@ -1,6 +1,6 @@
 """Learning and scoring on Spark. It needs the `spark` extra, on the driver and the executors."""
 
-from .backfill import features, run
+from .job import features, run
 from .keys import learn_per_key
 from .learning import learn
 from .scoring import predict

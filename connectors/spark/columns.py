@@ -19,11 +19,22 @@ _SCALARS = (
     types.TimestampNTZType,
     types.NullType,
 )
+_READ_AS = (
+    (types.IntegralType, int),
+    (types.NumericType, float),
+    (types.BooleanType, bool),
+    (_SCALARS, str),
+)
 
 
 class Leaf(NamedTuple):
     column: Column
     type: types.DataType
+
+    @property
+    def python_type(self) -> Any:
+        """Of its values as the engine reads them, where a time is text."""
+        return next((read for kind, read in _READ_AS if isinstance(self.type, kind)), object)
 
 
 def _walk(struct: types.StructType, path: tuple[str, ...]) -> Iterator[tuple[str, Leaf]]:

@@ -11,7 +11,7 @@ from streamnb.runtime.partitioned import Chunk, Reading, Task
 
 from .columns import leaves
 
-_SCHEMA = "channel int, bucket int, slice int, body binary"
+SCHEMA = "channel int, bucket int, slice int, body binary"
 _ARROW = pa.schema(zip(Chunk._fields, [pa.int32()] * 3 + [pa.binary()], strict=True))
 _BATCH_BYTES = 1 << 21
 
@@ -21,7 +21,7 @@ def chunks_in(batches: Iterable[pa.RecordBatch]) -> Iterator[Chunk]:
         yield from map(Chunk, *(column.to_pylist() for column in batch.columns))
 
 
-def _chunk(row: Row) -> Chunk:
+def chunk_of(row: Row) -> Chunk:
     return Chunk(row.channel, row.bucket, row.slice, bytes(row.body))
 
 
@@ -54,10 +54,10 @@ class ChunkFrame:
             return _batches(reading(context.partitionId(), tables))
 
         columns = [leaf.column.alias(f"_{index}") for index, leaf in enumerate(found.values())]
-        return cls(dataframe.select(*columns).mapInArrow(read, _SCHEMA))
+        return cls(dataframe.select(*columns).mapInArrow(read, SCHEMA))
 
     def map(self, task: Task) -> "ChunkFrame":
-        return ChunkFrame(self.frame.mapInArrow(lambda b: _batches(task(chunks_in(b))), _SCHEMA))
+        return ChunkFrame(self.frame.mapInArrow(lambda b: _batches(task(chunks_in(b))), SCHEMA))
 
     def only(self, *channels: int) -> "ChunkFrame":
         return ChunkFrame(self.frame.where(functions.col("channel").isin(*channels)))
@@ -80,7 +80,7 @@ class ChunkFrame:
         self.frame.unpersist()
 
     def collect(self) -> list[Chunk]:
-        return list(map(_chunk, self.frame.collect()))
+        return list(map(chunk_of, self.frame.collect()))
 
     def iterate(self) -> Iterator[Chunk]:
-        return map(_chunk, self.frame.toLocalIterator())
+        return map(chunk_of, self.frame.toLocalIterator())

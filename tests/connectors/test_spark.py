@@ -20,12 +20,13 @@ from support.commands import inspect, learned, parsed, run, until, write_lines
 from support.data import ROOT, full_only
 from support.records import assert_holds, features, made_up, model_of, statistics
 from support.spark import BATCH_ROWS, SCHEMA, cluster, drain, topic_rows
-from support.spark_stand_in import differences, payments, shuffled
+from support.spark_job import JOB, JOB_ROWS, scored_stream
+from support.spark_stand_in import differences, payments, shuffled, without, written
 from support.tenants import mail
 
 import streamnb
 from streamnb import Blend, Engine, EventError, NaiveBayes, StateError
-from streamnb.connectors.spark import ModelSink, backfill, learn, learn_per_key, predict
+from streamnb.connectors.spark import ModelSink, job, learn, learn_per_key, predict
 
 
 @pytest.fixture(scope="module")
@@ -153,8 +154,56 @@ def test_the_backfill_in_the_docs_gives_the_engines_features_and_a_state(spark):
     assert differences(pd.read_parquet("examples"), pd.read_parquet("own.parquet")) == {}
     assert sorted(pd.read_parquet("scored")["id"].astype(int)) == list(range(600))
     assert inspect("fraud.db")["counts"]["scored"] == 600
-    with pytest.raises(ValueError, match="is a stream"):
-        backfill.run(spark.readStream.format("rate").load(), time="timestamp")
+    with pytest.raises(ValueError, match="another input is a stream"):
+        job.run(
+            names["payments"], id="id", time="time", labels=spark.readStream.format("rate").load()
+        )
+
+
+@full_only
+def test_a_stream_whose_executor_and_driver_are_killed_ends_exactly(spark, kafka, start, tmp_path):
+    rows, topic, models = payments(4 * JOB_ROWS), kafka.topic(), kafka.url(kafka.name())
+    frauds = [{"id": r["id"], "label": 1, "known": r["known"]} for r in rows if r["label"]]
+    frauds = sorted((r for r in frauds if r["known"] <= rows[-1]["time"]), key=lambda r: r["known"])
+    limits = [{"payee": n, "limit": n % 4} for n in range(20)]
+    written(records=without(rows, "label", "known"), labels=frauds, limits=limits)
+    kafka.produce(topic, without(rows, "label", "known"))
+    kafka.produce(labels := kafka.topic(2), frauds)
+    places = tmp_path, kafka.address, topic, labels, models
+    doomed = start(
+        *places,
+        command=[sys.executable, "-m", "support.spark_job"],
+        cwd=ROOT / "tests",
+        start_new_session=True,
+    )
+    try:
+        until(lambda: "batch 2 is learned" in doomed.log or doomed.popen.poll() is not None, 300)
+        doomed.says("batch 2 is learned")
+    finally:
+        os.killpg(doomed.popen.pid, signal.SIGKILL)  # the driver, its JVM and the executors
+    doomed.popen.wait()
+    assert "Lost executor" in doomed.log
+    assert inspect("state.db")["counts"]["scored"] == 3 * JOB_ROWS
+    assert not (tmp_path / "checkpoint/commits/2").exists()
+
+    scorer = start("predict", models, "--listen", "127.0.0.1:0").ready()
+    scored, batches = scored_stream(spark, *places), []
+    drain(scored, lambda df, _: batches.append(df.toPandas()), tmp_path / "checkpoint")
+    with Engine(state="own.db", table={"payee": "limits.parquet"}, **JOB) as engine:
+        engine.run("records.parquet", labels="labels.parquet", output="own.parquet")
+        asked = without(rows[-1:], "id", "label", "known")[0]
+        expected, version = engine.predict(asked, True), engine.model._events
+    ours, theirs = pd.concat(batches), pd.read_parquet("own.parquet")
+    columns = ["id", "score", "model_version", *JOB["pass_"]]
+    assert len(ours) == 2 * JOB_ROWS  # of batches 2 and 3
+    assert differences(ours[columns], theirs[columns][2 * JOB_ROWS :]) == {}
+    assert inspect("state.db")["counts"] == inspect("own.db")["counts"]
+    with Engine(state="state.db") as engine:
+        found = engine.predict(asked, True)
+    assert found["features"] == pytest.approx(expected["features"], 1e-5)
+    scorer.until(lambda: scorer.http.get("/model").json()["model_version"] == version)
+    answer = scorer.http.post("/predict", json=asked).json()
+    assert answer["score"] == pytest.approx(expected["score"], 1e-5)
 
 
 def at(seconds):
@@ -397,11 +446,15 @@ def test_the_examples_in_the_docs_run(spark, kafka, tmp_path):
     orders = frame(spark, [record | {"order_id": n} for n, record in enumerate(records)])
     orders.withColumnRenamed("label", "outcome").write.parquet(str(tmp_path / "orders.parquet"))
     topic = kafka.topic()
-    kafka.produce(topic, records)
+    events = [r | {"id": n, "time": at(1.7e9 + n).isoformat()} for n, r in enumerate(records)]
+    kafka.produce(topic, events)
     code = "".join(examples_in_the_docs()[1:])
-    for written, here in {
+    for shown, here in {
         "127.0.0.1:9092": kafka.address,
         "/models": f"/{kafka.name()}",
+        "/counts": f"/{kafka.name()}",
+        '"live"': repr(str(tmp_path / "live")),
+        '"job"': repr(str(tmp_path / "job")),
         '"events"': repr(topic),
         '"orders.parquet"': repr(str(tmp_path / "orders.parquet")),
         '"checkpoint"': repr(str(tmp_path / "checkpoint")),
@@ -409,10 +462,11 @@ def test_the_examples_in_the_docs_run(spark, kafka, tmp_path):
         '"scored"': repr(str(tmp_path / "scored")),
         ".start()": ".trigger(availableNow=True).start()",
     }.items():
-        assert written in code
-        code = code.replace(written, here)
+        assert shown in code
+        code = code.replace(shown, here)
     exec(code, {"spark": spark})
     assert spark.read.parquet(str(tmp_path / "scored")).count() == len(records)
+    assert spark.read.parquet(str(tmp_path / "live")).count() == learned("live.db") == len(records)
     for state in ("model.db", "state.db"):
         assert_holds(state, records)
         run("run", write_lines("more.jsonl", records[:5]), "--state", state)  # it takes over

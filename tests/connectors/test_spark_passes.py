@@ -7,17 +7,23 @@ import os
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from river import naive_bayes
 from support.commands import inspect
 from support.context import made_up
-from support.spark_stand_in import backfill, differences, payments, shuffled
+from support.spark_stand_in import (
+    backfill,
+    differences,
+    payments,
+    shuffled,
+    table_of,
+    without,
+    written,
+)
 
 from streamnb import Engine
 from streamnb.errors import RunError, SettingError
-from streamnb.runtime.partitioned import backfill as passes
-from streamnb.runtime.partitioned import survey
+from streamnb.runtime.partitioned import job, survey, tasks
 
 BASE = {"id": "id", "time": "time", "entity": ["payer", "payee"], "positive": "1"}
 
@@ -25,21 +31,6 @@ BASE = {"id": "id", "time": "time", "entity": ["payer", "payee"], "positive": "1
 @pytest.fixture(autouse=True)
 def small_slices(monkeypatch):
     monkeypatch.setattr(survey, "_SLICE_ROWS", (50, 50))
-
-
-def table_of(rows):
-    return pa.table({name: [row.get(name) for row in rows] for row in rows for name in row})
-
-
-def without(rows, *names):
-    return [{name: value for name, value in row.items() if name not in names} for row in rows]
-
-
-def written(**tables):
-    sources = {f"{name}.parquet": table_of(rows) for name, rows in tables.items()}
-    for path, table in sources.items():
-        pq.write_table(table, path)
-    return sources
 
 
 def assert_features_equal(sources, labels=None, **settings):
@@ -113,7 +104,7 @@ def test_a_small_table_is_scored_as_by_the_engine():
 
 
 def test_a_sample_keeps_the_rate_and_no_score_knows_its_future(monkeypatch):
-    monkeypatch.setattr(passes, "PLENTY", 300)
+    monkeypatch.setattr(job, "PLENTY", 300)
     monkeypatch.setattr(survey, "_SLICE_ROWS", (500, 500))
     rows = payments(4500)
     found, labels = scores(rows, model="auto"), np.array([row["label"] for row in rows])
@@ -127,7 +118,7 @@ def test_a_sample_keeps_the_rate_and_no_score_knows_its_future(monkeypatch):
 
 @pytest.mark.parametrize("plenty", [50, 10_000])
 def test_a_run_goes_on_from_the_state_with_exact_history(monkeypatch, plenty):
-    monkeypatch.setattr(passes, "PLENTY", plenty)
+    monkeypatch.setattr(job, "PLENTY", plenty)
     rows = payments(900)
     records, end = without(rows, "label", "known"), rows[599]["time"]
     labels = [{"id": r["id"], "label": 1, "known": r["known"]} for r in rows if r["label"]]
@@ -178,7 +169,7 @@ def test_a_bad_record_is_a_dead_letter_and_leaves_no_trace(call):
 
 
 def test_a_scorer_follows_what_is_published_of_records_without_ids(monkeypatch):
-    monkeypatch.setattr(passes, "PLENTY", 200)
+    monkeypatch.setattr(job, "PLENTY", 200)
     rows = without(payments(600), "id", "known")
     settings = BASE | {"id": None, "label_delay": "1h", "decide": "block=0.3"}
     found = backfill("run", table_of(rows), publish="model.snapshot", **settings).to_pandas()
@@ -188,6 +179,24 @@ def test_a_scorer_follows_what_is_published_of_records_without_ids(monkeypatch):
         small, large = (scorer.predict(rows[-1] | {"amount": n}, True) for n in (10, 95))
     assert large["score"] > 2 * small["score"]
     assert not large["features"]["payee.new"]
+
+
+def test_fields_are_passed_and_scores_explained_on_the_driver_and_off_it(monkeypatch):
+    monkeypatch.setattr(job, "PLENTY", 200)
+    rows = [row | {"note": str(row["id"])} for row in payments(400)]
+    settings = BASE | {"label_time": "known", "ignore": "note", "explain": 2}
+    settings |= {"pass_": ["payer", "note", "amount", "payee.count_*", "payee.new"]}
+    found = backfill("run", shuffled(table_of(rows)), **settings).to_pylist()
+    with Engine(**settings) as engine:
+        expected = engine.process_many(rows)
+    for ours, theirs in zip(sorted(found, key=lambda row: int(row["id"])), expected, strict=True):
+        for name in ("payer", "note", "amount", "payee.count_1h", "payee.count_7d", "payee.new"):
+            assert (type(ours[name]), ours[name]) == (type(theirs[name]), theirs[name])
+        why = json.loads(ours["explanation"])
+        assert len(why["features"]) == len(theirs["explanation"]["features"])
+        assert why["reasons"].keys() == why["features"].keys() - {"amount"}
+        if 50 < int(ours["id"]) < 200:
+            assert why["features"] == pytest.approx(theirs["explanation"]["features"], 1e-3)
 
 
 def test_a_backfill_that_fails_can_be_run_again():
@@ -213,7 +222,7 @@ def test_a_backfill_that_fails_can_be_run_again():
     ],
 )
 def test_what_cannot_be_honoured_is_refused_before_any_work(monkeypatch, settings, message):
-    monkeypatch.delattr(passes.tasks, "read")
+    monkeypatch.delattr(tasks, "read")
     with pytest.raises(SettingError, match=message):
         backfill("run", table_of(payments(3)), {"side": pa.table({"x": [1]})}, **BASE | settings)
     assert os.listdir() == []

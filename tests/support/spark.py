@@ -58,7 +58,7 @@ def kafka_jars():
 
 
 @contextmanager
-def cluster(folder, processes=FULL):
+def cluster(folder, processes=FULL, java_options=_LEAN_JVM):
     """Everything that Spark writes goes into `folder`."""
     home = Path(folder) / "spark"  # workers write under SPARK_HOME
     home.mkdir(parents=True)
@@ -77,7 +77,7 @@ def cluster(folder, processes=FULL):
         "spark.driver.extraClassPath": class_path,
         "spark.driver.extraJavaOptions": _LEAN_JVM,
         "spark.executor.extraClassPath": class_path,
-        "spark.executor.extraJavaOptions": _LEAN_JVM,
+        "spark.executor.extraJavaOptions": java_options,
         "spark.sql.execution.arrow.maxRecordsPerBatch": "200",  # several to a partition
         "spark.sql.shuffle.partitions": "2",
         "spark.sql.warehouse.dir": str(home / "warehouse"),
@@ -101,11 +101,11 @@ def cluster(folder, processes=FULL):
         pyspark.SparkContext._gateway = pyspark.SparkContext._jvm = None
 
 
-def topic_rows(spark, servers, topic):
+def topic_rows(spark, servers, topic, schema=SCHEMA, batch_rows=BATCH_ROWS):
     options = {"kafka.bootstrap.servers": servers, "subscribe": topic}
-    options |= {"startingOffsets": "earliest", "maxOffsetsPerTrigger": BATCH_ROWS}
+    options |= {"startingOffsets": "earliest", "maxOffsetsPerTrigger": batch_rows}
     messages = spark.readStream.format("kafka").options(**options).load()
-    record = functions.from_json(messages.value.cast("string"), SCHEMA)
+    record = functions.from_json(messages.value.cast("string"), schema)
     return messages.select(record.alias("record")).select("record.*")
 
 

@@ -1,14 +1,16 @@
-"""A backfill's cluster as lists in this process, so that most of its tests need no JVM."""
+"""A cluster as lists in this process, so that most of its tests need no JVM."""
 
 import pickle
 import random
+import uuid
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
-from streamnb.runtime.partitioned import Backfill, Input
+from streamnb.runtime.partitioned import Backfill, Input, Streaming
 
 from .context import START
 
@@ -55,16 +57,85 @@ def _read(table, reading):
     return Lists([list(reading(number, part)) for number, part in enumerate(tables)])
 
 
+def _columns(table):
+    read_as = {pa.int64(): int, pa.float64(): float, pa.bool_(): bool, pa.string(): str}
+    return {column.name: read_as.get(column.type, object) for column in table.schema}
+
+
 def backfill(call, records, sources=None, buckets=3, **settings):
     """`call` is "features" or "run". `sources` has an Arrow table for each name in the settings."""
 
     def open_input(address):
         table = records if address is None else sources[address]
-        return Input(table.column_names, partial(_read, table))
+        return Input(_columns(table), partial(_read, table))
 
     dataset, task, schema = getattr(Backfill(settings, open_input, buckets), call)()
     batches = [batch for chunks in dataset.partitions for batch in task(iter(chunks))]
     return pa.Table.from_batches(batches, schema)
+
+
+class Chain:
+    """A stream, as a function of one batch's tables and of the buckets' states."""
+
+    def __init__(self, chunks):
+        self.chunks = chunks
+
+    def union(self, other):
+        return Chain(lambda *batch: self.chunks(*batch) + other.chunks(*batch))
+
+    def _by_bucket(self, buckets, batch):
+        return filter(None, Lists([self.chunks(*batch)]).shuffled(buckets).partitions)
+
+    def mapped(self, buckets, task):
+        return Chain(lambda *b: [c for p in self._by_bucket(buckets, b) for c in task(p[::-1])])
+
+    def keyed(self, buckets, step):
+        shipped, name = pickle.dumps(step), getattr(step, "func", step).__name__
+
+        def chunks(tables, states):
+            for part in self._by_bucket(buckets, (tables, states)):
+                state = states.setdefault((name, *getattr(step, "args", ()), part[0].bucket), {})
+                yield from pickle.loads(shipped)(states["query"], part[::-1], state)
+
+        return Chain(lambda *batch: list(chunks(*batch)))
+
+
+def stream(call, records, sources=None, buckets=3, **settings):
+    """The tables give only their columns. Gives a function that runs one batch: it takes the
+    checkpoint, which is a dict, the batch's records, and its other tables by their names."""
+
+    def open_input(address):
+        empty = (records if address is None else sources[address])[:0]
+
+        def read(reading):
+            return Chain(lambda tables, _: _read(tables.get(address, empty), reading).collect())
+
+        return Input(_columns(empty), read)
+
+    chain, task, schema = getattr(Streaming(settings, open_input, buckets), call)()
+
+    def batch(checkpoint, records, others=()):
+        checkpoint.setdefault("query", uuid.uuid4().hex)
+        chunks = chain.chunks({None: records, **dict(others)}, checkpoint)
+        return pa.Table.from_batches(list(task(chunks)), schema)
+
+    return batch
+
+
+def table_of(rows):
+    names = dict.fromkeys(name for row in rows for name in row)
+    return pa.table({name: [row.get(name) for row in rows] for name in names})
+
+
+def without(rows, *names):
+    return [{name: value for name, value in row.items() if name not in names} for row in rows]
+
+
+def written(**tables):
+    sources = {f"{name}.parquet": table_of(rows) for name, rows in tables.items()}
+    for path, table in sources.items():
+        pq.write_table(table, path)
+    return sources
 
 
 def shuffled(table):

@@ -10,19 +10,21 @@ from streamnb.engine._predictions cimport PredictionRow, Predictions
 from streamnb.engine._rule cimport SideInput
 from streamnb.engine._stages cimport ASKING, LABELLING, LEARNING, Arrival
 from streamnb.features._operator cimport Features, LabelNews, Operator
+from streamnb.labels._schedule cimport Schedule
 from streamnb.model.slots._verdict cimport Outcome, Verdict
 from streamnb.monitor._observers cimport Observer
 from streamnb.records._cells cimport BLANK, Cell, mixed
 from streamnb.records._events cimport Event, append_text
 from streamnb.runtime.partitioned._parcels cimport (
-    BY_DEFAULT, BY_ROW, CLASS_COUNTS, DELAYS, HOME, KNOWN_AT, LABEL_ROW, NEWS, NEWS_TIME, OLD_TIME, OUTCOME, OVERALL,
-    PART, RECORD, RECORD_COUNT, REPEAT, ROWS, SAMPLE, SAMPLED, SCORED_AT, SIDE_ROW, STANDS_FOR, UNSETTLED, Parcel, Pass,
-    code_of,
+    BY_DEFAULT, BY_ROW, CLASS_COUNTS, DELAYS, HOME, KNOWN_AT, LABEL_LANE, LABEL_ROW, NEWS, NEWS_TIME, OLD_TIME, OUTCOME,
+    OVERALL, PART, RECORD, RECORD_COUNT, REPEAT, ROWS, SAMPLE, SAMPLED, SCORED_AT, SIDE_ROW, STANDS_FOR, UNSETTLED,
+    Parcel, Pass, code_of,
 )
 
 import numpy as np
 
 from ...errors import EventError
+from ._labelling import Abstainer
 
 cdef double HEAVIEST = 64  # records that one may stand for. A head bounds the weight of an event
 
@@ -39,7 +41,7 @@ cdef class CountingPass(Pass):
     cdef str positive
     cdef Parcel outcome
     cdef bint is_whole
-    cdef double plenty, kept_from, last
+    cdef double plenty, kept_from
     cdef string key
 
     def __init__(self, plan, pipeline):
@@ -47,7 +49,7 @@ cdef class CountingPass(Pass):
         self.visits, self.outcome = plan.visits, Parcel()
         self.classes = {label: c for c, label in enumerate(plan.classes)}
         self.positive = plan.settings.positive
-        self.plenty, self.kept_from, self.last = plan.plenty, plan.kept_from, plan.last
+        self.plenty, self.kept_from = plan.plenty, plan.kept_from
 
     def begin_slice(self, Py_ssize_t number):
         self.counts, self.is_whole = self.plan.counts[number], number < self.plan.whole_slices
@@ -94,12 +96,13 @@ cdef class CountingPass(Pass):
         """The more of its class that have come before it, the less likely. All that may still
         wait at the end are taken, as the state must hold them."""
         cdef Event event = parcel.event
-        cdef double weight = 1
+        cdef double weight = 1, surplus
         cdef bint waits = parcel.flags & UNSETTLED or event.due >= self.last
         if not (self.is_whole or event.t >= self.kept_from or (waits and self.kept_from <= self.last)):
             if parcel.flags & REPEAT:
                 return 0
-            weight = max(1, min(HEAVIEST, sqrt(self.peers(parcel.label) / self.plenty)))
+            surplus = self.peers(parcel.label) / self.plenty
+            weight = max(1, min(HEAVIEST, max(sqrt(surplus), surplus / 4)))
         if (mixed(code_of(event.id if event.id.size() else parcel.turn)) >> 11) * weight < 2.0 ** 53:
             parcel.flags |= SAMPLED
             parcel.figures[STANDS_FOR] = weight
@@ -197,9 +200,10 @@ cdef class EntityPass(Pass):
             self.news.label, self.news.old, self.news.now = parcel.label, parcel.old, self.now
             self.news.scored_at, self.news.old_time = parcel.figures[SCORED_AT], parcel.figures[OLD_TIME]
             return self.keyed.label(event, self.news)
+        self.now = max(self.now, self.first)  # a stream's record may be late
         if parcel.flags & HOME:
-            self.unkeyed.enrich(event, self.now, self.now)
-        self.keyed.enrich(event, self.now, self.now)
+            self.unkeyed.enrich(event, self.now, event.t)
+        self.keyed.enrich(event, self.now, event.t)
         if not parcel.flags & REPEAT:
             self.keyed.observe(event, self.now)
         event.named.resize(named)
@@ -210,16 +214,32 @@ cdef class EntityPass(Pass):
                 if parcel.visited >> c & 1:
                     parcel.turn[parcel.turn.size() - 1] = 2 + c
                     break
+        if self.is_stream:
+            return self.put(ROWS, code_of(event.id) if event.id.size() else parcel.place, parcel, first)
         if parcel.flags & SAMPLED:
             self.put_in_time(SAMPLE, parcel, first)
         return self.put_in_time(ROWS, parcel, first)
 
     cdef int end_slice(self) except -1:
-        return self.keyed.expire(min(self.now, self.plan.last))
+        return self.keyed.expire(min(self.now, self.last))
 
     def finish(self):
-        self.keyed.expire(self.plan.last)
+        self.keyed.expire(self.last)
         return self.features_sent()
+
+
+@cython.final
+cdef class Narrator(Operator):
+    """It takes the place of the operators that have made the features, and only words them."""
+
+    cdef Features makers
+
+    def __init__(self, plan):
+        Operator.__init__(self, None)
+        self.makers = plan.operators()
+
+    def sentence(self, name, value):
+        return self.makers.sentences({name: value}).get(name)
 
 
 cdef class GatheringPass(Pass):
@@ -229,13 +249,32 @@ cdef class GatheringPass(Pass):
     cdef bint is_held
     cdef Arrival arrival
 
-    def __init__(self, plan, pipeline):
-        Pass.__init__(self, plan, pipeline)
+    def __init__(self, plan, pipeline, **stand_ins):
+        features = Features({"narrator": Narrator(plan)} if plan.settings.explain and plan.features else {})
+        Pass.__init__(self, plan, pipeline, features=features, **stand_ins)
         self.record, self.arrival = Parcel(), Arrival()
-        self.arrival.lane, self.rule.stages.features = plan.lanes[0], Features({})
+        self.arrival.lane, self.arrival.reasons = plan.lanes[0], plan.settings.explain
 
     cdef int use(self) except -1:
         raise NotImplementedError
+
+    cdef int take(self) except -1:
+        """Apply the event rule to the whole record."""
+        cdef Parcel record = self.record
+        cdef Py_ssize_t budget = 1 << 62
+        self.arrival.purpose = LABELLING if record.lane == LABEL_LANE else LEARNING
+        try:
+            self.rule.take(record.event, self.arrival, &budget)
+        except EventError as error:
+            self.record, self.parcel = self.parcel, record
+            self.refuse(error)
+            self.record, self.parcel = record, self.record
+        return 0
+
+    def finish(self):
+        cdef Py_ssize_t budget = 1 << 62
+        self.rule.advance(self.last, &budget)
+        self.rule.clock.latest = self.last
 
     cdef int step(self) except -1:
         cdef Event part = self.parcel.event, whole = self.record.event
@@ -272,6 +311,7 @@ cdef class GatheringPass(Pass):
         return {
             "id": made.keys(), "time": times, "prediction": choices, "score": scores, "model_version": versions,
             "starts": starts, "classes": classes, "probabilities": doubles(made.probabilities), "extras": made.extras,
+            "explanations": made.explanations,
         }, made.letters
 
 
@@ -279,15 +319,14 @@ cdef doubles(const vector[double]& numbers):
     return np.frombuffer((<char*>numbers.data())[:8 * numbers.size()])
 
 
-@cython.final
 cdef class ExamplePass(GatheringPass):
     """Gives the records to the pipeline's observer of examples."""
 
     cdef Outcome outcome
     cdef Observer observer
 
-    def __init__(self, plan, pipeline):
-        GatheringPass.__init__(self, plan, pipeline)
+    def __init__(self, plan, pipeline, **stand_ins):
+        GatheringPass.__init__(self, plan, pipeline, **stand_ins)
         self.outcome, self.observer, pipeline.examples.observer.wanted = Outcome(), pipeline.examples.observer, True
 
     cdef int use(self) except -1:
@@ -298,6 +337,32 @@ cdef class ExamplePass(GatheringPass):
         outcome.event, outcome.id, outcome.label = record.event, record.event.id, record.label
         outcome.known_at, outcome.w = record.figures[KNOWN_AT], 1 if isnan(record.event.w) else record.event.w
         return self.observer.labelled(outcome)
+
+
+@cython.final
+cdef class SettlingPass(ExamplePass):
+    """The same for a stream, where a record that lacks its label may have to wait for it."""
+
+    cdef bint waits
+
+    def __init__(self, plan, pipeline):
+        settings = plan.settings
+        ExamplePass.__init__(self, plan, pipeline, schedule=Schedule(), observers=[pipeline.examples.observer])
+        self.rule.stages.models.champion.learner = Abstainer()
+        self.waits = settings.label in plan.names or settings.default_label is not None
+
+    cdef int use(self) except -1:
+        cdef Parcel record = self.record
+        cdef Event event = record.event
+        cdef double now = max(event.t, self.first), known
+        if record.flags & REPEAT:
+            return 0
+        if record.kind == LABEL_ROW or (self.waits and event.label is None and event.id.size()):
+            return self.take()
+        self.rule.labels.records.look(event)
+        known = self.rule.labels.begin(event, self.arrival.lane, record.place, now).known_at
+        record.label, record.figures[KNOWN_AT] = event.label, known if known > now or event.label is None else now
+        return ExamplePass.use(self)
 
 
 @cython.final
@@ -316,30 +381,20 @@ cdef class ScoringPass(GatheringPass):
 
 @cython.final
 cdef class LearningPass(GatheringPass):
-    """On the driver: the event rule over the sample, whose records have their features already."""
+    """In one place: the event rule over records that have their features already."""
 
     cdef int use(self) except -1:
         cdef Parcel record = self.record
         cdef Event event = record.event
-        cdef Py_ssize_t budget = 1 << 62
-        self.arrival.purpose = LABELLING if record.kind == LABEL_ROW else LEARNING
         if record.flags & SAMPLED and record.figures[STANDS_FOR] > 1:
             event.w = (1 if isnan(event.w) else event.w) * record.figures[STANDS_FOR]
         cdef bint is_real = record.label is not None and not record.flags & BY_DEFAULT
         if is_real and (event.label is None or record.flags & BY_ROW):
             event.label, event.label_t, event.bare = record.label, record.figures[KNOWN_AT], False
-        try:
-            self.rule.take(event, self.arrival, &budget)
-        except EventError as error:
-            self.record, self.parcel = self.parcel, record
-            self.refuse(error)
-            self.record, self.parcel = record, self.record
-        return 0
+        return self.take()
 
-    def finish(self):
-        cdef Py_ssize_t budget = 1 << 62
-        self.rule.advance(self.plan.last, &budget)
-        self.rule.clock.latest = self.plan.last
+    def stop_explaining(self):
+        self.arrival.reasons = 0
 
     def schedule(self):
         """What a scorer needs of it."""

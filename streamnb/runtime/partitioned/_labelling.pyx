@@ -43,7 +43,7 @@ cdef class ReadingPass(Pass):
     cdef SideInput side
     cdef int lane, level, keys
     cdef int64_t rows, skipped
-    cdef double first, last, delay
+    cdef double delay
     cdef list turns, early, entities
     cdef string latest_early
     cdef unordered_map[uint64_t, string] first_turns  # of each field as a number or not, and of each entity
@@ -234,6 +234,9 @@ cdef class Abstainer(Learner):
 
     cdef list classes
 
+    def __init__(self):
+        self.classes = []
+
     cdef int acquire(self) except -1:
         return 0
 
@@ -276,6 +279,7 @@ cdef class JoiningPass(Pass):
     cdef Parcel told
     cdef Arrival arrival
     cdef bint ringing, ended  # timers are firing; the table's last time has passed
+    cdef bint is_scored  # the parcel in hand
     cdef double orphans_from
     cdef vector[int64_t] records  # by slice
     cdef dict tallies  # by slice and class: its labels less those corrected, its first labels, and their delays
@@ -284,12 +288,9 @@ cdef class JoiningPass(Pass):
     def __init__(self, plan, pipeline):
         cdef RecordTap records = RecordTap()
         cdef NewsTap news = NewsTap(None)
-        cdef Abstainer abstainer = Abstainer()
-        Pass.__init__(self, plan, pipeline)
-        records.joining, news.joining, abstainer.classes = self, self, []
-        self.rule.stages.observers, self.rule.stages.features = [records], Features({"news": news})
-        self.rule.stages.schedule = self.rule.labels.schedule = Schedule()
-        self.rule.stages.models.champion.learner = abstainer
+        features = Features({"news": news})
+        Pass.__init__(self, plan, pipeline, features=features, schedule=Schedule(), observers=[records], copier=None)
+        records.joining, news.joining, self.rule.stages.models.champion.learner = self, self, Abstainer()
         self.told, self.arrival, self.tallies, self.first_turns = Parcel(), Arrival(), {}, {}
         self.records.resize(self.bounds.size() + 1)
         self.arrival.lane, self.orphans_from = "", plan.last - plan.settings.label_wait
@@ -310,10 +311,14 @@ cdef class JoiningPass(Pass):
             return self.put_in_time(ROWS, parcel)
         self.ring(event.t)
         is_label = parcel.kind == LABEL_ROW or (event.bare and event.label is not None and event.id.size())
-        if is_label and event.t >= self.orphans_from and self.rule.labels.records.look(event) == UNKNOWN:
+        if is_label and not self.is_stream and event.t >= self.orphans_from and self.rule.labels.records.look(event) == UNKNOWN:
             self.put_in_time(SAMPLE, parcel)  # it may still wait for its record at the end
         self.arrival.purpose, self.arrival.place = LABELLING if parcel.kind == LABEL_ROW else LEARNING, parcel.place
+        self.is_scored = False
         self.rule.take(event, self.arrival, &budget)
+        if self.is_stream and not self.is_scored:  # its record waits at the far end too
+            parcel.kind = LABEL_ROW
+            self.put(SAMPLE, code_of(event.id), parcel)
         return 0
 
     cdef int end_slice(self) except -1:
@@ -321,6 +326,7 @@ cdef class JoiningPass(Pass):
         return 0
 
     cdef int scored(self, bint repeat) except -1:
+        self.is_scored = True
         self.parcel.flags |= REPEAT * repeat
         self.records[self.slice_of(self.parcel)] += not repeat
         self.put_in_time(ROWS, self.parcel)
@@ -352,7 +358,7 @@ cdef class JoiningPass(Pass):
                     tally[2] += max(0, news.now - news.scored_at)
                 if news.label not in self.first_turns:
                     self.first_turns[news.label] = <bytes>told.turn
-        if news.old is not None:
+        if news.old is not None or self.is_stream:
             return 0
         told.kind, told.label = OUTCOME, record.label
         told.flags = UNSETTLED * self.ended + BY_ROW * (not is_fresh and not self.ringing)
@@ -366,10 +372,11 @@ cdef class JoiningPass(Pass):
         return self.tallies.setdefault((self.slice_of(self.told), label), [0, 0, 0])
 
     def finish(self):
-        self.ring(self.plan.last)
+        self.ring(self.last)
         counts = self.pipeline.totals
         counts["learned"] += self.pipeline.waiting.get("known", 0)
-        self.ended = self.ringing = True
-        self.rule.drain(1 << 62, Predictions())
+        if not self.is_stream:
+            self.ended = self.ringing = True
+            self.rule.drain(1 << 62, Predictions())
         tallies = [[*key, *tally] for key, tally in self.tallies.items()]
         return {"counts": dict(counts), "records": self.records, "tallies": tallies, "first_turns": self.first_turns}

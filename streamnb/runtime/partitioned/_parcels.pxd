@@ -4,7 +4,7 @@
 # phase, a timer's record's time, the id, the place, and a last byte that orders the parcels of one row.
 
 cimport cython
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 from libcpp.string cimport string
 from libcpp.unordered_map cimport unordered_map
 from libcpp.vector cimport vector
@@ -17,6 +17,7 @@ from streamnb.state._names cimport ByteReader, ByteWriter
 cdef enum:  # the channels, as dataset.py has them
     ROWS = 1
     SAMPLE = 2
+    EARLY = 8
 
 cdef enum:  # the lanes. Each side input has one, in the order of the settings
     RECORD_LANE, LABEL_LANE, FIRST_SIDE_LANE
@@ -72,9 +73,12 @@ cdef class Pass:
     cdef uint64_t buckets
     cdef readonly uint64_t bucket
     cdef vector[string] bounds
+    cdef size_t last_slice
+    cdef bint is_stream
+    cdef double first, last  # the clock, before and after
     cdef list fields, letters, full
     cdef vector[uint32_t] numbers  # by a field's index: 1 more than its place in `fields`
-    cdef vector[uint8_t] kinds     # by that number: a bit for each kind of cell that was written
+    cdef vector[uint16_t] kinds    # by that number: a bit for each kind of feature written, then of named cell
     cdef dict other_kinds          # the same by name, for fields that have no number
     cdef unordered_map[uint64_t, string] chunks
     cdef size_t held_bytes

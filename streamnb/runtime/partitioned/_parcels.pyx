@@ -3,7 +3,7 @@
 cimport cython
 from cpython.object cimport PyObject
 from cython.operator cimport dereference
-from libc.math cimport NAN, isnan
+from libc.math cimport NAN, floor, isnan
 from libc.string cimport memcpy
 from libcpp.algorithm cimport sort, upper_bound
 from libcpp.utility cimport pair
@@ -44,6 +44,28 @@ cdef inline void append_time(string& out, double time) noexcept:
     append_sortable(out, ~bits if time < 0 else bits | 1ULL << 63, 8)
 
 
+cdef inline uint64_t sortable_in(const char* data) noexcept:
+    cdef uint64_t number = 0
+    cdef int i
+    for i in range(8):
+        number = number << 8 | <unsigned char>data[i]
+    return number
+
+
+cdef inline int put_figure(ByteWriter* out, double number) except -1:
+    """Most are counts, or whole seconds."""
+    cdef bint is_whole = 0 <= number < 2.0 ** 48 and number == floor(number)
+    out.put_count(<uint64_t>number + 1 if is_whole else 0)
+    if not is_whole:
+        out.put_double(number)
+    return 0
+
+
+cdef inline double get_figure(ByteReader* source) noexcept:
+    cdef uint64_t count = source.count()
+    return <double>(count - 1) if count else source.number()
+
+
 @cython.final
 cdef class Parcel:
     def __init__(self):
@@ -64,8 +86,11 @@ cdef class Parcel:
 
 
 cdef class Pass:
-    def __init__(self, plan, pipeline):
+    def __init__(self, plan, pipeline, **stand_ins):
         cdef Field field
+        if stand_ins:
+            pipeline.substitute(**stand_ins)
+        pipeline.clock.wall, self.is_stream, self.first, self.last = plan.wall, plan.is_stream, plan.first, plan.last
         self.plan, self.pipeline, self.rule, self.parcel = plan, pipeline, pipeline.rule, Parcel()
         self.buckets, self.bounds = plan.buckets, plan.bounds
         self.fields, self.letters, self.full, self.other_kinds = list(map(field_named, plan.names)), [], [], {}
@@ -86,7 +111,7 @@ cdef class Pass:
 
     def feed(self, list bodies, uint64_t bucket):
         """Take all of this bucket's chunks of one slice."""
-        cdef vector[pair[string_view, Pointer]] parcels
+        cdef vector[pair[uint64_t, pair[string_view, Pointer]]] parcels  # most differ in their time, which is first
         cdef ByteReader source
         cdef string_view turn
         cdef size_t i, size
@@ -96,18 +121,21 @@ cdef class Pass:
             while source.at < source.end:
                 size = source.count()
                 turn = string_view(source.skip(size), size)
-                parcels.emplace_back(turn, source.at)
+                parcels.emplace_back(sortable_in(turn.data()), pair[string_view, Pointer](turn, source.at))
                 source.skip(source.count())
         sort(parcels.begin(), parcels.end())
         self.bucket = bucket
         for i in range(parcels.size()):
-            self.parcel.turn.assign(parcels[i].first.data(), parcels[i].first.size())
-            source.at = parcels[i].second
+            turn, source.at = parcels[i].second.first, parcels[i].second.second
+            self.parcel.turn.assign(turn.data(), turn.size())
             source.end = source.at + 10  # the longest count
             size = source.count()
             source.end = source.at + size
             self.read(source)
-            self.step()
+            if self.is_stream and self.parcel.kind in (LABEL_ROW, SIDE_ROW) and self.parcel.event.t > self.last:
+                self.put(EARLY, bucket, self.parcel)
+            else:
+                self.step()
         self.end_slice()
         self.pipeline.stores.tidy()
 
@@ -126,12 +154,15 @@ cdef class Pass:
         return letters
 
     def features_sent(self):
-        """By name, a bit for each kind of cell."""
+        """By name, the bits of `kinds`."""
         kinds = {field.name: self.kinds[number] for number, field in enumerate(self.fields, 1) if self.kinds[number]}
         return kinds | self.other_kinds
 
     cdef uint64_t slice_of(self, Parcel parcel) noexcept:
-        return upper_bound(self.bounds.begin(), self.bounds.end(), parcel.turn) - self.bounds.begin()
+        cdef size_t n = self.last_slice
+        if (n and parcel.turn < self.bounds[n - 1]) or (n < self.bounds.size() and self.bounds[n] <= parcel.turn):
+            self.last_slice = upper_bound(self.bounds.begin(), self.bounds.end(), parcel.turn) - self.bounds.begin()
+        return self.last_slice
 
     cdef int put_in_time(self, int channel, Parcel parcel, size_t first=0) except -1:
         return self.put(channel, self.slice_of(parcel) * self.buckets // (self.bounds.size() + 1), parcel, first)
@@ -178,7 +209,9 @@ cdef class Pass:
             out.put_count(parcel.visited)
             put_text(out, parcel.label)
             put_text(out, parcel.old)
-            out.put_bytes(<const char*>parcel.figures.data(), 8 * parcel.figures.size())
+            out.put_count(parcel.figures.size())
+            for i in range(parcel.figures.size()):
+                put_figure(out, parcel.figures[i])
         if parcel.kind <= NEWS:
             out.put_count(event.named.size())
             for i in range(event.named.size()):
@@ -195,7 +228,7 @@ cdef class Pass:
             out.put_count(present)
             for i in range(4):
                 if present >> i & 1:
-                    out.put_double(numbers[i])
+                    put_figure(out, numbers[i])
         if parcel.kind < NEWS or parcel.kind == PART:
             for i in range(first, event.cells.size()):
                 self.write_cell(&event.cells[i], parcel.kind == RECORD or parcel.kind == PART)
@@ -211,12 +244,12 @@ cdef class Pass:
         cdef size_t index = (<Field>cell.field).index
         cdef uint32_t number = self.numbers[index] if index < self.numbers.size() else 0
         out.put_count(number)
-        self.kinds[number] |= is_feature << cell.kind
+        cdef int bit = 1 << cell.kind + 8 * (not is_feature)
+        self.kinds[number] |= bit
         if not number:
             name = (<Field>cell.field).name
             put_text(out, name)
-            if is_feature:
-                self.other_kinds[name] = self.other_kinds.get(name, 0) | 1 << cell.kind
+            self.other_kinds[name] = self.other_kinds.get(name, 0) | bit
         if is_short:
             out.put(&short_number, 4)
         elif cell.kind <= NUMERAL:
@@ -240,9 +273,9 @@ cdef class Pass:
             parcel.visited = source.count()
             parcel.label = get_text(&source)
             parcel.old = get_text(&source)
-            size = source.count()
-            parcel.figures.resize(size // 8)
-            memcpy(parcel.figures.data(), source.skip(size), size)
+            parcel.figures.resize(source.count())
+            for i in range(parcel.figures.size()):
+                parcel.figures[i] = get_figure(&source)
         if parcel.kind <= NEWS:
             event.named.resize(source.count())
             for i in range(event.named.size()):
@@ -257,7 +290,7 @@ cdef class Pass:
             event.label, event.bare = get_text(&source), parcel.flags & BARE
             size = source.count()
             for i in range(4):
-                numbers[i] = source.number() if size >> i & 1 else NAN
+                numbers[i] = get_figure(&source) if size >> i & 1 else NAN
             event.t, event.w, event.label_t, event.due = numbers[0], numbers[1], numbers[2], numbers[3]
         while source.at < source.end:
             event.cells.emplace_back()

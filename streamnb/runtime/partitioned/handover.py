@@ -1,4 +1,4 @@
-"""The driver's part: the one model, the dead letters, and the state that a run goes on from."""
+"""What is done in one place: the model, the dead letters, and the state to go on from."""
 
 import pickle
 import threading
@@ -8,16 +8,19 @@ from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
 
+import pyarrow as pa
+
 from ...engine._clock import Counts
 from ...engine.protocols import DeadLetter
 from ...engine.wall import Wall
 from ...errors import SettingError
+from ...state.file import State
 from ...state.packing import unpack
 from ..session import Session
 from . import results
 from ._enriching import LearningPass
 from .dataset import MODEL, RESULT, Chunk
-from .plan import CLASS_COUNTS, DELAYS, RECORD_COUNT, Plan
+from .plan import Plan
 
 # At most, but for the one that each bucket begins with. The driver holds them all at once.
 _SNAPSHOTS = 128
@@ -27,15 +30,19 @@ _SNAPSHOT_BYTES = 1 << 28
 class Handover(Session):
     """Nothing is committed or published until `commit`, so a failed backfill can run again."""
 
-    def __init__(self, given: dict[str, Any]) -> None:
+    def __init__(self, given: dict[str, Any], carried: State | None = None) -> None:
+        self._carried = carried
         super().__init__(given, threading.Event(), Wall(), watching=False)
-        self._rejected = 0
-        if self._run.get("counts", {}).get("records"):
+        self._rejected = self._run.get("counts", {}).get("rejected", 0)
+        if not carried and self._run.get("counts", {}).get("records"):
             self.close()
             raise SettingError(
                 f"{self._place} has taken records already, and a backfill makes history from the "
                 "start: give it a new state, and a new place to publish to"
             )
+
+    def _open_state(self, given: dict[str, Any]) -> State:
+        return self._carried or super()._open_state(given)
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -50,10 +57,9 @@ class Handover(Session):
             self._rejected += 1
             self._sinks.reject([letter], self.pipeline)
 
-    def learn(self, plan: Plan, sample: Iterable[Chunk]) -> list[Chunk]:
+    def learn(self, plan: Plan, schema: pa.Schema, sample: Iterable[Chunk]) -> list[Chunk]:
         """Gives the predictions of the whole slices, and the models that the others begin with."""
         pipeline, slices = self.pipeline, len(plan.bounds) + 1
-        pipeline.clock.wall = plan.wall
         learning, made, size = LearningPass(plan, pipeline), [], 0
         stride = -(-slices // _SNAPSHOTS)
         groups = groupby(sample, lambda chunk: chunk.slice)
@@ -66,6 +72,7 @@ class Handover(Session):
                 snapshot = pickle.dumps((pipeline.model.export(), learning.schedule()))
                 made.append(Chunk(MODEL, bucket, turn, snapshot))
                 size += len(snapshot)
+                learning.stop_explaining()
             if turn == number:
                 learning.feed([chunk.body for chunk in group], bucket)
                 number, group = next(groups, (slices, iter(())))
@@ -74,7 +81,7 @@ class Handover(Session):
             columns, letters = learning.predictions(since < 0)
             self.reject([*learning.refused(), *letters])
             if since < 0:
-                body = results.prediction_batch(plan, columns).serialize().to_pybytes()
+                body = results.prediction_batch(schema, columns).serialize().to_pybytes()
                 made.append(Chunk(RESULT, bucket, turn, body))
         return made
 
@@ -86,15 +93,12 @@ class Handover(Session):
             for row in rows:
                 store.set(*row)
             store.tidy()
-        overall, features = plan.counts[-1], plan.features.copy()
+        for operator in pipeline.features.operators.values():
+            if operator.store is not None:
+                operator.expire(plan.last)
+        features = plan.features.copy()
         if "history" in features:
-            scratch = plan.pipeline()
-            scratch.stores.close()
-            history = scratch.features.operators["history"]
-            labels, delays = overall[CLASS_COUNTS:-1], overall[DELAYS:CLASS_COUNTS]
-            history.assume(overall[RECORD_COUNT], plan.classes, labels, delays)
-            features["history"] = history.export()
-        counts["learned"] -= pipeline.waiting.get("known", 0)  # they are counted as they settle
+            features["history"] = plan.operators().export()["history"]
         counts["rejected"] = self._rejected
         with pipeline.lock:
             run = pipeline.export() | {"features": features}

@@ -1,4 +1,4 @@
-"""What a backfill cannot honour."""
+"""What a cluster cannot honour."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,9 +15,7 @@ _REFUSED = {
     "challenger": f"as it scores with one model: {_LATER}",
     "flag_rate": f"{_RECENT}: {_LATER}",
     "no_outcome": f"as history would have to wait for each record's decision: {_LATER}",
-    "explain": "as a table has no column for reasons: `streamnb predict --explain` gives them",
-    "pass_": "as a join does that: join the predictions with the records, or with `features`",
-    "standby": f"as it ends with its table: {_LATER}",
+    "standby": f"as Spark replaces a lost machine: {_LATER}",
     "exactly_once": f"as Spark writes the output: {_LATER}",
     "output": "as it gives a DataFrame: write that",
     "examples": "as `features` gives them: call that",
@@ -33,19 +31,31 @@ def check_given(given: Mapping[str, Any], learning: bool) -> None:
         if name in ("state", "publish") and not learning:
             why = "as `features` learns nothing: call `run`"
         if why and value:
-            raise SettingError(f"Spark takes no {name.rstrip('_')}, {why}")
+            raise SettingError(f"Spark takes no {name}, {why}")
     if any(is_share for _, _, is_share in given.get("decide", ())):
         raise SettingError(f"Spark takes no share in decide, {_RECENT}: give a score")
     if not isinstance(given.get("model", ""), str | Classifier):
         raise SettingError(
             "Spark takes no River model, as it cannot be stored: use nb, blend or auto"
         )
+    if "error" in given.get("pass_", ()):
+        raise SettingError("pass_: the predictions have a column 'error' already: rename yours")
     if not given.get("time"):
         raise SettingError("a DataFrame's rows have no order: name their column of times as time")
     if given.get("id") == KEY:
         raise SettingError(f"a DataFrame has no {KEY}: select the key as a column, and name that")
     if given.get("labels") and not given.get("id"):
         raise SettingError("labels needs id, the column that joins a label to its record")
+
+
+def check_stream(given: Mapping[str, Any]) -> None:
+    if given.get("transform"):
+        raise SettingError(
+            "a stream takes no transform, as its columns must be known before it starts: "
+            "transform the DataFrame"
+        )
+    if given.get("keep"):
+        raise SettingError(f"a stream takes no keep, as Spark's checkpoint is its past: {_LATER}")
 
 
 def check_input(settings: Settings, lane: str, columns: list[str]) -> None:

@@ -5,10 +5,13 @@ from contextlib import closing
 from itertools import groupby
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
+from ...engine.passing import FieldCopier
 from ...records.spelling import as_text
+from ..pipeline import Pipeline
 from ._enriching import ExamplePass, ScoringPass
 from .dataset import MODEL, RESULT, Chunk
 from .plan import Plan
@@ -17,16 +20,26 @@ _BOOLEAN, _INTEGER, _REAL, _NUMERAL = (1 << kind for kind in range(1, 5))  # as 
 _TIME = pa.timestamp("us", "UTC")
 
 
-def example_schema(plan: Plan, kinds: Mapping[str, int]) -> pa.Schema:
-    """`kinds` has a bit for each kind of cell that a feature has had."""
-    settings, pipeline = plan.settings, plan.pipeline()
+def _types(plan: Plan, kinds: Mapping[str, int]) -> dict[str, pa.DataType]:
+    """`kinds` has a bit for each kind of cell that a column has had."""
+    pipeline, types = plan.pipeline(), {}
     pipeline.stores.close()
-    types = {settings.id: pa.string(), settings.time: _TIME, settings.label: pa.string()}
-    types |= {"label_time": _TIME, settings.weight: pa.float64()}
     for name in [*(name for name in plan.names if name in kinds), *sorted(kinds)]:
         numbers = _INTEGER | _REAL | _NUMERAL * pipeline._is_number(name)  # noqa: SLF001
-        other = pa.string() if kinds[name] & ~numbers else pa.float64()
-        types.setdefault(name, {_BOOLEAN: pa.bool_(), _INTEGER: pa.int64()}.get(kinds[name], other))
+        other = pa.string() if kinds[name] & ~numbers or not kinds[name] else pa.float64()
+        types[name] = {_BOOLEAN: pa.bool_(), _INTEGER: pa.int64()}.get(kinds[name], other)
+    return types
+
+
+def _features(plan: Plan) -> dict[str, int]:
+    return {name: bits & 0xFF for name, bits in plan.kinds.items() if bits & 0xFF}
+
+
+def example_schema(plan: Plan) -> pa.Schema:
+    settings = plan.settings
+    own = {settings.id: pa.string(), settings.time: _TIME, settings.label: pa.string()}
+    own |= {"label_time": _TIME, settings.weight: pa.float64()}
+    types = own | _types(plan, _features(plan)) | own
     return pa.schema([(name, kind) for name, kind in types.items() if name])
 
 
@@ -42,31 +55,40 @@ def _array(column: Any, kind: pa.DataType) -> pa.Array:
     return pa.array(column, kind)
 
 
+def example_batch(schema: pa.Schema, pipeline: Pipeline) -> pa.RecordBatch:
+    """Those that have gathered."""
+    rows, columns = len(pipeline.examples.observer), pipeline.examples.observer.take()
+    arrays = [
+        _array(columns[f.name], f.type) if f.name in columns else pa.nulls(rows, f.type)
+        for f in schema
+    ]
+    return pa.record_batch(arrays, schema)
+
+
 def examples(plan: Plan, schema: pa.Schema, chunks: Iterable[Chunk]) -> Iterator[pa.RecordBatch]:
-    pipeline = plan.pipeline()
-    gathering, observer = ExamplePass(plan, pipeline), pipeline.examples.observer
+    gathering = ExamplePass(plan, pipeline := plan.pipeline())
     with closing(pipeline.stores):
         for _, group in groupby(chunks, lambda chunk: chunk.slice):
             gathering.feed([chunk.body for chunk in group], 0)
-            rows, columns = len(observer), observer.take()
-            arrays = [
-                _array(columns[f.name], f.type) if f.name in columns else pa.nulls(rows, f.type)
-                for f in schema
-            ]
-            yield pa.record_batch(arrays, schema)
+            yield example_batch(schema, pipeline)
 
 
 def prediction_schema(plan: Plan) -> pa.Schema:
-    types = {"id": pa.string(), "time": _TIME, "prediction": pa.string()}
-    types |= {"probabilities": pa.map_(pa.string(), pa.float64()), "model_version": pa.int64()}
-    types |= {"score": pa.float64()} if plan.settings.positive else {}
-    types |= {"decision": pa.string()} if plan.settings.decide else {}
-    return pa.schema(types | {"error": pa.string()})
+    settings = plan.settings
+    own = {"id": pa.string(), "time": _TIME, "prediction": pa.string()}
+    own |= {"probabilities": pa.map_(pa.string(), pa.float64()), "model_version": pa.int64()}
+    own |= {"score": pa.float64()} if settings.positive else {}
+    own |= {"decision": pa.string()} if settings.decide else {}
+    own |= {"explanation": pa.string()} if settings.explain else {}
+    own |= {"error": pa.string()}
+    names = settings.named_fields
+    passed = FieldCopier(settings, names)([None] * len(names), _features(plan))
+    kinds = {name: ((bits := plan.kinds.get(name, 0)) | bits >> 8) & 0xFF for name in passed}
+    return pa.schema(own | _types(plan, kinds) | own)
 
 
-def prediction_batch(plan: Plan, columns: dict[str, Any]) -> pa.RecordBatch:
-    schema, extras = prediction_schema(plan), columns["extras"]
-    rows = len(columns["id"])
+def prediction_batch(schema: pa.Schema, columns: dict[str, Any]) -> pa.RecordBatch:
+    extras, rows = columns["extras"], len(columns["id"])
     offsets = np.append(columns["starts"], len(columns["classes"])).astype(np.int32)
     classes = pa.array(columns["classes"], pa.string())
     arrays = {
@@ -77,22 +99,27 @@ def prediction_batch(plan: Plan, columns: dict[str, Any]) -> pa.RecordBatch:
         "model_version": pa.array(columns["model_version"].astype(np.int64)),
         "score": pa.array(np.array(columns["score"]), from_pandas=True),
     }
-    for name in ("decision", "error"):
+    for row, why in columns["explanations"].items():
+        extras.setdefault(row, {})["explanation"] = msgspec.json.encode(why).decode()
+    for name, kind in ((f.name, f.type) for f in schema if f.name not in arrays):
         values = [extras.get(row, {}).get(name) for row in range(rows)] if extras else None
-        arrays[name] = pa.array(values, pa.string()) if values else pa.nulls(rows, pa.string())
+        arrays[name] = _array(values, kind) if values else pa.nulls(rows, kind)
     return pa.record_batch([arrays[name] for name in schema.names], schema)
 
 
-def predictions(plan: Plan, chunks: Iterable[Chunk]) -> Iterator[pa.RecordBatch]:
+def decoded(schema: pa.Schema, chunks: Iterable[Chunk]) -> Iterator[pa.RecordBatch]:
+    return (pa.ipc.read_record_batch(chunk.body, schema) for chunk in chunks)
+
+
+def predictions(plan: Plan, schema: pa.Schema, chunks: Iterable[Chunk]) -> Iterator[pa.RecordBatch]:
     """Each slice is scored by the last model before it. The driver has scored the first ones."""
     scoring = None
     for (number, channel), group in groupby(chunks, lambda chunk: (chunk.slice, chunk.channel)):
-        bodies = [chunk.body for chunk in group]
         if channel == MODEL:
-            scoring = ScoringPass(plan, plan.pipeline(bodies[0]))
+            scoring = ScoringPass(plan, plan.pipeline(next(group).body))
         elif channel == RESULT:
-            yield pa.ipc.read_record_batch(bodies[0], prediction_schema(plan))
+            yield from decoded(schema, group)
         elif number >= plan.whole_slices:
             assert scoring
-            scoring.feed(bodies, 0)
-            yield prediction_batch(plan, scoring.predictions()[0])
+            scoring.feed([chunk.body for chunk in group], 0)
+            yield prediction_batch(schema, scoring.predictions()[0])

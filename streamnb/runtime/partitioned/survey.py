@@ -1,7 +1,7 @@
 """The driver's sums: from the partitions' reports to the plan for the next passes."""
 
 import math
-from collections import Counter
+import time
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -22,9 +22,31 @@ _CLASSES = 9  # that history tells apart, the last standing for all later ones
 def _bounds(reports: list[dict[str, Any]]) -> list[bytes]:
     """Without its last byte, a turn sorts before all the parcels of its row."""
     turns = sorted((turn[:-1], report["weight"]) for report in reports for turn in report["turns"])
+    if not turns:
+        return []
     before = np.cumsum([weight for _, weight in turns])
     rows = np.clip(before[-1] / _SLICES, *_SLICE_ROWS)
     return sorted({turns[i][0] for i in before.searchsorted(np.arange(rows, before[-1], rows))})
+
+
+def _read(reports: list[dict[str, Any]]) -> dict[str, int]:
+    counted = [report for report in reports if report["lane"] < 2]
+    return {
+        "records": sum(r["rows"] for r in counted),
+        "skipped": sum(r["skipped"] for r in counted),
+    }
+
+
+def of_batch(reports: list[dict[str, Any]], clock: float) -> dict[str, Any]:
+    """A stream's next plan, as its fields. Labels are small, and may be read far ahead of their
+    records, so they move the clock only in a batch that shows the records to have caught up."""
+    lane = clock > -math.inf and not any(r["rows"] for r in reports if r["lane"] == 0)
+    last, bounds = (
+        max([clock, *(r["last"] for r in reports if r["lane"] == lane)]),
+        _bounds(reports),
+    )
+    times = {"first": clock, "last": last, "wall": time.time()}
+    return times | {"bounds": bounds, "whole_slices": len(bounds) + 1, "read": _read(reports)}
 
 
 def after_reading(plan: Plan, reports: list[dict[str, Any]], most_buckets: int) -> Plan:
@@ -36,6 +58,7 @@ def after_reading(plan: Plan, reports: list[dict[str, Any]], most_buckets: int) 
         plan,
         buckets=min(most_buckets, 1 + math.ceil(sum(r["rows"] for r in reports) / _BUCKET_ROWS)),
         bounds=_bounds(reports),
+        read=_read(reports),
         first=first,
         last=last,
         kept_from=last - held if settings.state or settings.publish else math.inf,
@@ -71,6 +94,7 @@ def after_joining(plan: Plan, reports: list[dict[str, Any]]) -> Plan:
     classes = list(met)[:_CLASSES]
     counts = np.zeros((len(plan.bounds) + 2, CLASS_COUNTS + len(classes) + 1))
     for report in reports:
+        counts[0, RECORD_COUNT] += report.get("earlier", 0)
         counts[1:, RECORD_COUNT] += report["records"]
         for number, label, count, firsts, delays in report["tallies"]:
             c = classes.index(label) if label in classes else len(classes) - 1
@@ -92,9 +116,25 @@ def after_joining(plan: Plan, reports: list[dict[str, Any]]) -> Plan:
     )
 
 
-def totals(reading: list[dict[str, Any]], joining: list[dict[str, Any]]) -> Counter[str]:
-    counts: Counter[str] = sum((Counter(report["counts"]) for report in joining), Counter())
-    for report in reading:
-        if report["lane"] < 2:
-            counts.update(records=report["rows"], skipped=report["skipped"])
-    return counts
+def carried_on(reports: list[dict[str, Any]]) -> dict[str, Any]:
+    """A bucket's reports of joining, summed as one of the time before the next batch's slices."""
+    tallies: dict[str, Any] = {}
+    for _, label, *sums in (tally for report in reports for tally in report["tallies"]):
+        tallies[label] = np.add(tallies.get(label, 0), sums).tolist()
+    past, batches = reports[0], reports[0].get("batches", 0) + 1
+    earliest = bytes(2) + batches.to_bytes(8)  # a late record must not reorder the classes
+    turns = {label: earliest + turn for label, turn in reports[-1]["first_turns"].items()}
+    return {
+        "batches": batches,
+        "earlier": past.get("earlier", 0) + sum(reports[-1]["records"]),
+        "records": 0,
+        "tallies": [[-1, label, *sums] for label, sums in tallies.items()],
+        "first_turns": turns | (past["first_turns"] if batches > 1 else {}),
+    }
+
+
+def after_enriching(plan: Plan, reports: list[dict[str, int]]) -> Plan:
+    kinds: dict[str, int] = {}
+    for name, bits in (item for report in reports for item in report.items()):
+        kinds[name] = kinds.get(name, 0) | bits
+    return replace(plan, kinds=kinds)

@@ -8,6 +8,7 @@ from typing import Any
 import narwhals as nw
 
 from ...engine.protocols import Opening
+from ...state._store import Store
 from ...state.packing import pack
 from .. import frames, sources
 from ._enriching import CountingPass, EntityPass
@@ -45,38 +46,41 @@ def _ready(each: Pass, bucket: int) -> Iterator[Chunk]:
         yield Chunk(LETTERS, bucket, 0, pack(list(letter)))
 
 
-def _passed(
+def fed(
     each: Pass, chunks: Iterable[Chunk], begin: Callable[[int], None] = lambda number: None
 ) -> Iterator[Chunk]:
-    """Dead letters and stored entries go on as they came. A report is made if there is any news."""
+    """Only rows are its to take: the rest go on as they came. A report is made of any news."""
     letters = 0
+    for (number, channel, bucket), group in groupby(chunks, lambda c: (c.slice, *c[:2])):
+        if channel == ROWS:
+            begin(number)
+            each.feed([chunk.body for chunk in group], bucket)
+        for chunk in _ready(each, bucket) if channel == ROWS else group:
+            letters += chunk.channel == LETTERS
+            yield chunk
+    found = each.finish()
+    yield from each.sent(True)
+    if found is not None:
+        yield Chunk(REPORT, 0, 0, pack({"found": found, "letters": letters}))
+
+
+def _passed(each: Pass, *feeding: Any) -> Iterator[Chunk]:
     with closing(each.pipeline.stores):
-        for (number, channel, bucket), group in groupby(chunks, lambda c: (c.slice, *c[:2])):
-            if channel == ROWS:
-                begin(number)
-                each.feed([chunk.body for chunk in group], bucket)
-            for chunk in _ready(each, bucket) if channel == ROWS else group:
-                letters += chunk.channel == LETTERS
-                yield chunk
-        found = each.finish()
-        yield from each.sent(True)
-        if found is not None:
-            yield Chunk(REPORT, 0, 0, pack({"found": found, "letters": letters}))
+        yield from fed(each, *feeding)
         if each.plan.kept_from <= each.plan.last:
-            yield from _entries(each)
+            operators = each.pipeline.features.operators.items()
+            yield from entries(
+                {n: o.store for n, o in operators if o.store is not None}, each.bucket
+            )
 
 
-def _entries(each: Pass) -> list[Chunk]:
-    """Those of the operators' stores."""
-    chunks = []
-    for name, operator in each.pipeline.features.operators.items():
-        entries: list[list[Any]] = []
-        if operator.store is not None:
-            operator.store.rewrite(lambda *entry, entries=entries: entries.append(list(entry)))
-        for start in range(0, len(entries), _ENTRIES):
-            body = pack([name, entries[start : start + _ENTRIES]])
-            chunks.append(Chunk(STORE, each.bucket, 0, body))
-    return chunks
+def entries(stores: dict[str, Store], bucket: int) -> Iterator[Chunk]:
+    """It empties them."""
+    for name, store in stores.items():
+        found: list[list[Any]] = []
+        store.rewrite(lambda *entry, found=found: found.append(list(entry)))  # type: ignore[misc]
+        for start in range(0, len(found), _ENTRIES):
+            yield Chunk(STORE, bucket, 0, pack([name, found[start : start + _ENTRIES]]))
 
 
 def check(plan: Plan, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
@@ -85,7 +89,7 @@ def check(plan: Plan, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     return _passed(TablePass(plan, plan.pipeline(), -1), numbered)
 
 
-def join_table(plan: Plan, table: int, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+def join_table(plan: Plan, chunks: Iterable[Chunk], table: int) -> Iterator[Chunk]:
     return _passed(TablePass(plan, plan.pipeline(), table), chunks)
 
 
