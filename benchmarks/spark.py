@@ -1,6 +1,6 @@
 """The backfill on two executor processes, beside the single engine. `cards` is simulated.
 
-Name the checks to run: features, quality, handover, scale. CPU is that of all of Spark's processes.
+Name the checks to run: quality, features, handover, skew, scale. Memory is the peak so far.
 """
 
 import os
@@ -11,11 +11,11 @@ from collections import Counter
 from contextlib import chdir, suppress
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from pyspark.sql import functions
-from sklearn.metrics import average_precision_score, log_loss
 from support.data import shared
+from support.entities import handbook_week, precision, raw
+from support.logs import gain
 from support.spark import cluster
 from support.spark_stand_in import differences
 
@@ -71,11 +71,14 @@ def used():
 
 def on_spark(call, rows, **settings):
     """Gives the path of the result, and what it cost."""
-    before, path, count = used()[0], tempfile.mkdtemp(dir=Path.cwd()), rows.count()
+    path, count = tempfile.mkdtemp(dir=Path.cwd()), rows.count()
+    before, began = used()[0], time.monotonic()
     call(rows, **settings).write.mode("overwrite").parquet(path)
     after, memory = used()
     costs = {f"µs, {kind}": (after[kind] - before[kind]) * 1e6 / count for kind in after}
-    return path, {"records": f"{count:,}"} | costs | memory
+    costs["driver's share"] = (costs["µs, driver"] + costs["µs, driver JVM"]) / sum(costs.values())
+    rows.sparkSession.catalog.clearCache()
+    return path, {"records": f"{count:,}", "seconds": time.monotonic() - began} | costs | memory
 
 
 def on_engine(source, sink, **settings):
@@ -85,25 +88,13 @@ def on_engine(source, sink, **settings):
     return path, {"µs, engine": (time.process_time() - began) * 1e6 / count}
 
 
-def scored(log, path):
-    scores = pd.read_parquet(path, columns=["id", "score"]).astype({"id": int}).fillna(0)
-    return pd.read_parquet(path_of(log)).merge(scores, on="id")
-
-
 def quality_of(log, path):
     """By the handbook's protocol on cards, and on the others the gain over their second half."""
-    rows = scored(log, path)
-    if log != "cards":
-        late = rows[len(rows) // 2 :]
-        best = pd.read_csv(shared("log_baselines.csv"), index_col="log").loc[log]
-        loss = log_loss(late["label"], late["score"].clip(1e-6, 1 - 1e-6))
-        return (best["guessing_log_loss"] - loss) / (best["guessing_log_loss"] - best["log_loss"])
-    known = pd.read_parquet(path_of(log)).query("label == 1 and time >= '2018-07-25T00:00Z'")
-    since = rows["customer"].map(known.groupby("customer")["time"].min().dt.floor("D"))
-    is_compromised = rows["time"] >= since + np.timedelta64(8, "D")
-    week = rows[(rows["time"] >= "2018-08-08T00:00Z") & ~is_compromised]
-    assert (len(week), week["label"].sum()) == (58_264, 385)
-    return average_precision_score(week["label"], week["score"])
+    rows, found = raw(log), pd.read_parquet(path, columns=["id", "score"]).astype({"id": int})
+    scores = rows["id"].map(found.set_index("id")["score"]).fillna(0)
+    if log == "cards":
+        return precision(handbook_week(rows.assign(score=scores)))
+    return gain(log, scores)
 
 
 def check_features(spark):
@@ -131,20 +122,35 @@ def check_handover(spark):
     yield {"average precision, handed over on August 1": quality_of("cards", path)}
 
 
-def check_scale(spark, times=10):
+def check_skew(spark):
+    """Half of all records are one customer's."""
+    rows = shuffled(spark, "cards").withColumn("customer", functions.expr("id % 2 * customer"))
+    yield {"run": "cards, skewed"} | on_spark(run, rows, **LOGS["cards"])[1]
+
+
+def check_scale(spark):
     """Each copy of cards has its own customers and terminals."""
-    copies = functions.explode(functions.sequence(functions.lit(0), functions.lit(times - 1)))
-    rows = shuffled(spark, "cards").withColumn("copy", copies)
-    own = {name: rows[name] * times + rows["copy"] for name in ("id", "customer", "terminal")}
-    _, costs = on_spark(run, rows.withColumns(own).drop("copy"), state="many.db", **LOGS["cards"])
-    yield {"run": f"{times} times cards"} | costs
+    for times in (1, 10):
+        copies = functions.explode(functions.sequence(functions.lit(0), functions.lit(times - 1)))
+        rows = shuffled(spark, "cards").withColumn("copy", copies)
+        own = {name: rows[name] * times + rows["copy"] for name in ("id", "customer", "terminal")}
+        rows = rows.withColumns(own).drop("copy")
+        _, costs = on_spark(run, rows, state=f"{times}.db", **LOGS["cards"])
+        yield {"run": f"{times} times cards"} | costs
 
 
-def tables(checks=("features", "quality", "handover", "scale")):
-    with tempfile.TemporaryDirectory() as folder, chdir(folder), cluster(folder, True) as session:
+def tables(checks=()):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        chdir(folder),
+        cluster(folder, True, "-XX:+UseSerialGC") as session,
+    ):
         session.conf.unset("spark.sql.execution.arrow.maxRecordsPerBatch")
         session.conf.unset("spark.sql.shuffle.partitions")
-        for check in checks:
+        on_spark(
+            run, shuffled(session, "chargebacks").limit(30_000), **LOGS["chargebacks"]
+        )  # warms up
+        for check in checks or ("quality", "features", "handover", "skew", "scale"):
             yield from ([row] for row in globals()[f"check_{check}"](session))
 
 

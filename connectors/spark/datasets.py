@@ -1,6 +1,7 @@
 """A backfill's chunks, as the rows of a DataFrame."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -14,6 +15,24 @@ from .columns import leaves
 SCHEMA = "channel int, bucket int, slice int, body binary"
 _ARROW = pa.schema(zip(Chunk._fields, [pa.int32()] * 3 + [pa.binary()], strict=True))
 _BATCH_BYTES = 1 << 21
+_SMALL_BATCHES = {
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(_BATCH_BYTES),
+    "spark.sql.inMemoryColumnarStorage.batchSize": "256",
+}
+
+
+@contextmanager
+def small_batches(dataframe: DataFrame) -> Iterator[None]:
+    """Spark sizes its batches for short rows, and would copy chunks in blocks of 80 MB."""
+    conf = dataframe.sparkSession.conf
+    before = {name: conf.get(name) for name in _SMALL_BATCHES}
+    try:
+        for name, value in _SMALL_BATCHES.items():
+            conf.set(name, value)
+        yield
+    finally:
+        for name, old in before.items():
+            conf.set(name, str(old))
 
 
 def chunks_in(batches: Iterable[pa.RecordBatch]) -> Iterator[Chunk]:

@@ -13,7 +13,7 @@ from streamnb.errors import SettingError, shown
 from streamnb.runtime.partitioned import Backfill, Input, Result, Streaming
 
 from .columns import leaves
-from .datasets import ChunkFrame, chunks_in
+from .datasets import ChunkFrame, chunks_in, small_batches
 from .streams import ChunkStream
 
 
@@ -23,7 +23,8 @@ def features(dataframe: DataFrame, **settings: Any) -> DataFrame:
     The keywords are `Engine`'s. `labels`, and each `table` and `activity`, may be a DataFrame.
     A stream gives a stream, whose state is in its checkpoint folder.
     """
-    return _frame(_job(dataframe, settings).features())
+    with small_batches(dataframe):
+        return _frame(_job(dataframe, settings).features())
 
 
 def run(dataframe: DataFrame, state: Any = None, **settings: Any) -> DataFrame:
@@ -32,7 +33,8 @@ def run(dataframe: DataFrame, state: Any = None, **settings: Any) -> DataFrame:
     The keywords are those of `features`. By the time it returns, `state` is there for
     `streamnb run` to go on from, and `publish` has it too. A stream renews both with each batch.
     """
-    return _frame(_job(dataframe, settings | {"state": state}).run())
+    with small_batches(dataframe):
+        return _frame(_job(dataframe, settings | {"state": state}).run())
 
 
 def _frame(result: Result[Any]) -> DataFrame:

@@ -29,13 +29,14 @@ class BucketProcessor(StatefulProcessor):
 
     def handleInputRows(self, key: Any, rows: Any, timerValues: Any) -> Iterator[Row]:
         context, chunks = TaskContext.get(), list(map(chunk_of, rows))
-        assert context
+        query = context and context.getLocalProperty("sql.streaming.queryId")
+        assert query
         if self._initial.exists():
-            chunks += (Chunk(*head, bytes(body)) for *head, body in self._initial.get())
+            chunks += (Chunk._make([*head, bytes(body)]) for *head, body in self._initial.get())
             self._initial.clear()
         had = {name: bytes(body) for (name,), (body,) in self._state.iterator()}
         state = had.copy()
-        for chunk in self._step(context.getLocalProperty("sql.streaming.queryId"), chunks, state):
+        for chunk in self._step(query, chunks, state):
             yield Row(**chunk._asdict())
         for name in had.keys() - state.keys():
             self._state.removeKey((name,))
@@ -71,7 +72,8 @@ class ChunkStream:
         spark.conf.set("spark.sql.streaming.stateStore.providerClass", _ROCKSDB)  # it needs that
         # Spark places a key by its hash, so each bucket takes a key that has a partition to itself.
         candidates = spark.range(0, 40 * buckets, 1, 1).selectExpr("int(id) key")
-        keys = dict(candidates.selectExpr(f"pmod(hash(key), {buckets})", "key").collect())
+        placed = candidates.selectExpr("key", f"pmod(hash(key), {buckets}) place").collect()
+        keys = {row.place: row.key for row in placed}
         key = functions.lit([keys[n] for n in range(buckets)])[functions.col("bucket")]
 
         def grouped(frame: DataFrame) -> GroupedData:

@@ -20,7 +20,7 @@ from support.spark_stand_in import (
 
 from streamnb import Engine, StateError
 from streamnb.errors import SettingError
-from streamnb.runtime.partitioned import survey
+from streamnb.runtime.partitioned import job, survey
 from streamnb.state import storage
 
 BASE = {"id": "id", "time": "time", "entity": ["payer", "payee"], "positive": "1"}
@@ -30,6 +30,7 @@ LATE = BASE | {"label_time": "known", "default_label": "0", "label_wait": "95m"}
 @pytest.fixture(autouse=True)
 def small_slices(monkeypatch):
     monkeypatch.setattr(survey, "_SLICE_ROWS", (80, 80))
+    monkeypatch.setattr(job, "PLENTY", 20)  # of which a stream takes no notice
 
 
 def streamed(call, records, sources=None, size=150, **settings):

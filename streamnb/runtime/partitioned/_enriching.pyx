@@ -78,7 +78,8 @@ cdef class CountingPass(Pass):
             if outcome.label is not None:
                 parcel.label, parcel.figures[KNOWN_AT], outcome.label = outcome.label, outcome.figures[KNOWN_AT], None
                 parcel.flags |= outcome.flags
-            self.draw(parcel)
+            if not self.is_stream:
+                self.draw(parcel)
             parcel.figures.insert(parcel.figures.end(), self.counts.begin(), self.counts.end())
             self.counts[RECORD_COUNT] += not parcel.flags & REPEAT
         return self.scatter(parcel)

@@ -293,7 +293,8 @@ cdef class JoiningPass(Pass):
         records.joining, news.joining, self.rule.stages.models.champion.learner = self, self, Abstainer()
         self.told, self.arrival, self.tallies, self.first_turns = Parcel(), Arrival(), {}, {}
         self.records.resize(self.bounds.size() + 1)
-        self.arrival.lane, self.orphans_from = "", plan.last - plan.settings.label_wait
+        self.arrival.lane = ""
+        self.orphans_from = INFINITY if self.is_stream else plan.last - plan.settings.label_wait
 
     cdef int ring(self, double until) except -1:
         cdef Py_ssize_t budget = 1 << 62
@@ -311,7 +312,7 @@ cdef class JoiningPass(Pass):
             return self.put_in_time(ROWS, parcel)
         self.ring(event.t)
         is_label = parcel.kind == LABEL_ROW or (event.bare and event.label is not None and event.id.size())
-        if is_label and not self.is_stream and event.t >= self.orphans_from and self.rule.labels.records.look(event) == UNKNOWN:
+        if is_label and event.t >= self.orphans_from and self.rule.labels.records.look(event) == UNKNOWN:
             self.put_in_time(SAMPLE, parcel)  # it may still wait for its record at the end
         self.arrival.purpose, self.arrival.place = LABELLING if parcel.kind == LABEL_ROW else LEARNING, parcel.place
         self.is_scored = False

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -67,9 +66,10 @@ def primed(plan: Plan, lanes: Mapping[int, Columns], declared: Mapping[str, Any]
         for chunk in tasks.read(trial, lane, 0, [_rows(plan, lane, columns, declared)])
     )
     trial = survey.after_reading(trial, reports, 1)
-    tables = (partial(tasks.join_table, table=n) for n in range(len(prompt.table)))
-    for task in (tasks.check, *tables, tasks.join_labels):
-        rows, reports = _outcome(task(trial, rows))
+    rows, _ = _outcome(tasks.check(trial, rows))
+    for table in range(len(prompt.table)):
+        rows, _ = _outcome(tasks.join_table(trial, rows, table))
+    rows, reports = _outcome(tasks.join_labels(trial, rows))
     trial = survey.after_joining(trial, reports)
     trial = survey.after_enriching(
         trial, _outcome(tasks.enrich(trial, tasks.count(trial, rows)))[1]

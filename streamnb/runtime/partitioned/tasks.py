@@ -78,7 +78,7 @@ def entries(stores: dict[str, Store], bucket: int) -> Iterator[Chunk]:
     """It empties them."""
     for name, store in stores.items():
         found: list[list[Any]] = []
-        store.rewrite(lambda *entry, found=found: found.append(list(entry)))  # type: ignore[misc]
+        store.rewrite(lambda *entry, found=found: found.append(list(entry)))
         for start in range(0, len(found), _ENTRIES):
             yield Chunk(STORE, bucket, 0, pack([name, found[start : start + _ENTRIES]]))
 
