@@ -13,9 +13,14 @@ from setuptools.command.build_ext import build_ext
 
 # "quick" skips the optimiser. "checked" does too, and is only the model, with every index checked.
 # "sanitized" is everything, under AddressSanitizer and UBSan.
+# "threads" is what the threads share, under ThreadSanitizer.
 BUILD = os.environ.get("STREAMNB_BUILD", "tuned")
 CHECKED = BUILD == "checked"
-SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-D_GLIBCXX_ASSERTIONS"]
+SANITIZERS = {
+    "sanitized": "-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -g1",
+    "threads": "-fsanitize=thread -g1",
+}
+FOLDERS = {"checked": ["model"], "threads": ["records", "engine"]}.get(BUILD, [""])
 UTILITIES = "streamnb._cython"  # Cython's own support code, compiled once for all modules
 
 DIRECTIVES = {
@@ -30,6 +35,8 @@ DIRECTIVES = {
 FLAGS = [
     "-g0",
     "-pipe",
+    "-fvisibility=hidden",  # so that C++ templates are called directly
+    "-fno-plt",
     "-Wno-misleading-indentation",  # on files this long, that one check takes many seconds
     "-ffp-contract=off",  # fused multiply-adds would round differently on each processor
     "-fno-math-errno",
@@ -39,13 +46,14 @@ COMMON_HEADERS = ["Python.h", "atomic", "cmath", "deque", "ios", "mutex", "strin
 
 
 def extension(source: Path) -> Extension:
-    """The model gains from the full optimiser, and is C but for its keys. The rest is C++."""
+    """Arithmetic gains from -O3. The model is C but for its keys, and the rest is C++."""
     is_model = "model" in source.parts and "slots" not in source.parts
     is_c = source.suffix == ".c" or (is_model and source.stem not in ("_keys", "_shrinkage"))
-    flags = [*FLAGS, "-O0" if BUILD != "tuned" else "-O3" if is_model else "-O2"]
+    is_numeric = is_model or source.stem == "_history"
+    flags = [*FLAGS, "-O0" if BUILD != "tuned" else "-O3" if is_numeric else "-O2"]
     flags += [] if is_c else ["-std=c++17"]
     flags += ["-w"] if BUILD == "quick" else []  # looking for warnings takes a tenth of the time
-    checks = [*SANITIZERS, "-g1"] if BUILD == "sanitized" else []
+    checks = SANITIZERS.get(BUILD, "").split()
     return Extension(
         ".".join(source.with_suffix("").parts),
         [str(source)],
@@ -101,7 +109,7 @@ class BuildSideBySide(build_ext):
 
 
 gc.set_threshold(1_000_000)  # Cython would spend a fifth of its time looking for garbage
-sources = Path("streamnb/model" if CHECKED else "streamnb").rglob("*.pyx")
+sources = [source for folder in FOLDERS for source in Path("streamnb", folder).rglob("*.pyx")]
 utilities = Path(*UTILITIES.split(".")).with_suffix(".c")
 setup(
     # The largest start first, so that the cores finish together.

@@ -9,7 +9,7 @@ from libcpp.vector cimport vector
 
 from streamnb.labels._schedule cimport Schedule
 from streamnb.labels._waiting cimport WaitingRecord
-from streamnb.records._cells cimport BLANK, BOOLEAN, OBJECT, TEXT, Cell, Field, hash_of, mixed
+from streamnb.records._cells cimport BLANK, BOOLEAN, OBJECT, TEXT, Cell, Field, hash_of, is_same, mixed
 from streamnb.records._events cimport Event
 
 import numpy as np
@@ -32,6 +32,7 @@ cdef enum:
     SEASONED_LABELS = 1000  # a model with such a head start is not a young one
     HARMLESS_LABELS = 10    # so few cannot bias a model that has ten times as many
 
+cdef double YOUNG_ODDS = completeness.YOUNG_SHARE / (1 - completeness.YOUNG_SHARE)  # gives that share of the age by then
 cdef double TOLERANCE = 1e-5  # seconds
 cdef double LEAST_UNTIMED = 60  # by the wall clock, a shorter delay says how fast a file was read
 
@@ -211,7 +212,7 @@ cdef class LearnedSchedule(Schedule):
             return 0
         cdef double delay = max(0, record.known_at - record.scored_at)
         cdef Py_ssize_t c = 0, place
-        while c < len(self.classes) and c < CLASSES - 1 and <str>self.classes[c] != record.label:
+        while c < len(self.classes) and c < CLASSES - 1 and not is_same(<str>self.classes[c], record.label):
             c += 1
         if c == len(self.classes):
             self.classes.append(record.label)
@@ -272,7 +273,7 @@ cdef class LearnedSchedule(Schedule):
     cdef double guess_time(self, double now) noexcept:
         if self.is_seasoned():
             return now + self.patience
-        cdef double young = max((now - self.began) / 3, self.wait / 1024)  # a quarter of the run's age by then
+        cdef double young = max((now - self.began) * YOUNG_ODDS, self.wait / 1024)
         return now + (self.patience if self.patience < young else young)
 
     def restart(self, double now):

@@ -358,5 +358,7 @@ cdef class SingleLearner(Learner):
             self.model.head.recall(memo)
         return self.model.learn(c, label, w, t)
 
-    cdef int unlearn(self, label, double w, double t) except -1:
+    cdef int unlearn(self, label, double w, double t, Memo memo) except -1:
+        if self.model.head is not None:
+            self.model.head.recall(memo)
         return self.model.unlearn(label, w, t)

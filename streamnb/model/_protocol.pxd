@@ -32,4 +32,5 @@ cdef class Learner:
     cdef dict explain(self)
     # An empty memo means that the record has just been scored, or that there was no class then.
     cdef int learn(self, label, double w, double t, Memo memo) except -1
-    cdef int unlearn(self, label, double w, double t) except -1
+    # With the memo that it was learned with, so that a head takes back the very inputs that it had.
+    cdef int unlearn(self, label, double w, double t, Memo memo) except -1

@@ -35,7 +35,7 @@ cdef class Learner:
     cdef int learn(self, label, double w, double t, Memo memo) except -1:
         raise NotImplementedError
 
-    cdef int unlearn(self, label, double w, double t) except -1:
+    cdef int unlearn(self, label, double w, double t, Memo memo) except -1:
         raise NotImplementedError
 
 

@@ -1,6 +1,7 @@
 """A whole model: its classes and features, and what one event does to them. Callers hold the lock."""
 
 cimport cython
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.math cimport INFINITY, fabs, fmax
 
 from streamnb.model.core._context cimport DecayClock, ModelContext
@@ -13,6 +14,7 @@ from streamnb.model.heads._calibration cimport Biases, Calibration, to_errors
 from streamnb.model.heads._corrections cimport Corrections
 from streamnb.model.heads._residual cimport ResidualCorrections
 from streamnb.model.heads._trees cimport CorrectedTrees
+from streamnb.model.likelihoods._bins cimport learn_each
 from streamnb.model.likelihoods._categorical cimport Categorical
 from streamnb.model.likelihoods._feature cimport Feature, Terms, Weight
 from streamnb.model.likelihoods._schema cimport Schema
@@ -86,12 +88,14 @@ cdef class Statistics:
         if self.calibration is not None:
             self.calibration.score(self.scores, self.terms, self.schema)
         else:
-            for i in range(self.schema.size):
-                feature = self.feature(i)
-                if feature.known and feature.member < 0:
-                    feature.score(self.scores)
             if self.dependence is not None:
                 self.dependence.gather(self.schema)
+            if self.dependence is None or self.dependence.size < self.schema.size:
+                for i in range(self.schema.size):
+                    feature = self.feature(i)
+                    if feature.known and feature.member < 0:
+                        feature.score(self.scores)
+            if self.dependence is not None:
                 self.dependence.score(self.scores)
         self.scores.settle()
         return &self.scores.logs[0]
@@ -195,8 +199,7 @@ cdef class Statistics:
         if self.dependence is not None:
             self.dependence.gather(self.schema)
             self.dependence.expect()
-        for i in range(self.schema.size):
-            self.feature(i).learn(c, w)
+        learn_each(PySequence_Fast_ITEMS(self.schema.present), self.schema.size, c, w, self.clock.half_life > 0)
         if self.dependence is not None:
             self.dependence.learn(c, w)
         return 0

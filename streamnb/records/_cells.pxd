@@ -1,6 +1,7 @@
 # How compiled code holds a record. Nothing in a cell is a Python object made for that record.
 
 from cpython.object cimport PyObject
+from cpython.unicode cimport PyUnicode_GET_LENGTH, PyUnicode_READ_CHAR
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -38,6 +39,19 @@ cdef class Row:
 cdef Field field_named(str name)
 cdef str text_of(const char* text, Py_ssize_t size)
 cdef object value_of(const Cell* cell)
+
+
+cdef inline bint is_same(str one, str other) noexcept:
+    """Either may be None. Labels are short, and `==` would take longer to call than this takes."""
+    cdef Py_ssize_t i
+    if one is other or one is None or other is None:
+        return one is other
+    if PyUnicode_GET_LENGTH(one) != PyUnicode_GET_LENGTH(other):
+        return False
+    for i in range(PyUnicode_GET_LENGTH(one)):
+        if PyUnicode_READ_CHAR(one, i) != PyUnicode_READ_CHAR(other, i):
+            return False
+    return True
 
 
 cdef inline bint has_number(const Cell* cell) noexcept nogil:

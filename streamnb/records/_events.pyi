@@ -6,6 +6,8 @@ from .times import Times
 
 _Item = Record | Unreadable | None
 
+def is_flat(record: object) -> bool: ...
+
 class Events(Sequence[_Item]):
     kinds: dict[str, str]
     def __init__(self, records: Iterable[_Item] = ()) -> None: ...

@@ -79,6 +79,20 @@ cdef int hold_value(Cell* cell, value, list kept) except -1:
     return 0
 
 
+cdef inline bint is_plain(value) noexcept:
+    return type(value) is float or type(value) is int or type(value) is str or type(value) is bool or value is None
+
+
+def is_flat(record):
+    """Whether it is a dict of plain values under names, which needs no decoding."""
+    if type(record) is not dict:
+        return False
+    for name, value in (<dict>record).items():
+        if type(name) is not str or not is_plain(value):
+            return False
+    return True
+
+
 @cython.final
 cdef class Events:
     """To Python, a sequence in which each item is a record, an Unreadable, or None to skip."""

@@ -17,6 +17,7 @@ cdef extern from *:
     void prefetch "PREFETCH"(const double* address) nogil
     ctypedef void vectorised "VECTORISED"
     ctypedef double* Out "double* __restrict"  # overlaps no other argument
+    ctypedef float* Floats "float* __restrict"
 
 cdef enum:
     SHORT_ROW = 8  # on fewer numbers than this, a plain loop is faster

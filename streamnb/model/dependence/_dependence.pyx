@@ -101,6 +101,9 @@ cdef class Dependence(BinFollower):
     cdef int settle(self) except -1:
         """Let the learned bins among the members gathered move."""
         cdef Py_ssize_t i
+        if not self.unsettled:
+            return 0
+        self.unsettled = False
         for i in range(self.size):
             if type(self.members[self.held[i]]) is LearnedBins:
                 (<LearnedBins>self.members[self.held[i]]).settle()

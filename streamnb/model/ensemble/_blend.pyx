@@ -595,6 +595,6 @@ cdef class BlendLearner(Learner):
         self.polled = False
         return self.blending.learn(self.x, label, w, t)
 
-    cdef int unlearn(self, label, double w, double t) except -1:
+    cdef int unlearn(self, label, double w, double t, Memo memo) except -1:
         self.polled = False
         return self.blending.unlearn(self.x, label, w, t)

@@ -1,8 +1,10 @@
 from libc.stdint cimport int64_t, uint32_t
 
 from streamnb.model.heads._entities cimport EFFECTS, EntityEffects
+from streamnb.model.heads._evidence cimport Evidence
 from streamnb.model.heads._network cimport Network
 from streamnb.model.heads._residual cimport ResidualCorrections
+from streamnb.records._cells cimport Row
 
 
 cdef struct Snapshot:  # the memo: only as many effects are stored as the record has
@@ -18,17 +20,20 @@ cdef class Corrections(ResidualCorrections):
     cdef double lag                 # the usual number of steps between an event's score and its review
     cdef unsigned char[:, ::1] patterns  # by member, and then the codes of a few recent events
     cdef int64_t[::1] repeats            # how many events each of those has stood for; then, how many there have been
+    cdef int64_t[3] gathered  # what its members in the event were last found from, which seldom changes
     # The event held.
     cdef int64_t reading    # the schema's, when its entities were seen
     cdef Snapshot snapshot
     cdef bint recalled      # `snapshot` is from when it was scored
     cdef bint reviewing
     cdef float alarm
-    cdef double[::1] ratios
+    cdef Evidence evidence
+    cdef Row unseen         # its entities are yet to be seen; or None
     cdef double constant    # the part of the network's output that is neither a feature's nor an entity's
 
     cdef int start(self) except -1
     cdef int widen(self) except -1
+    cdef int fetch_entities(self) except -1
     cdef bint averaged(self) noexcept
     cdef double output(self) except? -1
     cdef int adjust(self, const double* errors, Py_ssize_t c, double w) except -1

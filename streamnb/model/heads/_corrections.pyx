@@ -12,15 +12,15 @@ a third of the steps by which the labels are late.
 """
 
 from libc.math cimport exp, log, sqrt
-from libc.string cimport memcpy, memset
+from libc.string cimport memcmp, memcpy, memset
 
 from streamnb.model._protocol cimport Memo
 from streamnb.model.core._context cimport ModelContext
 from streamnb.model.core._counts cimport CountTable, Scores
-from streamnb.model.core._vectors cimport fill, lengthened, take_logs
+from streamnb.model.core._vectors cimport fill, lengthened
 from streamnb.model.dependence._dependence cimport Dependence
+from streamnb.model.heads._evidence cimport STRONGEST_RATIO
 from streamnb.model.heads._network cimport FIRST_INPUT
-from streamnb.model.likelihoods._bins cimport FixedBins, LearnedBins
 from streamnb.model.likelihoods._feature cimport CountedFeature, Terms
 from streamnb.model.likelihoods._schema cimport Schema
 from streamnb.records._cells cimport Row
@@ -40,7 +40,6 @@ cdef enum:
     MOST_REPEATS = 64
     TELLING_MEMBERS = 16  # with fewer, events are alike by chance
 
-cdef double STRONGEST_RATIO = 55
 cdef double EFFECT_INPUT = 3
 cdef double LEAST_VARIANCE = 0.004  # of a new input's weight
 cdef double ALL_VARIANCE = 0.16     # that few members share, as each of them must count for more
@@ -60,7 +59,7 @@ cdef class Corrections(ResidualCorrections):
     def __init__(self, ModelContext context):
         self.start()
         ResidualCorrections.__init__(self, context)
-        self.ratios = np.zeros(self.most)
+        self.evidence = Evidence()
 
     cdef int start(self) except -1:
         self.network, self.entities, self.lag = Network(), EntityEffects(), 0
@@ -95,17 +94,30 @@ cdef class Corrections(ResidualCorrections):
             self.network.join(member * (self.gap + 1) + source, member * (self.gap + 1) + target)
 
     cdef int see(self, Row x, int64_t reading) except -1:
+        """Most lessons are passed over, so their entities are hashed only if they are needed."""
         self.reading, self.recalled, self.alarm = reading, False, STRONGEST_RATIO
-        return self.entities.see(x)
+        self.unseen, self.entities.size = None if x.waiting else x, 0
+        return self.entities.see(x) if x.waiting else 0
+
+    cdef int fetch_entities(self) except -1:
+        if self.unseen is not None:
+            self.entities.see(self.unseen)
+            self.unseen = None
+        self.entities.fetch()
+        return 0
 
     cdef void gather(self, Schema schema) noexcept:
         if self.reading != schema.readings:
-            self.entities.size, self.recalled = 0, False
-        Dependence.gather(self, schema)
+            self.entities.size, self.recalled, self.unseen = 0, False, None
+        cdef int64_t[3] now = [schema.arrangement, schema.size, len(self.members)]
+        if memcmp(now, self.gathered, sizeof(now)):
+            self.gathered = now
+            Dependence.gather(self, schema)
 
     cdef Memo memo(self) except *:
         cdef Py_ssize_t i
-        self.entities.fetch()
+        if self.alarm == STRONGEST_RATIO:  # it has had no say
+            self.fetch_entities()
         self.snapshot.steps, self.snapshot.alarm = <uint32_t>self.network.steps, self.alarm
         for i in range(self.entities.size):
             self.snapshot.effects[i] = self.entities.held[i].weight
@@ -129,39 +141,17 @@ cdef class Corrections(ResidualCorrections):
         self.reviewing = False
 
     cdef double output(self) except? -1:
-        """The network's, for the members gathered. The smoothing draws the evidence of a rare cell toward none."""
-        cdef Py_ssize_t i, member, members = self.strengths.shape[0], codes = self.gap + 1
+        """The network's, for the members gathered."""
+        cdef Py_ssize_t i, members = self.strengths.shape[0]
         cdef float* inputs = &self.network.inputs[0]
-        cdef int* picked = &self.network.picked[0]
-        cdef double* ratios = &self.ratios[0]
-        cdef double first, second, added, rank
-        cdef CountedFeature feature
-        self.entities.fetch()
+        self.fetch_entities()
         memset(inputs + FIRST_INPUT, 0, EFFECTS * sizeof(float))
         for i in range(self.entities.size):
             inputs[FIRST_INPUT + i] = EFFECT_INPUT * (
                 self.snapshot.effects[i] if self.reviewing and self.recalled else self.entities.held[i].weight
             )
-        for member in range(members):
-            feature, ratios[member], rank = <CountedFeature>self.members[member], 1, 0
-            picked[member] = member * codes + self.gap
-            if self.places[member] >= 0 and feature.cell >= 0:
-                picked[member] = member * codes + min(feature.cell, self.gap - 1)
-                first, second = feature.seen.weight(0, 0) + 1, feature.seen.weight(0, 1) + 1
-                added = max(1e-9, 2 * self.context.smoothing(feature.values)) * max(first, second)
-                ratios[member] = max(1 / STRONGEST_RATIO, min(
-                    STRONGEST_RATIO,
-                    (feature.counts.weight(feature.cell, 1) * first + added)
-                    / (feature.counts.weight(feature.cell, 0) * second + added),
-                ))
-                if type(feature) is LearnedBins:
-                    rank = centred((<LearnedBins>feature).position, feature.values - 1)
-                elif type(feature) is FixedBins:
-                    rank = centred((<FixedBins>feature).position, (<FixedBins>feature).cuts.shape[0])
-            inputs[FIRST_MEMBER + 2 * member + 1] = rank * self.strengths[member, 1]
-        take_logs(ratios, members)
-        for member in range(members):
-            inputs[FIRST_MEMBER + 2 * member] = ratios[member]
+        if members:
+            self.evidence.read(self, members, &self.strengths[0, 0], &self.network.picked[0], inputs + FIRST_MEMBER)
         self.network.picks = members
         return self.network.output(self.averaged())
 
@@ -221,6 +211,8 @@ cdef class Corrections(ResidualCorrections):
     cdef double review_chance(self, double share) noexcept:
         """Events of the common class that looked rare teach most, so they are passed over less."""
         cdef double chance = ResidualCorrections.review_chance(self, share)
+        if chance < 1 and self.network.steps >= 2 * SEASONED_STEPS:  # by now the rare class is what it lacks
+            chance = max(chance / 2, chance * chance)
         if self.recalled and self.context.classes == 2:
             return min(1, max(chance, 10 * (1 - share) * exp(self.snapshot.alarm)))
         return chance
@@ -362,10 +354,6 @@ cdef double say(Corrections head) noexcept:
 
 cdef inline double first_gain(Corrections head) noexcept:
     return min(1, ALL_GAIN / len(head.members))
-
-
-cdef inline double centred(Py_ssize_t position, Py_ssize_t last) noexcept:
-    return 2.0 * position / last - 1 if last else 0
 
 
 cdef inline double logistic(double odds) noexcept:

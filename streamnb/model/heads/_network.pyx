@@ -7,15 +7,20 @@ average of all weights is kept beside the latest ones.
 """
 
 cimport cython
-from libc.math cimport fabs, sqrt
+from libc.math cimport copysign, fabs, fabsf, sqrt, sqrtf
 from libc.string cimport memcpy, memset
 
-from streamnb.model.core._vectors cimport lengthened, uniform, vectorised
+from streamnb.model.core._vectors cimport Floats, lengthened, uniform, vectorised
 
 import numpy as np
 
 cdef extern from *:
-    ctypedef float* Floats "float* __restrict"  # overlaps no other argument
+    """
+    typedef float Lanes __attribute__((vector_size(32), aligned(4), may_alias));
+    #define NO_LANES ((Lanes){0})
+    """
+    ctypedef float Lanes  # eight at once, so two for the units. Left to itself, gcc keeps such sums in memory
+    const Lanes NO_LANES
 
 cdef enum:
     BLOCK = 256  # inputs whose covariances are kept, so that the cost is linear in more of them
@@ -24,48 +29,89 @@ cdef float BIAS_INPUT = 3
 cdef double UNIT_VARIANCE = 0.004
 cdef double UNIT_WEIGHT = 0.1
 cdef double HIDDEN_STEP = 22  # in steps of the filter
-cdef double EMBEDDING_STEP = 0.02
+cdef float EMBEDDING_STEP = 0.02
 ARRAYS = ("weights", "embeddings", "energies", "covariances", "variances", "trace")
 
 
 cdef vectorised add_units(
-    Floats out, const float* weights, const float* inputs, Py_ssize_t size,
-    const float* embeddings, const int* picked, Py_ssize_t picks,
+    Lanes* out, const Lanes* weights, const float* inputs, Py_ssize_t size,
+    const Lanes* embeddings, const int* picked, Py_ssize_t picks,
 ) noexcept:
-    cdef float[UNITS] sums
-    cdef Py_ssize_t i, j
-    memset(sums, 0, sizeof(sums))
-    for i in range(size):
-        if inputs[i]:
-            for j in range(UNITS):
-                sums[j] += inputs[i] * weights[i * UNITS + j]
+    """Of the bias and the caller's inputs. There are four sums, as each addition waits for the one before."""
+    cdef Lanes low = inputs[0] * weights[0], high = inputs[0] * weights[1], next_low = NO_LANES, next_high = NO_LANES
+    cdef Py_ssize_t i
+    for i in range(FIRST_INPUT, size):
+        low, next_low = next_low, low + inputs[i] * weights[2 * i]
+        high, next_high = next_high, high + inputs[i] * weights[2 * i + 1]
     for i in range(picks):
-        for j in range(UNITS):
-            sums[j] += embeddings[picked[i] * UNITS + j]
-    for j in range(UNITS):
-        out[j] = sums[j]
+        low, next_low = next_low, low + embeddings[2 * picked[i]]
+        high, next_high = next_high, high + embeddings[2 * picked[i] + 1]
+    out[0], out[1] = low + next_low, high + next_high
+
+
+cdef vectorised step_units(Lanes* weights, const float* gains, Py_ssize_t size, const Lanes* steps) noexcept:
+    cdef Lanes low = steps[0], high = steps[1]
+    cdef Py_ssize_t i
+    for i in range(size):
+        weights[2 * i] -= gains[i] * low
+        weights[2 * i + 1] -= gains[i] * high
+
+
+cdef vectorised step_embeddings(
+    Lanes* embeddings, Floats energies, const int* picked, Py_ssize_t picks, const Lanes* errors, float energy
+) noexcept:
+    cdef Lanes low = errors[0], high = errors[1]
+    cdef float step
+    cdef Py_ssize_t i
+    for i in range(picks):
+        energies[picked[i]] += energy
+        step = EMBEDDING_STEP / sqrtf(energies[picked[i]] + <float>0.001)
+        embeddings[2 * picked[i]] -= step * low
+        embeddings[2 * picked[i] + 1] -= step * high
 
 
 cdef vectorised add_rows(
     Floats sums, const float* matrix, Py_ssize_t stride, const float* factors, Py_ssize_t size
 ) noexcept:
+    """Four at a time, which spares most loads and stores of the sums."""
     cdef Py_ssize_t i, j
-    for i in range(size):
-        if factors[i]:
+    cdef const float* row
+    cdef float a, b, c, d
+    for i in range(size // 4):
+        row, (a, b, c, d) = matrix + 4 * i * stride, (factors[0], factors[1], factors[2], factors[3])
+        factors += 4
+        if a or b or c or d:
             for j in range(size):
-                sums[j] += factors[i] * matrix[i * stride + j]
+                sums[j] += (a * row[j] + b * row[stride + j]) + (c * row[2 * stride + j] + d * row[3 * stride + j])
+    for i in range(size % 4):
+        row = matrix + (size // 4 * 4 + i) * stride
+        for j in range(size):
+            sums[j] += factors[i] * row[j]
 
 
-cdef vectorised take_product(
-    Floats matrix, Py_ssize_t stride, const float* left, Py_ssize_t rows, const float* right, Py_ssize_t columns,
-    float factor,
-) noexcept:
-    """In this order of operations, a symmetric matrix stays so."""
+cdef vectorised take_square(Floats matrix, Py_ssize_t stride, const float* row, Py_ssize_t size, float sign) noexcept:
+    """`sign` is 1 or -1, so a symmetric matrix stays so."""
     cdef Py_ssize_t i, j
-    for i in range(rows):
-        if left[i]:
-            for j in range(columns):
-                matrix[i * stride + j] -= left[i] * right[j] * factor
+    cdef float left
+    for i in range(size):
+        left = sign * row[i]
+        if left:
+            for j in range(size):
+                matrix[i * stride + j] -= left * row[j]
+
+
+cdef inline double product(const float* left, const float* right, Py_ssize_t size) noexcept:
+    cdef double even = 0, odd = 0
+    cdef Py_ssize_t i
+    for i in range(size):
+        even, odd = odd, even + <double>left[i] * right[i]
+    return even + odd
+
+
+cdef vectorised fade(Floats trace, const float* inputs, Py_ssize_t size, float echo) noexcept:
+    cdef Py_ssize_t i
+    for i in range(size):
+        trace[i] = echo * (trace[i] + inputs[i]) + <float>1e-20
 
 
 cdef vectorised approach(Floats values, const float* targets, Py_ssize_t size, float share) noexcept:
@@ -74,12 +120,13 @@ cdef vectorised approach(Floats values, const float* targets, Py_ssize_t size, f
         values[i] += share * (targets[i] - values[i])
 
 
-cdef void shrink(float* weights, Py_ssize_t rows, float factor) noexcept:
+cdef vectorised shrink(Floats weights, Py_ssize_t rows, float factor) noexcept:
     """Those of the hidden units. What is next to nothing goes, before it slows the arithmetic."""
-    cdef Py_ssize_t i, j
-    for i in range(rows):
-        for j in range(i * UNITS + 1, (i + 1) * UNITS):
-            weights[j] = weights[j] * factor if fabs(weights[j]) > 1e-12 else 1e-12
+    cdef float least = 1e-12, shrunk
+    cdef int i
+    for i in range(<int>rows * UNITS):
+        shrunk = weights[i] * factor if fabsf(weights[i]) > least else least
+        weights[i] = shrunk if i & (UNITS - 1) else weights[i]
 
 
 @cython.final
@@ -133,13 +180,14 @@ cdef class Network:
         cdef const float* weights = &self.weights[averaged, 0, 0]
         cdef float[UNITS] sums
         cdef Py_ssize_t j
-        memset(inputs, 0, UNITS * sizeof(float))
         inputs[0] = BIAS_INPUT
         cdef const float* embeddings = &self.embeddings[averaged, 0, 0] if self.picks else NULL
-        add_units(sums, weights, inputs, self.inputs.shape[0], embeddings, &self.picked[0], self.picks)
+        add_units(
+            <Lanes*>sums, <Lanes*>weights, inputs, self.inputs.shape[0], <Lanes*>embeddings, &self.picked[0], self.picks
+        )
         cdef double total = sums[0]
         for j in range(1, UNITS):
-            inputs[j] = max(0, sums[j])
+            inputs[j] = (sums[j] + fabsf(sums[j])) / 2
             total += <double>inputs[j] * weights[j * UNITS]
         return total
 
@@ -155,7 +203,6 @@ cdef class Network:
     cdef double precondition(self) noexcept:
         """Set the gains to the covariances times the inputs, and give the variance of the output."""
         cdef Py_ssize_t i, start = 0, size = self.inputs.shape[0]
-        cdef double variance = 0
         memset(&self.gains[0], 0, size * sizeof(float))
         while start < size:
             add_rows(
@@ -163,8 +210,7 @@ cdef class Network:
                 min(BLOCK, size - start),
             )
             start += BLOCK
-        for i in range(size):
-            variance += <double>self.gains[i] * self.inputs[i]
+        cdef double variance = product(&self.gains[0], &self.inputs[0], size)
         if variance > 0:
             return variance
         self.covariances[:, :] = 0  # rounding has spoiled them
@@ -179,38 +225,33 @@ cdef class Network:
         event counts for less as it repeats the latest ones, whose trace fades by the factor `echo`.
         """
         cdef Py_ssize_t i, j, start = 0, size = self.inputs.shape[0]
-        cdef double variance = self.precondition(), energy = 0, repeats = 0
-        for i in range(size):
-            repeats += <double>self.gains[i] * self.trace[i]
-            self.trace[i] = echo * (self.trace[i] + self.inputs[i]) + 1e-20
-        cdef double worth = 1 / sqrt(1 + max(0, repeats / variance))
+        cdef double variance = self.precondition(), energy = 0
+        cdef float* gains = &self.gains[0]
+        cdef double worth = 1 / sqrt(1 + max(0, product(gains, &self.trace[0], size) / variance))
+        fade(&self.trace[0], &self.inputs[0], size, echo)
         gradient, curvature = worth * gradient, worth * curvature
         cdef double spread = fabs(curvature) * variance
         cdef double hidden_step = HIDDEN_STEP / (1 + spread * HIDDEN_STEP)
         cdef float[UNITS] errors, steps
-        cdef float* embedding
-        cdef float step
         errors[0], steps[0] = 0, gradient / (1 + spread)
         for j in range(1, UNITS):
-            errors[j] = gradient * self.weights[0, j, 0] if self.inputs[j] > 0 else 0
+            errors[j] = gradient * self.weights[0, j, 0] * <int>(self.inputs[j] > 0)
             steps[j], energy = errors[j] * hidden_step, energy + errors[j] * errors[j] / UNITS
-        take_product(&self.weights[0, 0, 0], UNITS, &self.gains[0], size, steps, UNITS, 1)
-        for i in range(self.picks):
-            self.energies[self.picked[i]] += energy
-            embedding = &self.embeddings[0, self.picked[i], 0]
-            step = EMBEDDING_STEP / sqrt(self.energies[self.picked[i]] + 0.001)
-            for j in range(UNITS):
-                embedding[j] -= step * errors[j]
+        step_units(<Lanes*>&self.weights[0, 0, 0], gains, size, <Lanes*>steps)
+        if self.picks:
+            step_embeddings(
+                <Lanes*>&self.embeddings[0, 0, 0], &self.energies[0], &self.picked[0], self.picks, <Lanes*>errors, energy
+            )
+        cdef float root = sqrt(fabs(curvature) / (1 + spread)), added = wander * fabs(curvature)
+        for i in range(size):
+            gains[i] *= root
         while start < size:
             j = min(BLOCK, size - start)
-            take_product(
-                &self.covariances[start, 0], self.covariances.shape[1], &self.gains[start], j, &self.gains[start], j,
-                curvature / (1 + spread),
-            )
+            take_square(&self.covariances[start, 0], self.covariances.shape[1], gains + start, j, copysign(1, curvature))
             start += BLOCK
         for i in range(size):
-            if self.covariances[i, i % BLOCK] < self.variances[i]:
-                self.covariances[i, i % BLOCK] += wander * fabs(curvature)
+            if self.covariances[i, i & (BLOCK - 1)] < self.variances[i]:
+                self.covariances[i, i & (BLOCK - 1)] += added
         self.steps += 1
 
     cdef void tidy(self, Py_ssize_t first_decayed, double decay, double share) noexcept:

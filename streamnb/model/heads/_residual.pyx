@@ -4,12 +4,13 @@ few features that have a seat. Seats go to those that have lately helped most, s
 linear in the features.
 """
 
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, sqrt, sqrtf
 
 from streamnb.model.core._context cimport ModelContext
 from streamnb.model.core._counts cimport Scores
 from streamnb.model.core._vectors cimport (
-    Out, add_scaled, dot, fill, lengthened, prefetch, rearranged, take_logs, total_of, triangle, uniform,
+    Floats, Out, add_scaled, dot, fill, lengthened, prefetch_object, rearranged, take_logs, total_of,
+    triangle, uniform, vectorised,
 )
 from streamnb.model.dependence._dependence cimport LEAST_LIKELIHOOD, CodedDependence, Dependence
 from streamnb.model.heads._calibration cimport descend
@@ -33,16 +34,16 @@ cdef double TRUST_STEP = 0.05
 cdef double SEAT_MARGIN = 1.2  # the merit that takes a seat, over that of its holder
 
 
-cdef inline double correct(float* cell, const double* errors, Py_ssize_t classes, double step) noexcept:
-    """A cell holds a correction and its energy for each class. Gives the gradient of its trust."""
+cdef vectorised correct(Floats cell, const double* errors, Py_ssize_t classes, float step, Out gradients) noexcept:
+    """A cell holds a correction and its energy for each class. It adds to each one's gradient of its trust."""
     cdef Py_ssize_t c
-    cdef double energy, gradient = 0
+    cdef float error, energy
     for c in range(classes):
-        gradient += errors[c] * cell[2 * c]
-        energy = cell[2 * c + 1] + errors[c] * errors[c]
-        cell[2 * c] -= step * errors[c] / sqrt(energy + 0.1)
-        cell[2 * c + 1] = min(energy, 1e30)
-    return gradient
+        gradients[c] += errors[c] * cell[2 * c]
+        error = max(-1e15, min(1e15, errors[c]))
+        energy = cell[2 * c + 1] + error * error
+        cell[2 * c] -= step * error / sqrtf(energy + <float>0.1)
+        cell[2 * c + 1] = min(energy, <float>1e30)
 
 
 cdef inline void trust(Weight* weight, double gradient, double step) noexcept:
@@ -51,9 +52,7 @@ cdef inline void trust(Weight* weight, double gradient, double step) noexcept:
     weight.value = max(0, weight.value)
 
 
-cdef inline void add_corrections(
-    Out sums, const float* cell, Py_ssize_t classes, double factor
-) noexcept:
+cdef vectorised add_corrections(Out sums, const float* cell, Py_ssize_t classes, double factor) noexcept:
     cdef Py_ssize_t c
     for c in range(classes):
         sums[c] += factor * cell[2 * c]
@@ -125,7 +124,7 @@ cdef class ResidualCorrections(Head):
         cdef Py_ssize_t i, classes = self.context.classes
         cdef double* naive = &self.naive[0]
         for i in range(self.size):
-            prefetch(<const double*>&self.singles[self.held[i], self.codes[self.held[i]], 0])
+            prefetch_object(&self.singles[self.held[i], self.codes[self.held[i]], 0], classes // 8 + 1)
             if not (<CountedFeature>self.members[self.held[i]]).likelihoods(naive + i * classes):
                 fill(naive + i * classes, classes, 1)
         for i in range(self.size * classes):
@@ -135,24 +134,21 @@ cdef class ResidualCorrections(Head):
     cdef int score(self, Scores scores) except -1:
         """The cells are fetched from memory while the logarithms are taken."""
         cdef const float* pairs[SEATS * SEATS]
-        cdef Py_ssize_t i, j, c, member, count = 0, classes = self.context.classes
-        cdef double total
+        cdef Py_ssize_t i, j, member, count = 0, classes = self.context.classes
+        cdef double* logs = &scores.logs[0]
         self.encode()
         if self.size:
             for j in range(self.seated()):
                 for i in range(j):
                     pairs[count], count = self.pair(j, i), count + 1
-                    prefetch(<const double*>pairs[count - 1])
+                    prefetch_object(pairs[count - 1], classes // 8 + 1)
         self.prepare()
-        for c in range(classes):
-            total = scores.logs[c]
-            for i in range(self.size):
-                member = self.held[i]
-                total += self.gains[member, 0] * self.naive[i * classes + c]
-                total += self.single_trust.value * self.singles[member, self.codes[member], 2 * c]
-            for i in range(count):
-                total += self.pair_trust.value * pairs[i][2 * c]
-            scores.logs[c] = total
+        for i in range(self.size):
+            member = self.held[i]
+            add_scaled(logs, &self.naive[i * classes], classes, self.gains[member, 0])
+            add_corrections(logs, &self.singles[member, self.codes[member], 0], classes, self.single_trust.value)
+        for i in range(count):
+            add_corrections(logs, pairs[i], classes, self.pair_trust.value)
         return 0
 
     cdef int itemise(self, Terms terms) except -1:
@@ -186,20 +182,23 @@ cdef class ResidualCorrections(Head):
     cdef int review(self, const double* errors, Py_ssize_t c, double w, double share) except -1:
         cdef Py_ssize_t i, j, member, classes = self.context.classes
         cdef const double* own
-        cdef double stake = w / max(share, 1e-4), favour, of_singles = 0, of_pairs = 0
+        cdef double stake = w / max(share, 1e-4), favour
+        cdef double* gradients = &self.parts[0]
+        fill(gradients, classes, 0)
         for i in range(self.size):
             member = self.held[i]
             own = &self.naive[i * classes]
             favour = own[c] - total_of(own, classes) / classes
             self.merits[member] += stake * favour * self.gains[member, 0]
             descend(<Weight*>&self.gains[member, 0], dot(errors, own, classes), GAIN_STEP)
-            of_singles += correct(&self.singles[member, self.codes[member], 0], errors, classes, SINGLE_STEP)
+            correct(&self.singles[member, self.codes[member], 0], errors, classes, SINGLE_STEP, gradients)
+        trust(&self.single_trust, total_of(gradients, classes), TRUST_STEP)
+        fill(gradients, classes, 0)
         if self.size:
             for j in range(self.seated()):
                 for i in range(j):
-                    of_pairs += correct(self.pair(j, i), errors, classes, PAIR_STEP)
-        trust(&self.single_trust, of_singles, TRUST_STEP)
-        trust(&self.pair_trust, of_pairs, TRUST_STEP)
+                    correct(self.pair(j, i), errors, classes, PAIR_STEP, gradients)
+        trust(&self.pair_trust, total_of(gradients, classes), TRUST_STEP)
         self.reviewed += 1
         if self.reviewed >= self.next_session:
             self.next_session = self.reviewed + min(16 + self.reviewed // 16, LONGEST_SESSION)

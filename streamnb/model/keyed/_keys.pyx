@@ -368,8 +368,8 @@ cdef class IsolatedKeys(Keys):
             self.charge(key)
         return self.touch(key)
 
-    cdef int unlearn(self, label, double w, double t) except -1:
-        self.held.unlearn(label, w, t)
+    cdef int unlearn(self, label, double w, double t, Memo memo) except -1:
+        self.held.unlearn(label, w, t, memo)
         self.key.tally.events = self.held.events()
         return self.touch(self.key) if w else 0
 

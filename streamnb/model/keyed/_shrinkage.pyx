@@ -727,11 +727,11 @@ cdef class SharedKeys(Keys):
         key.tally.events += 1
         return self.count_in(key, label, self.shared.stored(w, t))
 
-    cdef int unlearn(self, label, double w, double t) except -1:
+    cdef int unlearn(self, label, double w, double t, Memo memo) except -1:
         cdef KeyCounts key = <KeyCounts>self.key
         self.shared.gather(False)
         cdef double stored = self.shared.stored(w, t)
-        self.model.unlearn(label, w, t)  # which leaves the clock of `shared` as it was
+        self.model.unlearn(label, w, t, memo)  # which leaves the clock of `shared` as it was
         if w and key is not None and label in key.labels:
             key.tally.events = max(0, key.tally.events - 1)
             self.count_in(key, label, -stored)

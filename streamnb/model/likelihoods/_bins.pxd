@@ -1,4 +1,5 @@
 cimport cython
+from cpython.object cimport PyObject
 from libc.stdint cimport uint64_t
 
 from streamnb.model.likelihoods._feature cimport CountedFeature
@@ -6,6 +7,7 @@ from streamnb.model.likelihoods._feature cimport CountedFeature
 cdef enum:
     BINS = 16
     MORE_BINS = 30  # where a class is rare, or a dependence asks for them
+    CUT_PLACES = 32
     SAMPLE = 16
     LEAST_SAMPLE = 6  # to split on
     LEAST_SIDE = 2    # sampled values on each side of a new cut
@@ -19,7 +21,8 @@ cdef class FixedBins(CountedFeature):
 
 
 cdef class BalancedBins(CountedFeature):
-    cdef double[::1] emphasis  # the mass of one unit of each class's weight, as of `emphasise`
+    cdef double* emphasis  # the mass of one unit of each class's weight, as of `emphasise`
+    cdef object emphasis_array
 
     cdef inline void emphasise(self, double w) noexcept
     cdef inline double mass(self, Py_ssize_t row) noexcept
@@ -29,6 +32,8 @@ cdef class BalancedBins(CountedFeature):
 
 
 cdef class BinFollower:
+    cdef bint unsettled  # some member is
+
     cdef void split(self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept
     cdef void join(self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept
 
@@ -36,13 +41,16 @@ cdef class BinFollower:
 @cython.final
 cdef class LearnedBins(BalancedBins):
     # What every event reads lies together, so that a wide model takes few cache lines a feature.
+    cdef double* totals  # the cells of `seen`
+    cdef double* rows    # and those of `counts`, which are `width` apart
     cdef double x
     cdef uint64_t seed
-    cdef Py_ssize_t position, room
+    cdef int position, room, width
     cdef bint discrete   # every bin still holds a single value
     cdef bint unsettled  # the bin at `position` has a new sampled value
     cdef unsigned char[MORE_BINS] order    # the row of each bin from left to right, then the free rows
     cdef unsigned char[MORE_BINS] sampled  # by row
+    cdef float[CUT_PLACES] edges           # the cuts, rounded up, and then infinity
     cdef double[MORE_BINS] cuts            # values - 1 of them are in use
     cdef BinFollower follower   # whose statistics must follow the bins, or None
     cdef double[:, ::1] sample  # by row
@@ -50,8 +58,11 @@ cdef class LearnedBins(BalancedBins):
     cdef double[::1] shares     # of each class, that move from one bin to another
 
     cdef int allow(self, Py_ssize_t bins) except -1
-    cdef inline Py_ssize_t position_of(self, double x) noexcept
+    cdef void bind(self) noexcept
+    cdef void round_cuts(self) noexcept
     cdef inline double random(self) noexcept
+    cdef inline int count_in(self, Py_ssize_t c, double w, double worth, double row_worth) except -1
+    cdef int offer(self, Py_ssize_t c, double w, double chance) except -1
     cdef int settle(self) except -1
     cdef void add_value(self) noexcept
     cdef void cut_between_values(self) noexcept
@@ -67,3 +78,22 @@ cdef class LearnedBins(BalancedBins):
     cdef void thin(self, Py_ssize_t row, Py_ssize_t size) noexcept
     cdef object numbers(self, const unsigned char* by_bin)
     cdef int restore_bins(self, dict state, classes) except -1
+
+    cdef inline void place(self, double x) noexcept:
+        """Hold a number. All edges are compared at once, which settles it for one that a float holds."""
+        cdef float rounded = <float>x
+        cdef int i, position = 0
+        for i in range(CUT_PLACES):
+            position += self.edges[i] <= rounded
+        if rounded != x or position == CUT_PLACES:
+            position = min(position, max(0, self.values - 1))
+            while position and x < self.cuts[position - 1]:
+                position -= 1
+            while position < self.values - 1 and x >= self.cuts[position]:
+                position += 1
+        self.x, self.position = x, position
+        self.cell = self.order[position] if self.values else -1
+
+
+# Have each of these features learn the value that it holds.
+cdef int learn_each(PyObject** features, Py_ssize_t size, Py_ssize_t c, double w, bint fading) except -1

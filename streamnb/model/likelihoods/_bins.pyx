@@ -1,11 +1,12 @@
 """Numbers that are counted in bins."""
 
 cimport cython
-from libc.math cimport INFINITY, fmin, isnan, nextafter, pow
+from cpython.object cimport PyObject, PyTypeObject
+from libc.math cimport INFINITY, fmin, isnan, nextafter, nextafterf, pow
 from libc.stdint cimport int64_t
 
 from streamnb.model.core._context cimport ModelContext, read_number
-from streamnb.model.core._vectors cimport dot, lengthened, prefetch_object, uniform
+from streamnb.model.core._vectors cimport dot, lengthened, uniform
 from streamnb.model.likelihoods._feature cimport CountedFeature, Feature
 
 import numpy as np
@@ -95,7 +96,7 @@ cdef class BalancedBins(CountedFeature):
 
     cdef inline double mass(self, Py_ssize_t row) noexcept:
         cdef const double* counts = &self.counts.cells[row, 0]
-        return dot(counts, &self.emphasis[0], self.context.classes) * self.counts.worth(row)
+        return dot(counts, self.emphasis, self.context.classes) * self.counts.worth(row)
 
     cdef inline double rate(self, Py_ssize_t row, Py_ssize_t c) noexcept:
         """The class's part of a row's mass, kept off zero."""
@@ -126,7 +127,8 @@ cdef class BalancedBins(CountedFeature):
         return False
 
     cdef int arrange(self, keep) except -1:
-        self.emphasis = np.zeros(self.context.width)
+        cdef double[::1] emphasis = np.zeros(self.context.width)
+        self.emphasis, self.emphasis_array = &emphasis[0], emphasis.base
         return CountedFeature.arrange(self, keep)
 
 
@@ -166,6 +168,7 @@ cdef class LearnedBins(BalancedBins):
         for row in range(MORE_BINS):
             self.order[row] = row
         self.discrete = True
+        self.round_cuts()
         self.allow(BINS)
 
     cdef int allow(self, Py_ssize_t bins) except -1:
@@ -173,26 +176,28 @@ cdef class LearnedBins(BalancedBins):
         self.room = max(bins, self.room)
         self.sample = lengthened(self.sample, self.room)
         self.sample_classes = lengthened(self.sample_classes, self.room)
-        return self.counts.extend(self.room)
+        self.counts.extend(self.room)
+        self.bind()
+        return 0
+
+    cdef void bind(self) noexcept:
+        """After either table may have moved."""
+        self.totals, self.rows = &self.seen.cells[0, 0], &self.counts.cells[0, 0]
+        self.width = self.counts.cells.shape[1]
+
+    cdef void round_cuts(self) noexcept:
+        cdef Py_ssize_t i
+        for i in range(CUT_PLACES):
+            self.edges[i] = self.cuts[i] if i < self.values - 1 else INFINITY
+            if i < self.values - 1 and self.edges[i] < self.cuts[i]:
+                self.edges[i] = nextafterf(self.edges[i], INFINITY)
 
     cdef bint read(self, value) except -1:
         return self.hold(read_number(self.context, self.name, value))
 
     cdef bint hold(self, double number) noexcept:
-        prefetch_object(<void*>self.seen, 2)
-        prefetch_object(<void*>self.counts, 2)
-        self.x, self.position = number, self.position_of(number)
-        self.cell = self.order[self.position] if self.values else -1
+        self.place(number)
         return not isnan(number)
-
-    cdef inline Py_ssize_t position_of(self, double x) noexcept:
-        """What `bin_of` gives, in two steps whose comparisons do not wait for one another."""
-        cdef Py_ssize_t i, size = self.values - 1, low = 0, more = 0
-        for i in range(5, MORE_BINS - 1, 6):
-            low += 6 * (<int>(i < size) & <int>(self.cuts[i] <= x))
-        for i in range(5):
-            more += <int>(low + i < size) & <int>(self.cuts[low + i] <= x)
-        return low + more
 
     cdef bint likelihoods(self, double* out) noexcept:
         return self.values > 1 and CountedFeature.likelihoods(self, out)
@@ -201,31 +206,38 @@ cdef class LearnedBins(BalancedBins):
         return uniform(&self.seed)
 
     cdef int learn(self, Py_ssize_t c, double w) except -1:
-        cdef Py_ssize_t slot
-        cdef double chance
         if self.discrete and (self.cell < 0 or self.sample[self.cell, 0] != self.x):
             self.add_value()
-        self.count(c, w)
-        slot = self.sampled[self.cell]
-        w *= self.context.clock.worth
+        self.seen.touch(0)
+        self.counts.touch(self.cell)
+        return self.count_in(c, w, self.context.clock.worth, self.counts.worth(self.cell))
+
+    cdef inline int count_in(self, Py_ssize_t c, double w, double worth, double row_worth) except -1:
+        """Its own class's part of the bin is enough to keep most events out of the sample."""
+        cdef double* count = self.rows + self.cell * self.width + c
+        self.totals[c] += w
+        count[0] += w
+        if self.sampled[self.cell] < SAMPLE:
+            return self.offer(c, w * worth, 0)
+        cdef double chance = self.random()
+        return self.offer(c, w * worth, chance) if chance * (count[0] * row_worth) < SAMPLE * (w * worth) else 0
+
+    cdef int offer(self, Py_ssize_t c, double w, double chance) except -1:
+        """Each slot of a full sample takes the event with a chance of its mass over the bin's."""
+        cdef Py_ssize_t slot = self.sampled[self.cell]
+        self.emphasise(w)
         if slot < SAMPLE:
             self.sampled[self.cell] += 1
-            self.emphasise(w)
         else:
-            # Each slot takes the event with a chance of its mass over the bin's. Its own class's
-            # part of the bin is enough to rule most events out.
-            chance = self.random()
-            if not chance * self.counts.weight(self.cell, c) < SAMPLE * w:
-                return 0
-            self.emphasise(w)
             chance *= self.mass(self.cell) / (w * self.emphasis[c])
             if not chance < SAMPLE:
                 return 0
             slot = <Py_ssize_t>chance
         self.sample[self.cell, slot], self.sample_classes[self.cell, slot] = self.x, c
         self.unsettled = not self.discrete
-        if self.follower is None:  # otherwise it settles them, once it has counted this event too
-            self.settle()
+        if self.follower is None:
+            return self.settle()
+        self.follower.unsettled = True  # it settles them, once it has counted this event too
         return 0
 
     cdef int settle(self) except -1:
@@ -252,6 +264,7 @@ cdef class LearnedBins(BalancedBins):
         cdef Py_ssize_t i
         for i in range(self.values - 1):
             self.cuts[i] = between(self.sample[self.order[i], 0], self.sample[self.order[i + 1], 0])
+        self.round_cuts()
 
     cdef Py_ssize_t insert(self, Py_ssize_t position) noexcept:
         """Put an empty bin at this position and give its row. The cut below it is left unset."""
@@ -360,6 +373,7 @@ cdef class LearnedBins(BalancedBins):
         for i in range(left, size):
             self.move_sample(row, i, upper)
         self.sampled[row] = left
+        self.round_cuts()
         return 0
 
     cdef int join(self, Py_ssize_t position) except -1:
@@ -422,7 +436,7 @@ cdef class LearnedBins(BalancedBins):
         cdef double w
         if not self.values:
             self.restore_bins(other.export(), np.asarray(classes))
-            self.counts.extend(self.room)
+            self.allow(self.room)
             self.seen.absorb_row(0, other.seen, 0, classes, factor)
             for row in range(self.room):
                 self.counts.absorb_row(row, other.counts, row, classes, factor)
@@ -446,7 +460,9 @@ cdef class LearnedBins(BalancedBins):
         moved[keep] = np.arange(len(keep))
         self.sample_classes = moved[np.asarray(self.sample_classes)]
         self.shares = np.zeros(self.context.width)
-        return BalancedBins.arrange(self, keep)
+        BalancedBins.arrange(self, keep)
+        self.bind()
+        return 0
 
     cdef dict export(self):
         return CountedFeature.export(self) | {
@@ -470,13 +486,15 @@ cdef class LearnedBins(BalancedBins):
             self.order[i] = order[i] if i < room else i
         for i in range(room):
             self.cuts[i], self.sampled[i] = cuts[i], sampled[i]
+        self.round_cuts()
         self.room, self.sample = room, np.array(state["sample"])
         self.sample_classes = np.append(classes, -1).astype(np.short)[state["sample_classes"]]
         return 0
 
     cdef int restore(self, dict state) except -1:
         self.restore_bins(state, np.arange(self.context.classes))
-        return CountedFeature.restore(self, state)
+        CountedFeature.restore(self, state)
+        return self.allow(self.room)
 
     cdef dict describe(self):
         return {
@@ -484,6 +502,17 @@ cdef class LearnedBins(BalancedBins):
             "counts": self.counts.weights()[self.numbers(self.order)[:self.values]],
             "cuts": np.array(self.cuts)[:max(0, self.values - 1)],
         }
+
+
+cdef int learn_each(PyObject** features, Py_ssize_t size, Py_ssize_t c, double w, bint fading) except -1:
+    """Settled bins take so little that a call for each would be most of their cost."""
+    cdef Py_ssize_t i
+    for i in range(size):
+        if fading or features[i].ob_type != <PyTypeObject*>LearnedBins or (<LearnedBins>features[i]).discrete:
+            (<Feature>features[i]).learn(c, w)
+        else:
+            (<LearnedBins>features[i]).count_in(c, w, 1, 1)
+    return 0
 
 
 cdef inline double between(double low, double high) noexcept:

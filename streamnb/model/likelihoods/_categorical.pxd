@@ -47,11 +47,19 @@ cdef class Categorical(CountedFeature):
     cdef Vocabulary vocabulary
     cdef dict spellings  # the text of numbers met lately; not part of the model
     cdef object key
+    cdef Py_ssize_t[2] truths  # the rows of false and true, or -1 if that is not known
 
     cdef void inherit(self, Categorical other) noexcept
     cdef object as_learned(self, key)
     cdef object spell(self, value)
     cdef int review(self) except -1
+
+    cdef inline bint hold_truth(self, bint value) noexcept:
+        """What `read` does with a boolean, without a look-up. False if that is needed after all."""
+        if self.truths[value] < 0:
+            return False
+        self.cell, self.key = self.truths[value], self.vocabulary.keys[self.truths[value]]
+        return True
 
 
 @cython.final

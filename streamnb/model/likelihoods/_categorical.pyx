@@ -220,6 +220,7 @@ cdef class Categorical(CountedFeature):
     def __init__(self, ModelContext context, name, str kind):
         CountedFeature.__init__(self, context, name, kind)
         self.vocabulary, self.spellings = Vocabulary(name, MAX_VALUES, self.counts), {}
+        self.truths = [-1, -1]
 
     cdef void inherit(self, Categorical other) noexcept:
         self.vocabulary, self.values = other.vocabulary, other.values
@@ -241,6 +242,8 @@ cdef class Categorical(CountedFeature):
         if self.cell < 0:
             self.key = self.as_learned(self.key)
             self.cell = self.vocabulary.find(self.key)
+        elif type(value) is bool:
+            self.truths[<bint>value] = self.cell
         return True
 
     cdef object as_learned(self, key):
@@ -300,6 +303,7 @@ cdef class Categorical(CountedFeature):
 
     cdef int release(self, Py_ssize_t cell) except -1:
         self.values -= 1
+        self.truths = [-1, -1]
         return self.vocabulary.release(cell)
 
     cdef int absorb(self, Feature feature, Py_ssize_t[::1] classes, double factor) except -1:

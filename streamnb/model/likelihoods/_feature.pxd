@@ -1,4 +1,5 @@
 cimport cython
+from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
 
 from streamnb.model.core._context cimport ModelContext
@@ -13,6 +14,7 @@ cdef class Feature:
     cdef ModelContext context
     cdef object name
     cdef object alias  # the object that named it in the latest event
+    cdef PyObject* field  # the same for the engine's records, while it is `known`; or NULL
     cdef str kind
     cdef bint numeric  # it can `hold` a number
     cdef bint undecided  # no value has settled its kind

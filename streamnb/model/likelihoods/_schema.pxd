@@ -29,6 +29,7 @@ cdef class Schema:
     cdef dict fresh   # its features that the model does not have yet
     cdef bint familiar     # the model has all of its features
     cdef int64_t readings  # moves on whenever it is replaced
+    cdef int64_t arrangement  # moves on whenever `present` or the model's features change
 
     cdef inline PyObject* find(self, name) except? NULL
     cdef int read(self, x, bint learning) except -1
@@ -36,6 +37,7 @@ cdef class Schema:
     cdef bint knows_any(self, names) except -1
     cdef int expect_any(self, names) except -1
     cdef inline int read_cells(self, Row x, bint learning) except -1
+    cdef inline Py_ssize_t read_familiar(self, const Cell* cells, Py_ssize_t size) noexcept
     cdef bint would_take(self, const Cell* cell) except -1
     cdef int remember_kinds(self) except -1
     cdef bint is_blank(self, value) except -1
@@ -64,7 +66,9 @@ cdef class Schema:
     cdef inline int enlist(self, Feature feature) except -1:
         if self.size == len(self.present):
             self.present.append(feature)
+            self.arrangement += 1
         elif PyList_GET_ITEM(self.present, self.size) != <PyObject*>feature:
             self.present[self.size] = feature
+            self.arrangement += 1
         self.size += 1
         return 0

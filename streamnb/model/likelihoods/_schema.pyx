@@ -3,20 +3,21 @@
 cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.list cimport PyList_GET_ITEM
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.math cimport fabs, isnan
 
 from streamnb.model.core._context cimport (
     NUMBER_LIMIT, ModelContext, any_number, is_duration, not_a_number, parse_number, read_number,
 )
 from streamnb.model.core._counts cimport check_name
-from streamnb.model.core._vectors cimport prefetch_object
+from streamnb.model.core._vectors cimport prefetch_object, vectorised
 from streamnb.model.likelihoods._bins cimport FixedBins, LearnedBins
 from streamnb.model.likelihoods._categorical cimport Categorical, UndecidedFeature, not_one_value, one_word
 from streamnb.model.likelihoods._feature cimport CountedFeature, Feature
 from streamnb.model.likelihoods._gaussian cimport Gaussian
 from streamnb.model.likelihoods._text cimport Bernoulli, Complement, Multinomial, TextFeature
-from streamnb.records._cells cimport TEXT, Cell, Field, Row, has_number, value_of
+from streamnb.records._cells cimport BOOLEAN, TEXT, Cell, Field, Row, has_number, value_of
 
 import logging
 import re
@@ -51,6 +52,27 @@ cdef enum:
     FEATURE_ROWS = 8
     HISTOGRAM_SIZE = 3  # in other features
     NEAR_FEATURES = 128  # an event's later ones may have left the cache
+
+
+cdef inline bint is_in_range(const Cell* cell) noexcept:
+    return has_number(cell) and fabs(cell.number) <= NUMBER_LIMIT
+
+
+cdef vectorised hold_each(PyObject** features, const Cell* cells, Py_ssize_t* size) noexcept:
+    """`size` is cut to the first cell that is not a number or boolean that its feature can hold."""
+    cdef Py_ssize_t i = 0, most = size[0]
+    while i < most and (<Feature>features[i]).field == cells[i].field:
+        if features[i].ob_type == <PyTypeObject*>LearnedBins and is_in_range(&cells[i]):
+            (<LearnedBins>features[i]).place(cells[i].number)
+        elif (<Feature>features[i]).numeric and is_in_range(&cells[i]):
+            (<Feature>features[i]).hold(cells[i].number)
+        elif not (
+            cells[i].kind == BOOLEAN and features[i].ob_type == <PyTypeObject*>Categorical
+            and (<Categorical>features[i]).hold_truth(cells[i].number != 0)
+        ):
+            break
+        i += 1
+    size[0] = i
 
 
 @cython.final
@@ -121,28 +143,34 @@ cdef class Schema:
         """A number for a numeric feature needs no object. The engine has left out the blanks."""
         cdef const Cell* cell
         cdef PyObject* found
-        cdef Py_ssize_t i
-        for i in range(x.size):
+        cdef Py_ssize_t i = self.read_familiar(x.cells, x.size)
+        while i < x.size:
             cell = &x.cells[i]
-            if has_number(cell) and fabs(cell.number) <= NUMBER_LIMIT:
-                found = self.find((<Field>cell.field).name)
-                if found is not NULL and (<Feature>found).numeric:
-                    (<Feature>found).hold(cell.number)
-                    self.enlist(<Feature>found)
-                    continue
-            if not (x.waiting and self.would_take(cell)):
+            found = self.find((<Field>cell.field).name)
+            if found is not NULL and (<Field>cell.field).index >= 0:  # so it lives for good
+                (<Feature>found).field = cell.field
+            if found is not NULL and (<Feature>found).numeric and is_in_range(cell):
+                (<Feature>found).hold(cell.number)
+                self.enlist(<Feature>found)
+            elif found is not NULL or not (x.waiting and self.would_take(cell)):
                 self.read_value((<Field>cell.field).name, value_of(cell), learning)
+            i += 1 + self.read_familiar(cell + 1, x.size - i - 1)
         return self.remember_kinds() if x.waiting and self.fresh else 0
 
+    cdef inline Py_ssize_t read_familiar(self, const Cell* cells, Py_ssize_t size) noexcept:
+        """Hold values for as long as they are of the features that the last event had there. Gives how many."""
+        size = min(size, len(self.present) - self.size)
+        hold_each(PySequence_Fast_ITEMS(self.present) + self.size, cells, &size)
+        self.size += size
+        return size
+
     cdef bint would_take(self, const Cell* cell) except -1:
-        """Whether the model lacks this feature, and the kind that it is to have takes the value."""
+        """Of a feature that the model lacks: whether the kind that it is to have takes the value."""
         name = (<Field>cell.field).name
         numerical = self.context.numerical.get(name)
-        if numerical is None or name in self.features or name in self.declared:
+        if numerical is None or (self.declared and name in self.declared):
             return False
-        if has_number(cell) and fabs(cell.number) <= NUMBER_LIMIT:
-            return True
-        return not numerical and cell.kind == TEXT
+        return is_in_range(cell) or (numerical is False and cell.kind in (TEXT, BOOLEAN))
 
     cdef int remember_kinds(self) except -1:
         """The first record decides a feature's kind when it is scored, however late its label is."""
@@ -280,7 +308,7 @@ cdef class Schema:
     cdef int adopt(self, Feature feature) except -1:
         """Make a feature part of the model. Classes may have come since it was created."""
         feature.arrange([])
-        feature.known = True
+        feature.known, self.arrangement = True, self.arrangement + 1
         self.charge(feature, 1)
         if feature is self.bag:
             return 0
@@ -300,7 +328,7 @@ cdef class Schema:
         self.context.full_rows += sign * size * FEATURE_ROWS
 
     cdef int drop(self, Feature feature) except -1:
-        feature.known = False
+        feature.known, feature.field, self.arrangement = False, <PyObject*>NULL, self.arrangement + 1
         self.charge(feature, -1)
         if feature is self.bag:
             self.bag = KINDS[self.numeric](self.context, None, self.numeric)

@@ -34,6 +34,8 @@ cdef class Slot:
     cdef object wants  # (a feature's name, whether it is the record's own) -> whether it is used. None uses all
     cdef vector[char] wanted  # by a field's index: 0 if not known yet, else 1 more than the answer
     cdef vector[Cell] cells
+    cdef list labels  # the learner's latest
+    cdef Py_ssize_t positive  # the place of --positive among them, or -1
     # Of the record that was scored or recalled last.
     cdef Verdict verdict
     cdef vector[double] probabilities

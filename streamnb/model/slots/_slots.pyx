@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport NAN, log
 
 from streamnb.model._protocol cimport Memo
-from streamnb.records._cells cimport Field
+from streamnb.records._cells cimport Field, is_same
 from streamnb.state._names cimport get_field
 
 from ...errors import EventError
@@ -86,9 +86,11 @@ cdef class Slot:
             if label is not None:
                 learner.check(label)
             p, verdict.version = learner.score(), learner.events()
-            if verdict.labels is not learner.labels():
-                verdict.labels = learner.labels()
-                verdict.positive = verdict.labels.index(models.positive) if models.positive in verdict.labels else -1
+            verdict.labels = learner.labels()
+            if verdict.labels is not self.labels:
+                self.labels = verdict.labels
+                self.positive = self.labels.index(models.positive) if models.positive in self.labels else -1
+            verdict.positive = self.positive
             self.probabilities.assign(p, p + len(verdict.labels))
             self.memo.clear()
             if request.learning and not request.teaching:
@@ -142,18 +144,17 @@ cdef class Slot:
 
     cdef int teach(self, Event event, str label, str old, double w, double t) except -1:
         cdef Learner learner = self.learner
+        cdef Memo memo = Memo(self.memo.data(), self.memo.size())
         learner.acquire()
         try:
             learner.read(self.row_of(event), True)
             if label is not None:
                 learner.check(label)
             if old is not None and self.can_unlearn:
-                # A weightless lesson hands over the memo, so a head takes back the very inputs that it learned.
-                learner.learn(old, 0, t, Memo(self.memo.data(), self.memo.size()))
-                learner.unlearn(old, w, t)
+                learner.unlearn(old, w, t, memo)
                 learner.read(self.row_of(event), True)
             if label is not None:
-                learner.learn(label, w, t, Memo(self.memo.data(), self.memo.size()))
+                learner.learn(label, w, t, memo)
         finally:
             learner.release()
         return 0
@@ -282,7 +283,7 @@ cdef class Models:
         for slot in self.slots:
             try:
                 if slot.serial < pupils:
-                    if label != old:
+                    if not is_same(label, old):
                         slot.teach(event, label, old, w, t)
                 elif everyone and label is not None:
                     slot.teach(event, label, None, w, t)

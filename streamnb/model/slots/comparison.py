@@ -6,7 +6,6 @@ Records that are close in time are alike, so the interval comes from long runs o
 from typing import Any
 
 import numpy as np
-import scipy  # it loads `special` only when that is used
 
 _CONFIDENCE = 0.999  # high, as people look again and again
 _LEAST_RECORDS = 200
@@ -30,7 +29,9 @@ def report(stored: Any) -> dict[str, Any]:
             np.sqrt(((ours - theirs - gap * weights) ** 2).sum() * blocks / (blocks - 1))
             / weights.sum()
         )
-        reach = float(error * scipy.special.stdtrit(blocks - 1, (1 + _CONFIDENCE) / 2))
+        from scipy.special import stdtrit  # it would slow every start
+
+        reach = float(error * stdtrit(blocks - 1, (1 + _CONFIDENCE) / 2))
         found["interval"] = [gap - reach, gap + reach]
         if abs(gap) > reach + 1e-12:
             found["verdict"] = "better" if gap < 0 else "worse"
