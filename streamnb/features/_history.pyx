@@ -2,21 +2,25 @@
 
 A row is doubles: a head, then blocks that have a sum for each half-life. Blocks are handed out as
 numbers and classes are first met, and a stored row is as long as it was when it was written.
+Most entities are seen once or twice, so a young one is stored as its journal, which gives the same row.
 """
 
 cimport cython
 from cpython.object cimport PyObject
 from libc.math cimport NAN, fabs, floor, frexp, isnan, rint
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
+from libcpp.algorithm cimport copy
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
-from streamnb.features._operator cimport LabelNews, Operator, add_number, decay
-from streamnb.records._cells cimport BOOLEAN, Cell, Field, field_named, has_number
+from streamnb.features._journal cimport LABEL, RECORD, TRACKED_NUMBERS, Journal, Step
+from streamnb.features._operator cimport LabelNews, Operator, add_number, decay, put_number
+from streamnb.records._cells cimport BOOLEAN, Cell, Field, field_named, has_number, is_same
 from streamnb.records._events cimport Event, hold_value
 from streamnb.state._store cimport Entry, value_in
 
 import logging
+from array import array
 
 from ..errors import shown
 from ..state._names import stand_in
@@ -34,7 +38,6 @@ cdef enum:  # a number's blocks
     PRESENT, SUM, SIZE, PEAK, NUMBER_BLOCKS
 
 cdef enum:
-    TRACKED_NUMBERS = 16
     TRACKED_CLASSES = 8
 
 cdef double SHARE_PRIOR = 3   # labels that fall as those of all entities do
@@ -42,6 +45,13 @@ cdef double LIFE_PRIOR = 5    # the same, for the share that never decays
 cdef double MEAN_PRIOR = 0.01  # records at the longest memory's mean
 cdef double WILDEST = 10       # times its mean size, the most that a number adds to an entity's sums
 cdef double NOTHING = 0.01     # an entity is dropped once its counts have decayed below this
+
+
+cdef inline void flush(double* row, size_t size) noexcept:
+    """Drop what is next to nothing, before it slows the arithmetic."""
+    cdef size_t i
+    for i in range(HEAD, size):
+        row[i] = 0 if fabs(row[i]) < 1e-200 else row[i]
 
 
 @cython.final
@@ -52,6 +62,10 @@ cdef class Entity:
     cdef vector[PyObject*] slots    # its features, in the order in which they can be added
     cdef string key                 # empty if the record lacks the entity
     cdef vector[double] row
+    cdef Journal journal
+
+    def __cinit__(self):
+        self.journal = Journal()
 
 
 @cython.final
@@ -59,6 +73,7 @@ cdef class History(Operator):
     cdef list rows, shown  # an Entity for each; those, and one for each role
     cdef dict meanings  # of the features, by name
     cdef vector[double] spans, decays
+    cdef double flushes  # in a second. Between two, no sum can fall from 1e-200 to where doubles are slow
     cdef Py_ssize_t H, blocks
     cdef list numbers, classes
     cdef vector[PyObject*] number_fields
@@ -78,6 +93,7 @@ cdef class History(Operator):
         roles = context.roles(names)
         Operator.__init__(self, context, map(settings.fields_of, names), roles)
         self.spans, self.H, self.decays = settings.memory, len(settings.memory), settings.memory
+        self.flushes = 1 / (128 * min(settings.memory))
         self.shown, self.meanings, self.passed_over = [], {}, set()
         for name in names + [role.name for role in roles]:
             entity = Entity()
@@ -172,36 +188,73 @@ cdef class History(Operator):
 
     cdef int load(self, Entity entity, double now) except -1:
         cdef Entry* entry = self.store.find(entity.key.data(), entity.key.size())
-        cdef Py_ssize_t h, block
-        entity.row.assign(HEAD + self.blocks * self.H, 0)
-        cdef double* row = entity.row.data()
         if entry == NULL or entry.time < now:
-            row[AT], row[LAST] = now, NAN
+            self.read(entity, NULL, 0, now)
+        else:
+            self.read(entity, value_in(entry), entry.size, now)
+        return self.age(entity, now)
+
+    cdef int read(self, Entity entity, const char* value, size_t size, double now) except -1:
+        """A stored row or journal. Without one, the entity is new as of now."""
+        cdef size_t length = (HEAD + self.blocks * self.H) * sizeof(double)
+        cdef Step step
+        entity.row.resize(length // sizeof(double))
+        cdef double* row = entity.row.data()
+        if not entity.journal.open(value, size):
+            size = min(size, length)
+            memcpy(row, value, size)
+            if size < length:
+                memset(<char*>row + size, 0, length - size)
             return 0
-        memcpy(row, value_in(entry), min(entry.size, entity.row.size() * sizeof(double)))
-        if now > row[AT]:
-            for h in range(self.H):
-                self.decays[h] = decay(now - row[AT], self.spans[h])
-            for block in range(self.blocks):
-                for h in range(self.H):
-                    row[HEAD + block * self.H + h] *= self.decays[h]
-            row[AT], row[AWAITED] = now, row[AWAITED] * self.decays[self.memory(1)]
+        memset(row, 0, length)
+        row[AT], row[LAST] = entity.journal.time if size else now, NAN
+        while entity.journal.next(&step):
+            self.age(entity, step.time)
+            self.take(entity, &step)
         return 0
 
-    cdef int save(self, Entity entity) except -1:
-        """Its timer is a whole number of the longest half-life, so that it seldom changes."""
+    cdef int age(self, Entity entity, double now) except -1:
+        cdef double* row = entity.row.data()
+        cdef double* decays = self.decays.data()
+        cdef Py_ssize_t h, i, H = self.H, size = self.blocks * H
+        if now > row[AT]:
+            for h in range(H):
+                decays[h] = decay(now - row[AT], self.spans[h])
+                i = h
+                while i < size:
+                    row[HEAD + i] *= decays[h]
+                    i += H
+            if floor(now * self.flushes) != floor(row[AT] * self.flushes):
+                flush(row, entity.row.size())
+            row[AT], row[AWAITED] = now, row[AWAITED] * decays[self.memory(1)]
+        return 0
+
+    cdef inline void take(self, Entity entity, const Step* step) noexcept:
+        if step.kind == RECORD:
+            self.add_record(entity, step.numbers, step.size)
+            return
+        if step.was >= 0:
+            self.take_label(entity, step.was, step.since)
+        else:
+            entity.row[AWAITED] -= decay(entity.row[AT] - step.since, self.spans[self.memory(1)])
+            entity.row[AWAITED] = max(0, entity.row[AWAITED])
+        if step.label >= 0:
+            self.add_label(entity, step.label)
+
+    cdef int save(self, Entity entity, Step* step) except -1:
+        """With one more step. Its timer is a whole number of the longest half-life, so that it seldom changes."""
         cdef int halvings
-        cdef size_t i
+        step.time = entity.row[AT]
+        self.take(entity, step)
         cdef double span = self.spans[self.H - 1]
         cdef double weight = max(self.block(entity, COUNT)[self.H - 1], self.block(entity, LABELS)[self.H - 1])
         frexp(weight / NOTHING, &halvings)
-        for i in range(HEAD, entity.row.size()):
-            if fabs(entity.row[i]) < 1e-200:  # before it slows the arithmetic
-                entity.row[i] = 0
+        cdef const char* value = <const char*>entity.row.data()
+        cdef size_t size = entity.row.size() * sizeof(double)
+        if entity.journal.add(step, size // 2):
+            value, size = entity.journal.bytes.data(), entity.journal.bytes.size()
         return self.store.put(
-            entity.key.data(), entity.key.size(),
-            (floor(entity.row[AT] / span) + 1 + max(0, halvings)) * span,
-            <const char*>entity.row.data(), entity.row.size() * sizeof(double),
+            entity.key.data(), entity.key.size(), (floor(step.time / span) + 1 + max(0, halvings)) * span, value, size
         )
 
     cpdef int enrich(self, Event event, double now, double own_time) except -1:
@@ -228,13 +281,14 @@ cdef class History(Operator):
         cdef const double* n
         cdef Py_ssize_t i, h, c, H = self.H
         cdef double mean, size, overall
-        cdef Cell cell = Cell(slot[0], NULL, isnan(row[LAST]), 0, BOOLEAN)
-        if cell.field != NULL:
-            event.cells.push_back(cell)
-        add_number(event, slot[1], row[AT] - row[LAST])
-        add_number(event, slot[2], rint(row[AWAITED] * 100) / 100)
-        add_number(event, slot[3], self.block(entity, COUNT)[0])
-        add_number(event, slot[4], self.block(entity, COUNT)[self.memory(2)])
+        event.cells.resize(event.cells.size() + entity.slots.size())
+        cdef Cell* cell = event.cells.data() + event.cells.size() - entity.slots.size()
+        cell[0] = Cell(slot[0], NULL, isnan(row[LAST]), 0, BOOLEAN)
+        cell += slot[0] != NULL
+        put_number(&cell, slot[1], row[AT] - row[LAST])
+        put_number(&cell, slot[2], rint(row[AWAITED] * 100) / 100)
+        put_number(&cell, slot[3], self.block(entity, COUNT)[0])
+        put_number(&cell, slot[4], self.block(entity, COUNT)[self.memory(2)])
         slot += 5
         for i in range(<Py_ssize_t>self.values.size()):
             n = self.block(entity, self.number_blocks[i])
@@ -242,31 +296,32 @@ cdef class History(Operator):
                 mean, size = n[SUM * H + H - 1] / n[H - 1], n[SIZE * H + H - 1] / n[H - 1]
                 for c in range(2):
                     h = self.memory(H - 2 + c)
-                    add_number(event, slot[c], 1 + (
+                    put_number(&cell, slot[c], 1 + (
                         self.values[i] * (n[h] + MEAN_PRIOR) - (n[SUM * H + h] + MEAN_PRIOR * mean)
                     ) / (n[SIZE * H + h] + MEAN_PRIOR * size))
                     h = self.memory(2 if c else 1 if H > 2 else 0)
-                    add_number(event, slot[2 + c], 1 + ((n[SUM * H + h] + mean) / (n[h] + 1) - mean) / size)
-                add_number(event, slot[4], n[PEAK * H + self.memory(2)])
+                    put_number(&cell, slot[2 + c], 1 + ((n[SUM * H + h] + mean) / (n[h] + 1) - mean) / size)
+                put_number(&cell, slot[4], n[PEAK * H + self.memory(2)])
             slot += 5
         for c in range(len(self.classes) if self.shows_classes() else min(1, len(self.classes))):
             overall = self.overall(c)
             for h in range(H):
                 size = labels[h] + self.silent(entity, h) + SHARE_PRIOR
-                add_number(event, slot[h], (self.hits(entity, c, h) + SHARE_PRIOR * overall) / size)
+                put_number(&cell, slot[h], (self.hits(entity, c, h) + SHARE_PRIOR * overall) / size)
             slot += H
         if self.class_counts.size():
             overall = self.overall(0)
             size = row[LIFE_LABELS] + self.silent(entity, H - 1) + LIFE_PRIOR
-            add_number(event, slot[0], (row[LIFE_HITS] + LIFE_PRIOR * overall) / size)
+            put_number(&cell, slot[0], (row[LIFE_HITS] + LIFE_PRIOR * overall) / size)
             slot += 1
         if row[RUN]:
-            add_number(event, slot[0], row[RUN] if row[RUN_CLASS] == 0 else -row[RUN])
-            add_number(event, slot[1], row[AT] - row[RUN_BEGAN])
+            put_number(&cell, slot[0], row[RUN] if row[RUN_CLASS] == 0 else -row[RUN])
+            put_number(&cell, slot[1], row[AT] - row[RUN_BEGAN])
             if self.shows_classes() and slot[2] != NULL:
                 cell.field = slot[2]
-                hold_value(&cell, self.outcomes[<Py_ssize_t>row[RUN_CLASS]], [])
-                event.cells.push_back(cell)
+                hold_value(cell, self.outcomes[<Py_ssize_t>row[RUN_CLASS]], [])
+                cell += 1
+        event.cells.resize(cell - event.cells.data())
         return 0
 
     cdef inline double overall(self, Py_ssize_t c) noexcept:
@@ -291,30 +346,35 @@ cdef class History(Operator):
 
     cpdef int observe(self, Event event, double now) except -1:
         cdef Entity entity
-        cdef Py_ssize_t i, h
-        cdef double* n
-        cdef double value
+        cdef Step step
         self.track_numbers(event)
         self.all_records += 1
+        step.kind, step.size = RECORD, self.values.size()
+        copy(self.values.begin(), self.values.end(), &step.numbers[0])
         for entity in self.rows:
-            if entity.key.empty():
-                continue
-            entity.row.resize(HEAD + self.blocks * self.H)
-            entity.row[LAST], entity.row[AWAITED] = entity.row[AT], entity.row[AWAITED] + 1
-            for h in range(self.H):
-                self.block(entity, COUNT)[h] += 1
-            for i in range(<Py_ssize_t>self.values.size()):
-                n = self.block(entity, self.number_blocks[i])
-                if isnan(self.values[i]):
-                    continue
-                self.raise_peak(n, self.values[i])
-                value = self.bounded(n, self.values[i])
-                for h in range(self.H):
-                    n[PRESENT * self.H + h] += 1
-                    n[SUM * self.H + h] += value
-                    n[SIZE * self.H + h] += fabs(value)
-            self.save(entity)
+            if not entity.key.empty():
+                entity.row.resize(HEAD + self.blocks * self.H)
+                self.save(entity, &step)
         return 0
+
+    cdef void add_record(self, Entity entity, const double* values, Py_ssize_t size) noexcept:
+        cdef Py_ssize_t i, h, H = self.H
+        cdef double* row = entity.row.data()
+        cdef double* n
+        cdef double value
+        row[LAST], row[AWAITED] = row[AT], row[AWAITED] + 1
+        for h in range(H):
+            row[HEAD + COUNT * H + h] += 1
+        for i in range(size):
+            if isnan(values[i]):
+                continue
+            n = self.block(entity, self.number_blocks[i])
+            self.raise_peak(n, values[i])
+            value = self.bounded(n, values[i])
+            for h in range(H):
+                n[PRESENT * H + h] += 1
+                n[SUM * H + h] += value
+                n[SIZE * H + h] += fabs(value)
 
     cdef inline double bounded(self, const double* n, double value) noexcept:
         """One wild value would spoil the entity's means for as long as its longest memory."""
@@ -372,7 +432,7 @@ cdef class History(Operator):
         """Past the tracked classes, one more stands for all others."""
         cdef Py_ssize_t c
         for c in range(min(len(self.classes), TRACKED_CLASSES)):
-            if self.classes[c] == label:
+            if is_same(<str>self.classes[c], label):
                 return c
         c = len(self.classes)
         if c <= TRACKED_CLASSES:
@@ -387,6 +447,7 @@ cdef class History(Operator):
         cdef Py_ssize_t n, c = -1 if news.label is None else self.class_of(news.label)
         cdef Py_ssize_t was = -1 if news.old is None else self.class_of(news.old)
         cdef Entity entity
+        cdef Step step
         if c >= 0:
             self.class_counts[c] += 1
         if was >= 0:
@@ -396,18 +457,11 @@ cdef class History(Operator):
             self.delays[2 * (c > 0)] += max(0, news.now - news.scored_at)
             self.delays[2 * (c > 0) + 1] += 1
         self.weigh_delays()
+        step.kind, step.label, step.was, step.since = LABEL, c, was, news.old_time if was >= 0 else news.scored_at
         for n in range(len(self.rows)):
             entity = <Entity>self.rows[n]
-            if not self.fetch(entity, n, event, news.now):
-                continue
-            if was >= 0:
-                self.take_label(entity, was, news.old_time)
-            else:
-                entity.row[AWAITED] -= decay(entity.row[AT] - news.scored_at, self.spans[self.memory(1)])
-                entity.row[AWAITED] = max(0, entity.row[AWAITED])
-            if c >= 0:
-                self.add_label(entity, c)
-            self.save(entity)
+            if self.fetch(entity, n, event, news.now):
+                self.save(entity, &step)
         return 0
 
     cdef void take_label(self, Entity entity, Py_ssize_t c, double time) noexcept:
@@ -436,8 +490,11 @@ cdef class History(Operator):
 
     def restart(self, double now, double was):
         """Take all that has happened to be of this time."""
-        def moved(key, time, value):
-            row = memoryview(bytearray(value)).cast("d")
+        cdef Entity entity = Entity()
+
+        def moved(key, time, bytes value):
+            self.read(entity, value, len(value), was)
+            row = array("d", entity.row)
             time += now - row[AT]
             row[AT], row[LAST], row[RUN_BEGAN] = now, row[LAST] if isnan(row[LAST]) else now, now
             return time, row.tobytes()

@@ -88,10 +88,18 @@ cdef inline double faded_by(double time, double weight, double half_life) noexce
     return (floor(time / half_life) + 1 + max(0, halvings)) * half_life
 
 
+cdef inline void put_number(Cell** place, PyObject* field, double number) noexcept:
+    """Fill a cell that is there already, and move on. Single precision is plenty for a feature, and
+    halves what a waiting record takes."""
+    cdef Cell* cell = place[0]
+    if field != NULL and not isnan(number):
+        cell.field, cell.number, cell.kind = field, <float>max(-1e30, min(1e30, number)), REAL
+        place[0] += 1
+
+
 cdef inline int add_number(Event event, PyObject* field, double number) except -1:
-    """Single precision is plenty for a feature, and halves what a waiting record takes."""
     cdef Cell* cell
     if field != NULL and not isnan(number):
         cell = new_cell(event.cells)
-        cell.field, cell.number, cell.kind = field, <float>max(-1e30, min(1e30, number)), REAL
+        put_number(&cell, field, number)
     return 0

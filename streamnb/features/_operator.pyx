@@ -64,7 +64,8 @@ cdef class Operator:
 
     cdef bint spell(self, string& key, Py_ssize_t number, Event event) except -1:
         cdef size_t i, before
-        key.assign(1, self.numbers_in_keys[number])
+        key.clear()
+        key.push_back(self.numbers_in_keys[number])
         for i in range(self.places[number].size()):
             if i:
                 key.push_back(0)

@@ -8,6 +8,7 @@ from streamnb.labels._stores cimport NOWHERE, SETTLING, TIMED, WAITING
 from streamnb.labels._waiting cimport (
     AMBIGUOUS, DEFAULTED, FEATURES, HELD, JOINED, KNOWN, LABEL, LEARNED, MARKED, ORIGIN, UNDATED, UNKNOWN, WHOLE,
 )
+from streamnb.records._cells cimport is_same
 from streamnb.records._events cimport Reading
 
 import msgspec
@@ -81,7 +82,7 @@ cdef class LabelJoin:
         return dict(zip(COUNT_NAMES, list(self.counts)))
 
     cdef str class_of(self, str label):
-        return None if self.withdrawal is not None and label == self.withdrawal else label
+        return None if is_same(label, self.withdrawal) else label
 
     cdef int check_correction(self, str label) except -1:
         cdef WaitingRecord record = self.records.found
@@ -199,7 +200,7 @@ cdef class LabelJoin:
         """The record's first label has become known."""
         record.unpack()
         record.label, record.known_at, record.stage = label, now, KNOWN
-        if label == self.withdrawal:
+        if is_same(label, self.withdrawal):
             self.listener.teach(record, None, False)
             self.listener.known(record, None, None, 0, now)
             self.schedule.drop(record, False)

@@ -76,13 +76,17 @@ cdef class WaitingRecords:
     cdef int find(self) except -1:
         cdef Entry* entry
         cdef int number
+        self.found_in = NOWHERE
+        if self.found.key.empty():
+            return UNKNOWN
         for number in range(STORES - 1, -1, -1):
+            if not self.store(number).size:
+                continue
             entry = self.store(number).find(self.found.key.data(), self.found.key.size())
             if entry != NULL:
                 self.found.load(value_in(entry), entry.size)
                 self.found_in, self.found_as, self.found_time = number, self.found.stage, entry.time
                 return self.found_as
-        self.found_in = NOWHERE
         return UNKNOWN
 
     cdef int put(self, WaitingRecord record, int store, double time) except -1:
@@ -125,6 +129,7 @@ cdef class WaitingRecords:
         if self.next_store != WAITING or stage == FEATURES:
             self.found.load(value_in(entry), entry.size)
             self.found.key.assign(key_in(entry), entry.key_size)
+            self.store(WAITING).expect(key_in(entry), entry.key_size)  # its id is to be remembered
         return stage
 
     cdef bint pop_settling(self) except -1:

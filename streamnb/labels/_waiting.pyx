@@ -1,7 +1,10 @@
 """Writes a waiting record as bytes, and reads it back."""
 
 cimport cython
+from cpython.object cimport PyObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.math cimport NAN, isnan
+from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
 from streamnb.records._cells cimport BLANK, NUMERAL, OBJECT, REAL, Field, value_of
@@ -34,6 +37,37 @@ cdef inline void get_numbers(ByteReader* source, double* numbers, int size) noex
         numbers[i] = source.number() if present >> i & 1 else NAN
 
 
+cdef inline Py_ssize_t put_short_cells(NameTable names, ByteWriter* out, const Cell* cells, Py_ssize_t size) except -1:
+    """What `put_cell` does, for as long as each takes 6 bytes, as history's do. Gives how many."""
+    cdef char* at = out.reserve(6 * size)
+    cdef const uint32_t* numbers = names.by_index.data()
+    cdef size_t index, known = names.by_index.size()
+    cdef Py_ssize_t i = 0
+    cdef float short
+    while i < size and cells[i].kind <= REAL:
+        index, short = (<Field>cells[i].field).index, <float>cells[i].number
+        if index >= known or not 0 < numbers[index] < 128 or short != cells[i].number:
+            break
+        at[0], at[1] = numbers[index], cells[i].kind + SHORT
+        memcpy(at + 2, &short, 4)
+        at, i = at + 6, i + 1
+    out.advance(6 * i)
+    return i
+
+
+cdef inline size_t get_short_cells(NameTable names, ByteReader* source, Cell* cells, size_t size) noexcept:
+    cdef const signed char* at = <const signed char*>source.at
+    cdef PyObject** fields = PySequence_Fast_ITEMS(names.fields)
+    cdef size_t i = 0
+    cdef float short
+    while i < size and at[0] > 0 and at[1] >= SHORT:
+        memcpy(&short, at + 2, 4)
+        cells[i].field, cells[i].number, cells[i].kind = fields[at[0] - 1], short, at[1] - SHORT
+        at, i = at + 6, i + 1
+    source.at = <const char*>at
+    return i
+
+
 @cython.final
 cdef class WaitingRecord:
     def __init__(self, NameTable names, Reading reading, Py_ssize_t keys):
@@ -53,7 +87,7 @@ cdef class WaitingRecord:
 
     cdef bint write(self, ByteWriter* out) except -1:
         cdef Event event = self.event
-        cdef Py_ssize_t i, keys = 0
+        cdef Py_ssize_t i, keys = 0, size = event.cells.size()
         cdef double[4] numbers = [self.scored_at, self.known_at, self.guess_at, NAN]
         out.clear()
         out.put_count(self.stage)
@@ -84,8 +118,10 @@ cdef class WaitingRecord:
             return False
         out.put_count(event.own)
         out.put_count(event.cells.size())
-        for i in range(<Py_ssize_t>event.cells.size()):
+        i = 0
+        while (i := i + put_short_cells(self.names, out, event.cells.data() + i, event.cells.size() - i)) < size:
             self.put_cell(out, &event.cells[i])
+            i += 1
         return True
 
     cdef int load(self, const char* value, size_t size) except -1:
@@ -130,14 +166,16 @@ cdef class WaitingRecord:
     cdef int unpack(self) except -1:
         cdef ByteReader source
         cdef Event event = self.event
-        cdef size_t i
+        cdef size_t i = 0
         if self.unpacked:
             return 0
         source.at, source.end = self.features, self.body.end
         event.own = source.count()
-        event.cells.resize(source.count())
-        for i in range(event.cells.size()):
+        cdef size_t size = source.count()
+        event.cells.resize(size)
+        while (i := i + get_short_cells(self.names, &source, event.cells.data() + i, size - i)) < size:
             self.get_cell(&source, &event.cells[i])
+            i += 1
         self.verdicts, self.unpacked = source, True
         return 0
 

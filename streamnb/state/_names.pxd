@@ -34,13 +34,14 @@ cdef class NameTable:
     cdef list fields
     cdef dict numbers
     cdef vector[uint32_t] by_index  # of the field
+    cdef list first  # the names of the first few numbers, once they have been put
     cdef uint32_t put(self, ByteWriter* out, str name) except? 0
     cdef int put_new_field(self, ByteWriter* out, Field field) except -1
 
 
 cdef inline int put_text(ByteWriter* out, str text) except -1:
     cdef Py_ssize_t size = 0
-    cdef const char* data = PyUnicode_AsUTF8AndSize(text, &size) if text else NULL
+    cdef const char* data = PyUnicode_AsUTF8AndSize(text, &size) if text is not None else NULL
     out.put_bytes(data, size)
     return 0
 

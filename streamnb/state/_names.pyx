@@ -2,10 +2,13 @@
 
 cimport cython
 
+from streamnb.records._cells cimport is_same
+
 import uuid
 
 cdef enum:
     NUMBERED_NAMES = 1 << 16  # later ones are written out
+    FEW = 4  # the first are found without a look-up
 
 
 @cython.final
@@ -13,6 +16,7 @@ cdef class NameTable:
     def __init__(self, stored=None):
         self.fields = [field_named(name) for name in stored or ()]
         self.numbers = {name: number for number, name in enumerate(stored or (), 1)}
+        self.first = [None] * FEW
 
     def export(self):
         return [field.name for field in self.fields]
@@ -22,15 +26,23 @@ cdef class NameTable:
         for name in self.numbers.keys() & names:
             self.fields[self.numbers.pop(name) - 1] = field_named(stand_in())
         self.by_index.clear()
+        self.first = [None] * FEW
 
     cdef uint32_t put(self, ByteWriter* out, str name) except? 0:
-        cdef uint32_t number = self.numbers.get(name, 0)
+        cdef uint32_t number
+        for number in range(1, FEW + 1):
+            if is_same(<str>self.first[number - 1], name):
+                out.put_count(number)
+                return number
+        number = self.numbers.get(name, 0)
         if not number and len(self.fields) < NUMBERED_NAMES:
             self.fields.append(field_named(name))
             number = self.numbers[name] = len(self.fields)
         out.put_count(number)
         if not number:
             put_text(out, name)
+        elif number <= FEW:
+            self.first[number - 1] = name
         return number
 
     cdef int put_new_field(self, ByteWriter* out, Field field) except -1:

@@ -46,14 +46,15 @@ cdef class Store:
     cdef Entry* pop(self) except NULL
 
     cdef inline int64_t page_at(self, uint64_t slot) noexcept
-    cdef Entry* seek(self, const char* key, size_t key_size) except? NULL
+    cdef inline Entry* seek(self, const char* key, size_t key_size) except? NULL
+    cdef inline int64_t length_under(self, const char* key, size_t key_size) except -1
     cdef uint64_t* slot_at(self, const Entry* entry, int64_t page, uint32_t offset) noexcept
-    cdef void retire(self, const Entry* entry, int64_t page) noexcept
-    cdef int enter(self, const Entry* entry, int64_t page, uint32_t offset) except -1
-    cdef int append(self, Entry head, const char* key, const char* value) except -1
+    cdef inline void retire(self, uint32_t length, int64_t page) noexcept
+    cdef inline int enter(self, const Entry* entry, int64_t page, uint32_t offset, uint32_t replaced) except -1
+    cdef int append(self, Entry head, const char* key, const char* value, uint32_t replaced) except -1
     cdef int seal(self) except -1
     cdef int schedule(self, int64_t page, const Timer* after) except -1
     cdef Timer scan(self, int64_t number, const Timer* after) except *
-    cdef Timers* earliest(self) noexcept
+    cdef inline Timers* earliest(self) noexcept
     cdef int advance(self, Timers* timers) except -1
     cdef int recycle(self, change, double horizon) except -1

@@ -11,20 +11,19 @@ writes nothing either, as every entry before the stored horizon is known to be g
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING
 from libc.math cimport INFINITY
-from libc.stdlib cimport free
 from libc.string cimport memcmp, memcpy, memset
 
 from streamnb.records._cells cimport hash_of
 from streamnb.state.store._entry cimport REMOVED, length_of
 from streamnb.state.store._index cimport PLACE_BITS, add_slot, first_slot, home_slot, next_slot, remove_slot
-from streamnb.state.store._log cimport PAGE_BYTES, Page, entry_in, last_page, page_in
+from streamnb.state.store._log cimport PAGE_BYTES, Page, entry_in, page_in
 from streamnb.state.store._timers cimport is_earlier
 
 cdef extern from *:
     void __builtin_prefetch(const void* address) nogil
 
 cdef enum:
-    SPARE_BYTES = 1 << 22  # the log may be three times as large as its live entries, and this
+    SPARE_BYTES = 1 << 22  # the log may be twice as large as its live entries, and this
     PAGE_OVERHEAD = 256    # what a page counts for beside its bytes, so that tiny ones are joined
     OFFSET_BITS = 11       # a place is a page's number, as far as it fits, and an offset in 8 bytes
 
@@ -37,6 +36,14 @@ cdef inline uint64_t place_of(int64_t page, uint32_t offset) noexcept nogil:
 
 cdef inline uint32_t offset_at(uint64_t slot) noexcept nogil:
     return (slot & ((1 << OFFSET_BITS) - 1)) << 3
+
+
+cdef inline void prefetch_lines(const char* start, uint32_t length) noexcept nogil:
+    cdef const char* end = start + min(length, 640U)
+    while start < end:
+        __builtin_prefetch(start)
+        start += 64
+    __builtin_prefetch(end - 1)
 
 
 @cython.final
@@ -61,12 +68,12 @@ cdef class Store:
         self.edition = stored["edition"]
         while self.due(self.horizon) < INFINITY:
             self.pop()
-        for number in range(last_page(log), stored["next"]):
+        for number in range(log.last, stored["next"]):
             body, offset = log.disk.read(number), 0
             log.adopt(body)
             while offset < len(body):
                 entry = <const Entry*>(PyBytes_AS_STRING(body) + offset)
-                self.enter(entry, number, offset)
+                self.enter(entry, number, offset, self.length_under(key_in(entry), entry.key_size))
                 offset += length_of(entry)
             self.schedule(number, NULL)
         while log.first < stored["first"]:
@@ -77,7 +84,7 @@ cdef class Store:
         cdef uint64_t onward = (slot >> OFFSET_BITS) - <uint64_t>self.log.first
         return self.log.first + <int64_t>(onward & (PLACE_MASK >> OFFSET_BITS))
 
-    cdef Entry* seek(self, const char* key, size_t key_size) except? NULL:
+    cdef inline Entry* seek(self, const char* key, size_t key_size) except? NULL:
         cdef Entry* entry
         self.code = hash_of(key, key_size, self.index.seed)
         self.slot = first_slot(self.index, self.code)
@@ -92,6 +99,11 @@ cdef class Store:
     cdef Entry* find(self, const char* key, size_t key_size) except? NULL:
         return self.seek(key, key_size) if self.size and key_size else NULL
 
+    cdef inline int64_t length_under(self, const char* key, size_t key_size) except -1:
+        """Of the entry that has this key, or 0."""
+        cdef Entry* old = self.seek(key, key_size) if key_size else NULL
+        return 0 if old == NULL else length_of(old)
+
     cdef void expect(self, const char* key, size_t key_size) noexcept:
         cdef uint64_t code
         if self.size and key_size:
@@ -102,17 +114,14 @@ cdef class Store:
     cdef void approach(self) noexcept:
         cdef const uint64_t* slot
         cdef const char* data
-        cdef uint32_t line
         while self.expecting:
             self.expecting -= 1
             slot = first_slot(self.index, self.expected[self.expecting])
             if slot == NULL:
                 continue
             data = page_in(self.log, self.page_at(slot[0])).data
-            if data == NULL:
-                continue
-            for line in range(min(self.usual_length // 64 + 2, 10)):
-                __builtin_prefetch(data + offset_at(slot[0]) + 64 * line)
+            if data != NULL:
+                prefetch_lines(data + offset_at(slot[0]), self.usual_length)
 
     cdef uint64_t* slot_at(self, const Entry* entry, int64_t page, uint32_t offset) noexcept:
         """The slot that points to this very entry, or NULL."""
@@ -122,17 +131,17 @@ cdef class Store:
             slot = next_slot(self.index, self.code, slot)
         return slot
 
-    cdef void retire(self, const Entry* entry, int64_t page) noexcept:
+    cdef inline void retire(self, uint32_t length, int64_t page) noexcept:
         page_in(self.log, page).live -= 1
-        self.live_bytes -= length_of(entry)
+        self.live_bytes -= length
         self.size -= 1
 
-    cdef int enter(self, const Entry* entry, int64_t page, uint32_t offset) except -1:
-        """Let an entry that is in the log take the place of any with its key."""
-        cdef Entry* old = self.seek(key_in(entry), entry.key_size) if entry.key_size else NULL
+    cdef inline int enter(self, const Entry* entry, int64_t page, uint32_t offset, uint32_t replaced) except -1:
+        """Let an entry that is in the log take the place of the one that `seek` has found, which has that length."""
         cdef bint live = entry.size != REMOVED and entry.time >= self.horizon
-        if old != NULL:
-            self.retire(old, self.found_page)
+        if replaced:
+            self.retire(replaced, self.found_page)
+            page_in(self.log, self.found_page).thinned = True
             if live:
                 self.slot[0] = self.slot[0] & ~PLACE_MASK | place_of(page, offset)
             else:
@@ -143,35 +152,38 @@ cdef class Store:
             page_in(self.log, page).live += 1
             self.live_bytes += length_of(entry)
             self.size += 1
+        elif entry.size != REMOVED:
+            page_in(self.log, page).thinned = True
         return 0
 
-    cdef int append(self, Entry head, const char* key, const char* value) except -1:
+    cdef int append(self, Entry head, const char* key, const char* value, uint32_t replaced) except -1:
+        """After `seek` or `slot_at`, unless the key is empty."""
         cdef Log log = self.log
         cdef uint32_t length = length_of(&head)
         self.usual_length = length
-        if log.pages.back().size + length > PAGE_BYTES:
+        if page_in(log, log.last).size + length > PAGE_BYTES:
             self.seal()
         if length > PAGE_BYTES:
-            free(log.pages.back().data)
-            log.pages.pop_back()
+            log.remove_page()
             log.add_page(length)
-        cdef uint32_t offset = log.pages.back().size
-        cdef Entry* entry = <Entry*>(log.pages.back().data + offset)
+        cdef Page* page = page_in(log, log.last)
+        cdef uint32_t offset = page.size
+        cdef Entry* entry = <Entry*>(page.data + offset)
         memset(<char*>entry + length - 8, 0, 8)
         entry[0] = head
         if head.size != REMOVED:
             memcpy(value_in(entry), value, head.size)
-            self.open.push(Timer(head.time, head.serial, last_page(log), offset))
+            self.open.push(Timer(head.time, head.serial, log.last, offset))
         memcpy(key_in(entry), key, head.key_size)
-        page_in(log, last_page(log)).size += length  # Cython would add to a copy of `back()`
+        page.size += length
         log.total_bytes += length
         log.unwritten_bytes += length
-        return self.enter(entry, last_page(log), offset)
+        return self.enter(entry, log.last, offset, replaced)
 
     cdef int put(
         self, const char* key, size_t key_size, double time, const char* value, size_t size
     ) except -1:
-        cdef Entry* old = self.find(key, key_size)
+        cdef Entry* old = self.seek(key, key_size) if key_size else NULL
         cdef Entry head = Entry(max(time, self.horizon), self.serial, size, key_size)
         if old == NULL or old.time != head.time:
             self.serial += 1
@@ -180,23 +192,23 @@ cdef class Store:
             return 0
         else:  # its turn must not depend on whether it could be overwritten
             head.serial = old.serial
-        return self.append(head, key, value)
+        return self.append(head, key, value, 0 if old == NULL else length_of(old))
 
     cdef int remove(self, const char* key, size_t key_size) except -1:
-        return self.append(Entry(0, 0, REMOVED, key_size), key, NULL)
+        return self.append(Entry(0, 0, REMOVED, key_size), key, NULL, self.length_under(key, key_size))
 
     cdef int seal(self) except -1:
         """Close the open page, unless it is empty."""
         cdef Log log = self.log
-        if not log.pages.back().size:
+        if not page_in(log, log.last).size:
             return 0
-        self.scan(last_page(log), NULL)
+        self.scan(log.last, NULL)
         if not self.open.empty():
             self.sealed.push(self.open.top())
         self.open.clear()
         log.add_page(PAGE_BYTES)
         if log.unwritten_bytes > log.budget:
-            while log.first < last_page(log) and not log.pages.front().live:
+            while log.first < log.last and not page_in(log, log.first).live:
                 log.drop()
             if log.unwritten_bytes > log.budget // 8 * 7:
                 log.write()
@@ -234,7 +246,7 @@ cdef class Store:
             page.ordered = ordered
         return best
 
-    cdef Timers* earliest(self) noexcept:
+    cdef inline Timers* earliest(self) noexcept:
         if self.open.empty() and self.sealed.empty():
             return NULL
         if self.open.empty():
@@ -244,10 +256,13 @@ cdef class Store:
         return &self.open if is_earlier(self.open.top(), self.sealed.top()) else &self.sealed
 
     cdef int advance(self, Timers* timers) except -1:
-        cdef Timer timer = timers.top()
-        timers.pop()
+        cdef Timer timer = timers.top(), onward = Timer(INFINITY, 0, -1, 0)
         if timers == &self.sealed and timer.page >= self.log.first:
-            self.schedule(timer.page, &timer)
+            onward = self.scan(timer.page, &timer)
+        if onward.page < 0:
+            timers.pop()
+        else:
+            timers.replace_top(onward)
         return 0
 
     cdef double due(self, double before) except? -1:
@@ -257,6 +272,8 @@ cdef class Store:
         while timers != NULL and timers.top().time < before:
             timer = timers.top()
             if timer.page >= self.log.first and page_in(self.log, timer.page).live:
+                if not page_in(self.log, timer.page).thinned:
+                    return timer.time
                 entry = entry_in(self.log, timer.page, timer.offset)
                 if not entry.key_size or self.slot_at(entry, timer.page, timer.offset) != NULL:
                     return timer.time
@@ -269,17 +286,20 @@ cdef class Store:
         cdef Timer timer = timers.top()
         cdef Entry* entry = entry_in(self.log, timer.page, timer.offset)
         cdef uint64_t* slot
-        self.popped.resize(length_of(entry))
+        if self.popped.size() < length_of(entry):
+            self.popped.resize(length_of(entry))
         memcpy(self.popped.data(), entry, length_of(entry))
         if entry.key_size:
             slot = self.slot_at(entry, timer.page, timer.offset)
             remove_slot(self.index, self.code, slot)
-        self.retire(entry, timer.page)
+        self.retire(length_of(entry), timer.page)
+        if timers == &self.open:  # an earlier one may yet be appended
+            page_in(self.log, timer.page).thinned = True
         cdef uint32_t onward = timer.offset + length_of(entry)
         if onward < page_in(self.log, timer.page).size:  # its neighbour is likely to be next
             entry = entry_in(self.log, timer.page, onward)
-            self.expect(key_in(entry), entry.key_size)
-            __builtin_prefetch(<char*>entry + 2 * length_of(entry) - 8)
+            __builtin_prefetch(home_slot(self.index, hash_of(key_in(entry), entry.key_size, self.index.seed)))
+            prefetch_lines(<char*>entry + length_of(entry), length_of(entry) + sizeof(Entry))
         self.advance(timers)
         return <Entry*>self.popped.data()
 
@@ -291,6 +311,7 @@ cdef class Store:
         cdef const Entry* entry
         cdef Entry head
         cdef uint64_t* slot
+        page.thinned = True
         cdef bytes body = (<char*>entry_in(self.log, number, 0))[:page.size] if page.live else b""
         while offset < len(body) and self.log.first == number:
             entry = <const Entry*>(PyBytes_AS_STRING(body) + offset)
@@ -298,28 +319,28 @@ cdef class Store:
             if slot != NULL or (not entry.key_size and entry.time >= horizon):
                 if slot != NULL:
                     remove_slot(self.index, self.code, slot)
-                self.retire(entry, number)
+                self.retire(length_of(entry), number)
                 if change is None:
-                    self.append(entry[0], key_in(entry), value_in(entry))
+                    self.append(entry[0], key_in(entry), value_in(entry), 0)
                 elif kept := change(
                     key_in(entry)[:entry.key_size], entry.time, value_in(entry)[:entry.size]
                 ):
                     head = Entry(kept[0], entry.serial, len(kept[1]), entry.key_size)
-                    self.append(head, key_in(entry), kept[1])
+                    self.append(head, key_in(entry), kept[1], self.length_under(key_in(entry), entry.key_size))
             offset += length_of(entry)
         return self.log.drop() if self.log.first == number else 0
 
     def tidy(self):
         """Win back room. The work is in proportion to what has been appended."""
         cdef Log log = self.log
-        cdef int64_t stop = last_page(log)
+        cdef int64_t stop = log.last
         while log.first < stop and (
-            not log.pages.front().live
-            or log.total_bytes + PAGE_OVERHEAD * <int64_t>log.pages.size()
-            > 3 * self.live_bytes + SPARE_BYTES
+            not page_in(log, log.first).live
+            or log.total_bytes + PAGE_OVERHEAD * (log.last + 1 - log.first)
+            > 2 * self.live_bytes + SPARE_BYTES
         ):
             self.recycle(None, self.horizon)
-        if self.sealed.size() > 2 * log.pages.size() + 64:
+        if self.sealed.size() > 2 * <size_t>(log.last + 1 - log.first) + 64:
             self.sealed.drop_before(log.first)
         log.disk.drop(log.first)
 
@@ -329,7 +350,7 @@ cdef class Store:
         self.seal()
         self.log.write()
         return {
-            "first": self.log.first, "next": last_page(self.log),
+            "first": self.log.first, "next": self.log.last,
             "serial": self.serial, "horizon": self.horizon, "edition": self.edition,
         }
 
@@ -340,7 +361,7 @@ cdef class Store:
         The new time may be before the horizon, which starts afresh.
         """
         self.seal()
-        cdef int64_t stop = last_page(self.log)
+        cdef int64_t stop = self.log.last
         cdef double horizon = self.horizon
         self.horizon, self.edition = -INFINITY, self.edition + 1
         while self.log.first < stop:
@@ -349,7 +370,7 @@ cdef class Store:
 
     def clear(self):
         self.seal()
-        while self.log.first < last_page(self.log):
+        while self.log.first < self.log.last:
             self.log.drop()
         self.sealed.clear()
         self.edition += 1

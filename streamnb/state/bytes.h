@@ -3,20 +3,26 @@
 
 #include <cstdint>
 #include <cstring>
-#include <vector>
+#include <memory>
 
 class ByteWriter {
-    std::vector<char> room;
-    size_t used = 0;
+    std::unique_ptr<char[]> room;
+    size_t used = 0, capacity = 0;
+
+    __attribute__((noinline)) void grow(size_t more) {
+        std::unique_ptr<char[]> larger(new char[2 * (used + more) + 256]);
+        if (used) std::memcpy(larger.get(), room.get(), used);
+        room.swap(larger), capacity = 2 * (used + more) + 256;
+    }
 
    public:
     void clear() { used = 0; }
     size_t size() const { return used; }
-    const char* data() const { return room.data(); }
+    const char* data() const { return room.get(); }
     // Room for so many bytes, of which `advance` keeps some.
     char* reserve(size_t more) {
-        if (room.size() - used < more) room.resize(2 * (used + more) + 256);
-        return room.data() + used;
+        if (capacity - used < more) grow(more);
+        return room.get() + used;
     }
     void advance(size_t more) { used += more; }
     void put(const void* data, size_t size) {
@@ -27,7 +33,7 @@ class ByteWriter {
         char* at = reserve(10);
         for (; number >= 0x80; number >>= 7) *at++ = static_cast<char>(number | 0x80);
         *at++ = static_cast<char>(number);
-        used = at - room.data();
+        used = at - room.get();
     }
     void put_double(double number) { put(&number, sizeof number); }
     void put_bytes(const char* data, size_t size) { put_count(size), put(data, size); }
@@ -38,6 +44,7 @@ struct ByteReader {
 
     const char* skip(size_t size) { return (at += size) - size; }
     uint64_t count() {
+        if (!(*at & 0x80)) return *at++;
         uint64_t number = 0;
         for (int shift = 0;; shift += 7) {
             number |= static_cast<uint64_t>(*at & 0x7F) << shift;

@@ -12,6 +12,7 @@ cdef extern from "streamnb/state/store/timers.h" nogil:
         const Timer& top()
         void push(const Timer&) except +
         void pop()
+        void replace_top(const Timer&)
         void clear()
         size_t size()
         void drop_before(int64_t page)

@@ -25,6 +25,17 @@ struct IsLater {
 struct Timers : std::priority_queue<Timer, std::vector<Timer>, IsLater> {
     void clear() { c.clear(); }
 
+    // A page's next timer is often the earliest again, and then nothing moves.
+    void replace_top(const Timer& timer) {
+        size_t at = 0;
+        for (size_t child = 1; child < c.size(); at = child, child = 2 * at + 1) {
+            child += child + 1 < c.size() && is_earlier(c[child + 1], c[child]);
+            if (!is_earlier(c[child], timer)) break;
+            c[at] = c[child];
+        }
+        c[at] = timer;
+    }
+
     void drop_before(int64_t page) {
         auto is_dropped = [page](const Timer& timer) { return timer.page < page; };
         c.erase(std::remove_if(c.begin(), c.end(), is_dropped), c.end());
