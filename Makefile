@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNEL := setup.py $(shell find streamnb -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 
-.PHONY: install demo quick tuned wheel docs tools test test-full lint test-suite test-checked test-sanitized kafka bench
+.PHONY: install demo quick tuned wheel docs tools test test-full lint test-suite test-checked test-sanitized test-threads kafka bench
 
 # Builds and tests start Python hundreds of times: let it keep its bytecode, and spare it idle threads.
 unexport PYTHONDONTWRITEBYTECODE
@@ -44,7 +44,7 @@ test: .venv/installed-dev
 	@.ci/tools --check
 
 test-full:
-	STREAMNB_TEST_FULL=1 $(MAKE) test MORE_TESTS="test-checked test-sanitized"
+	STREAMNB_TEST_FULL=1 $(MAKE) test MORE_TESTS="test-checked test-sanitized test-threads"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -68,6 +68,13 @@ test-sanitized: .venv/installed-dev
 	STREAMNB_BUILD=sanitized $(BIN)/python setup.py -q build --build-lib build/sanitized/lib --build-temp build/sanitized/temp
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" ASAN_OPTIONS=detect_leaks=0 \
 		PYTHONMALLOC=malloc STREAMNB_TEST_FULL= STREAMNB_BUILD=sanitized PYTHONPATH=build/sanitized/lib $(PYTEST) -q $(SANITIZED)
+
+# What the threads of --threads share, under ThreadSanitizer, which needs addresses that are not random.
+test-threads: .venv/installed-dev
+	STREAMNB_BUILD=threads $(BIN)/python setup.py -q build --build-lib build/threads/lib --build-temp build/threads/temp
+	tar -cf - $$(find streamnb -name '*.so' ! -path '*/records/*' ! -path '*/engine/*') | tar -xf - -C build/threads/lib
+	OPENBLAS_NUM_THREADS=1 setarch -R env LD_PRELOAD="$$(gcc -print-file-name=libtsan.so)" TSAN_OPTIONS=halt_on_error=1 \
+		STREAMNB_BUILD=threads PYTHONPATH=build/threads/lib $(BIN)/python $(BIN)/pytest -q -s tests/engine/test_threads.py
 
 kafka:
 	@exec $(PYTHON) deploy/broker/broker.py

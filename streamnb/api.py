@@ -103,7 +103,7 @@ class Engine:
         A bad record raises `EventError` and changes nothing. With `dead_letter` it goes there.
         """
         made, _ = self._session.take(self._events([record]), whole=False)
-        return made.objects()[0].as_dict() if len(made) else None
+        return made.dicts()[0] if len(made) else None
 
     def process_many(self, records: Any) -> Any:
         """`process` for each record of a list or row of a frame: all, or none if one is bad.
@@ -121,8 +121,8 @@ class Engine:
         )
         made, rows = self._session.take(events, whole=True)
         results: list[Any] = [None] * len(events)
-        for row, prediction in zip(rows, made.objects(), strict=True):
-            results[row] = prediction.as_dict()
+        for row, prediction in zip(rows, made.dicts(), strict=True):
+            results[row] = prediction
         return results if table is None else frames.frame_like(table, results)
 
     def predict(self, record: Mapping[str, Any], features: bool = False) -> dict[str, Any] | None:
@@ -131,7 +131,7 @@ class Engine:
         With `features`, the prediction has those that it used.
         """
         made = self._session.ask(self._events([record]), features)
-        return made.objects()[0].as_dict() if len(made) else None
+        return made.dicts()[0] if len(made) else None
 
     def update_table(self, field: str, rows: Any) -> None:
         """Give a `table` a row, a list or a frame. A bad row raises, but stops no other."""
@@ -157,6 +157,8 @@ class Engine:
 
     def _read_side_inputs(self) -> None:
         """If no run has read their sources, the first call does."""
+        if not self._has_unread_sources:
+            return
         with self._reading_side_inputs:
             if self._has_unread_sources:
                 self._session.run({"sources": (), "labels": (), "listen": None, "until_end": True})

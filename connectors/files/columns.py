@@ -9,7 +9,7 @@ from streamnb.engine.protocols import Prediction
 
 Columns = dict[str, list[Any]]
 
-_OWN = set(Prediction.__struct_fields__) - {"passed"}
+_OWN = set(Prediction.__struct_fields__) - {"passed", "has_score"}
 
 
 def of_records(records: Sequence[Mapping[str, Any]], names: Iterable[str]) -> Columns:
@@ -20,7 +20,4 @@ def of_records(records: Sequence[Mapping[str, Any]], names: Iterable[str]) -> Co
 
 def of_predictions(predictions: Sequence[Prediction], names: Iterable[str]) -> Columns:
     own = {name: list(map(attrgetter(name), predictions)) for name in names if name in _OWN}
-    more = of_records([prediction.passed or {} for prediction in predictions], ())
-    if "score" in own:  # only a null one is passed, so that JSON shows it
-        more.pop("score", None)
-    return own | more
+    return own | of_records([prediction.passed or {} for prediction in predictions], ())

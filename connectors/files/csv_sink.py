@@ -68,6 +68,8 @@ def _checksum(row: Iterable[Any]) -> int:
 
 
 class CsvSink(FileSink):
+    is_parallel = False
+
     def __init__(self, path: str, opening: Opening) -> None:
         self._separator = "\t" if {".tsv", ".tab"} & {*Path(path.lower()).suffixes} else ","
         role = opening.role

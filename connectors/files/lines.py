@@ -8,7 +8,7 @@ import stat
 import sys
 import zlib
 from collections import deque
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamnb.records._block import Block
 from streamnb.records.limits import MAX_RECORD_BYTES
@@ -18,6 +18,15 @@ from .handles import InputFile
 CHUNK_BYTES = 1 << 17
 # So much of a longer record is kept for its dead letter, and the rest is passed over.
 KEPT_BYTES = 16 * MAX_RECORD_BYTES
+# Beside the two latest batches, the engine may hold so many records that it has not used.
+_HELD_RECORDS = 65
+
+
+class _Mark(NamedTuple):
+    block: Block
+    lines: int
+    checksum: int
+    records: int
 
 
 def _summed(block: Block, lines: int, checksum: int) -> int:
@@ -48,7 +57,7 @@ class Lines:
         self.starved = False  # a pipe had nothing to give
         self.count = 0  # of the lines used
         self._checksum = 0
-        self._before = self._ready, 0, 0  # the block, count and checksum before the last `advance`
+        self._marks = deque([_Mark(self._ready, 0, 0, 0)])  # before the latest calls of `advance`
         self.recent: deque[bytes] = deque(maxlen=2)  # what `advance` last passed over
         # What was made of the last line used, if it has no line end: "record" or "nothing".
         self.unended: str | None = None
@@ -91,17 +100,27 @@ class Lines:
         del self._partial[KEPT_BYTES:-1]
         return whole
 
-    def advance(self, count: int, continuing: bool = False) -> None:
+    def advance(self, count: int, continuing: bool = False, records: int | None = None) -> None:
         """`continuing` says that no record begins in these lines."""
         block, self._wanting = self._ready, False
         if not continuing:
-            self._before = block, self.count, self._checksum
+            self._mark(
+                _Mark(block, self.count, self._checksum, count if records is None else records)
+            )
         self._ready = Block(block.span(count, len(block)))
         self.count += count
         if self.file and count:
             self._checksum = _summed(block, count, self._checksum)
             self.unended = None if is_ended(block[count - 1]) else "nothing"
             self.recent.append(block.span(0, count))
+
+    def _mark(self, mark: _Mark) -> None:
+        marks = self._marks
+        if not marks[-1].records:
+            marks.pop()
+        marks.append(mark)
+        while sum(each.records for each in list(marks)[1:-2]) >= _HELD_RECORDS:
+            marks.popleft()
 
     def head(self) -> int | None:
         """A checksum of the next line, if that is whole."""
@@ -115,11 +134,11 @@ class Lines:
         return self.exhausted and not self._ready
 
     def position(self, line: int | None = None) -> dict[str, Any]:
-        """Past all that has been used, or before one of the lines that were used last."""
+        """Past all that has been used, or before one of the lines that were used lately."""
         if line is None:
             unended = {"unended": self.unended} if self.unended else {}
             return {"lines": self.count, "checksum": self._checksum} | unended
-        block, count, checksum = self._before
+        block, count, checksum, _ = next(m for m in reversed(self._marks) if m.lines < line)
         return {"lines": line - 1, "checksum": _summed(block, line - 1 - count, checksum)}
 
     def seek(self, position: dict[str, Any]) -> bool:
@@ -135,7 +154,7 @@ class Lines:
 
     def _has_grown(self, position: dict[str, Any]) -> bool:
         """Whether the position was taken within the last line. Unless used, that comes again."""
-        block, count, _ = self._before
+        block, count, _, _ = self._marks[-1]
         line, before = block[self.count - count - 1], self.position(self.count)["checksum"]
         checksum = before
         for at in range(min(len(line), MAX_RECORD_BYTES)):

@@ -133,9 +133,12 @@ class OutputFile:
 
     def write(self, data: bytes) -> None:
         view = memoryview(self.encoded(data))
-        with about(self.path):
+        try:
             while view:
                 view = view[os.write(self._file, view) :]
+        except OSError:
+            with about(self.path):  # entering it would take as long as writing one record
+                raise
 
     def flush(self) -> dict[str, Any] | None:
         if not self.durable:

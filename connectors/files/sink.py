@@ -20,6 +20,8 @@ encoder = msgspec.json.Encoder(enc_hook=str)
 class FileSink(BatchSink):
     """JSON Lines."""
 
+    is_parallel = True
+
     def __init__(self, path: str, opening: Opening) -> None:
         self.file = OutputFile(path, opening)
         self.name = self.file.name

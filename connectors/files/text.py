@@ -56,7 +56,7 @@ class TextReader:
 
     def advance(self, count: int, records: Sequence[Any], to_the_end: bool) -> None:
         """`to_the_end` says that the last of these records ends on the last of these lines."""
-        self.lines.advance(count)
+        self.lines.advance(count, records=len(records))
         if self.lines.unended and to_the_end and isinstance(records[-1], dict):
             self.lines.unended = "record"
 

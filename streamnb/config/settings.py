@@ -74,6 +74,7 @@ class Settings:
     accept_reset: bool = _wiring(False, "", "Go on though a source was replaced or lost records.", _switch, _RUN)
     listen: str | None = _wiring(None, "HOST:PORT", "Serve predictions and the dashboard until stopped.", commands=_RUNNING | {"demo"})
     no_auth: bool = _wiring(False, "", "Serve beyond loopback without STREAMNB_TOKEN.", _switch, _RUNNING | {"demo"})
+    threads: int | None = _wiring(None, "N", "How many cores a run may keep busy. [default: those that it is allowed]", p.within(int, 1))
     # State.
     state: str | None = _flag(None, "FILE", "Keep the model and positions here, and resume.", commands=_RUN)
     keep: int = _flag(0, "N", "Keep N hourly copies of the state.", p.within(int, 0), _RUN)

@@ -14,9 +14,11 @@ from streamnb.engine._stages cimport LABELLING, LEARNING, SCORING, Arrival
 from ..errors import EventError, RunError
 from ..features.table_columns import ColumnClash
 from ..records.times import AmbiguousTime
+from .wall import give_way
 
 cdef enum:
     LOOKAHEAD = 2  # records: the store fetches from memory in two steps, one for each
+    PAUSE_RECORDS = 32  # between two chances for other threads to take the GIL
     SIDE_SLACK = 3600  # seconds by which a sorted table or activity may be out of order
 
 
@@ -155,7 +157,7 @@ cdef class Merge:
         cdef Lane lane
         cdef Py_ssize_t allowed = budget
         cdef int64_t before = self.consumed
-        self.rule.stages.out, arrival.reasons = out, self.rule.settings.explain
+        self.rule.stages.out, arrival.reasons = out, self.rule.reasons
         while budget > 0:
             lane = self.choose()
             if lane is None or (len(self.lanes) > 1 and self.weed(lane)):
@@ -171,6 +173,8 @@ cdef class Merge:
             else:
                 self.consume(lane)
             budget -= 1
+            if not self.consumed % PAUSE_RECORDS:
+                give_way()
             if lane.side is None:
                 self.label_next = lane.purpose != LABELLING
         return budget < allowed or self.consumed > before

@@ -17,6 +17,13 @@ cdef struct PredictionRow:
     int32_t lane, labels, choice
 
 
+cdef cppclass LineTexts:  # the JSON of what is held as objects
+    vector[string] lanes
+    vector[vector[string]] labels
+    vector[string] explanations, extras  # by index, or empty
+    vector[char] has_time                # an extra has taken its place
+
+
 @cython.final
 cdef class Predictions:
     cdef vector[PredictionRow] rows
@@ -27,8 +34,7 @@ cdef class Predictions:
     cdef bint has_score  # there is a --positive
     cdef dict explanations, extras  # by index. Extras are more fields, which may replace `time`
     cdef readonly list letters      # the dead letters that came about meanwhile
-    cdef double day  # the one that `date` is of
-    cdef string date
 
     cdef int add(self, Event event, Verdict verdict) except -1
-    cdef int write_time(self, ByteWriter* out, double time) except -1
+    cdef dict fields_of(self, Py_ssize_t index)
+    cdef int write_lines(self, ByteWriter* out, LineTexts* texts) except -1 nogil

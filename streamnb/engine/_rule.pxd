@@ -32,6 +32,7 @@ cdef class Rule:
     cdef dict inputs       # by their purposes, such as "table:customer"
     cdef bint has_ids, has_times, has_label_times
     cdef Py_ssize_t spelled  # how many of the named cells must have a spelling
+    cdef Py_ssize_t reasons  # of --explain
     cdef Event event, coming
 
     # `stamp` is the time that the source gives the record, or NaN. False if it is to be skipped.

@@ -69,7 +69,7 @@ cdef class Rule:
         self.settings, self.reading, self.stages, self.labels = settings, reading, stages, labels
         self.clock, self.counts, self.event, self.coming = stages.clock, stages.counts, Event(), Event()
         self.has_ids, self.has_times = bool(settings.id), bool(settings.time)
-        self.has_label_times = bool(settings.label_time)
+        self.has_label_times, self.reasons = bool(settings.label_time), settings.explain
 
     cdef bint take(self, Event event, Arrival arrival, Py_ssize_t* budget) except -1:
         cdef Clock clock = self.clock
@@ -220,7 +220,7 @@ cdef class Rule:
         cdef Predictions out = Predictions()
         cdef Py_ssize_t row, budget = 1 << 62
         arrival.purpose, arrival.live, arrival.lane = purpose_named(purpose), True, lane
-        self.stages.out, arrival.reasons = out, self.settings.explain if reasons is None else reasons
+        self.stages.out, arrival.reasons = out, self.reasons if reasons is None else reasons
         cdef bint counted = arrival.purpose in (LEARNING, SCORING)
         cdef int64_t scored = self.counts.of[SCORED]
         rows, faults = [], []

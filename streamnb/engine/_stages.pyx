@@ -8,7 +8,7 @@ from streamnb.labels._waiting cimport DEFAULTED
 from streamnb.model.slots._slots cimport Request
 from streamnb.model.slots._verdict cimport Verdict
 from streamnb.monitor._observers cimport Observer
-from streamnb.records._cells cimport BLANK, value_of
+from streamnb.records._cells cimport BLANK, is_same, value_of
 from streamnb.state._names cimport ByteWriter
 
 from itertools import islice
@@ -100,10 +100,12 @@ cdef class Stages(LabelListener):
     cdef int teach(self, WaitingRecord record, str label, bint everyone) except -1:
         cdef Event event = record.event
         if record.body.at != NULL:
+            self.features.expect(event)
             self.models.get_verdicts(record.verdicts, event.kept)
-        if (label == record.taught or not record.pupils) and (record.pupils == self.models.serials or not everyone):
+        if (is_same(label, record.taught) or not record.pupils) and (record.pupils == self.models.serials or not everyone):
             return 0
-        self.features.expect(event)
+        if record.body.at != NULL:
+            self.features.approach()
         try:
             self.models.teach(
                 event, label, record.taught, record.pupils, everyone,
@@ -111,7 +113,6 @@ cdef class Stages(LabelListener):
             )
         except EventError as error:
             raise EventError(f"with the features from {source_of(record.lane, record.place)}: {error}") from None
-        self.features.approach()
         record.taught, record.pupils = label, 0 if label is None else self.models.serials if everyone else record.pupils
         return 0
 
@@ -144,9 +145,9 @@ cdef class Stages(LabelListener):
         outcome.due = record.scored_at + self.wait if isnan(record.event.due) else record.event.due
         outcome.decision, outcome.stake, outcome.given, outcome.score = record.decision, record.stake, 0, 0
         for c in range(len(verdict.labels)):
-            if <str>verdict.labels[c] == label:
+            if is_same(<str>verdict.labels[c], label):
                 outcome.given = verdict.probabilities[c]
-            if self.models.positive is not None and <str>verdict.labels[c] == self.models.positive:
+            if is_same(<str>verdict.labels[c], self.models.positive):
                 outcome.score = verdict.probabilities[c]
         return outcome
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..records._events import Events
+from ..records._events import Events, is_flat
 from ..records.decoding import Decoder
 from ..records.limits import MAX_DEPTH
 from ..records.values import plain
@@ -19,6 +19,8 @@ class Intake:
 
     def flat(self, value: Any) -> _Item:
         """A record from Python."""
+        if is_flat(value):
+            return dict(value)
         if not isinstance(value, Mapping):
             return Unreadable(f"the record is a {type(value).__name__}: expected a dict")
         try:

@@ -46,13 +46,14 @@ class Prediction(msgspec.Struct, gc=False, omit_defaults=True):
     threshold: float | None = None
     passed: dict[str, Any] | None = None  # any more fields, such as those that --pass copies
     time: str | None = None  # the record's, in ISO 8601
+    has_score: bool = False  # there is a --positive, so a `score` of None is written too
 
     def as_dict(self) -> dict[str, Any]:
         """As it is written out, with the copied fields beside the others."""
         fields = msgspec.structs.asdict(self)
-        passed = fields.pop("passed") or {}
+        passed, has_score = fields.pop("passed") or {}, fields.pop("has_score")
         for name in ("explanation", "score", "threshold", "time"):
-            if fields[name] is None:
+            if fields[name] is None and not (name == "score" and has_score):
                 del fields[name]
         return fields | passed
 
@@ -146,7 +147,8 @@ class Source(Protocol):
 class SteeredSource(Source, Protocol):
     """All that the engine asks of a source, to read each lane only as far as the clock has come.
 
-    One that is only a `Source` is adapted to it.
+    One that is only a `Source` is adapted to it. One with a single lane may set `is_parallel`, if
+    `poll` mostly lets go of the GIL: then another thread may call that, a batch ahead.
     """
 
     def pause(self, lane: str, paused: bool) -> None:
@@ -201,6 +203,7 @@ class BatchSink:
     """All that the engine asks of a sink. One that is only a `Sink` is adapted to it."""
 
     name: str
+    is_parallel = False  # `write_batch` mostly lets go of the GIL, and another thread may call it
 
     def write_batch(self, predictions: PredictionBatch) -> None:
         raise NotImplementedError

@@ -9,3 +9,7 @@ class Wall:
 
     def monotonic(self) -> float:
         return time.monotonic()
+
+
+def give_way() -> None:
+    """Python hands the GIL to a thread that waits only while it runs bytecode, such as this."""

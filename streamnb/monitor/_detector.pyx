@@ -16,7 +16,7 @@ from streamnb.monitor._checks cimport (
 )
 from streamnb.monitor._distribution cimport DistributionCheck, OutlierCheck
 from streamnb.monitor._observers cimport Observer
-from streamnb.records._cells cimport BLANK, Cell, Field, has_number, mixed
+from streamnb.records._cells cimport BLANK, Cell, Field, has_number, is_same, mixed
 from streamnb.records._events cimport Event
 
 from streamnb.errors import field_of
@@ -202,8 +202,9 @@ cdef class DriftDetector(Observer):
     cdef int add_outlier(self, OutlierCheck check, Event event) except -1:
         cdef size_t i
         for i in range(event.cells.size()):
-            if has_number(&event.cells[i]) and (<Field>event.cells[i].field).name == check.field:
+            if has_number(&event.cells[i]) and is_same((<Field>event.cells[i].field).name, check.field):
                 check.add(event.cells[i].number)
+                break
         return 0
 
     cdef inline int step(self, str lane, int64_t place, double time) except -1:

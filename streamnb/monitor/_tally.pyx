@@ -8,6 +8,7 @@ from libcpp.vector cimport vector
 
 from streamnb.model.slots._verdict cimport SCORE_BINS, Outcome, Verdict, score_bin
 from streamnb.monitor._observers cimport Observer
+from streamnb.records._cells cimport is_same
 from streamnb.records._events cimport Event
 
 import numpy as np
@@ -57,13 +58,12 @@ cdef class MetricSums(Observer):
     cdef Py_ssize_t number(self, str label) except -1:
         cdef Py_ssize_t i
         for i in range(min(<Py_ssize_t>FEW, len(self.names))):
-            if self.names[i] is label:
+            if is_same(<str>self.names[i], label):
                 return i
         found = self.numbers.get(label)
         if found is None:
             found = self.numbers[label] = len(self.names)
             self.names.append(label)
-        self.names[found] = label  # the same object is likely to come again
         return found
 
     cdef inline double* cell(self, uint32_t label, uint32_t prediction) noexcept:
@@ -240,11 +240,11 @@ cdef class Trend(Observer):
             self.label_delay += (delay - self.label_delay) / min(self.labelled_count, 1000)
         if outcome.prediction is None:
             return 0
-        cdef bint right = outcome.prediction == outcome.label, actual, predicted
+        cdef bint right = is_same(outcome.prediction, outcome.label), actual, predicted
         self.last.labelled, self.last.right = self.last.labelled + 1, self.last.right + right
         if self.positive is not None:
-            actual = outcome.label == self.positive
-            predicted = actual if right else outcome.prediction == self.positive
+            actual = is_same(outcome.label, self.positive)
+            predicted = actual if right else is_same(outcome.prediction, self.positive)
             self.last.positives += actual
             self.last.predicted += predicted
             self.last.found += actual and predicted

@@ -11,7 +11,9 @@ from .publisher import Publisher
 from .sinks import Sinks
 
 CHECKPOINT_SECONDS = 1.0
-_CHECKPOINT_SHARE = 0.1  # a large model is stored less often, to stay within this share of the time
+# A large state is stored less often, to stay within these shares of the time.
+_SHARE = 0.1
+_SHARE_WHILE_BEHIND = 0.03  # then a crash costs only a few more seconds of catching up
 
 
 class Checkpoints:
@@ -67,7 +69,8 @@ class Checkpoints:
             timeline.committed()
         self._announce(final or (awaited and self.is_replicated))
         self.taken_at = wall.time()
-        pause = (wall.monotonic() - delivered) / _CHECKPOINT_SHARE
+        share = _SHARE_WHILE_BEHIND if pipeline.clock.behind else _SHARE
+        pause = (wall.monotonic() - delivered) / share
         self._due = max(began + CHECKPOINT_SECONDS, delivered + min(pause, 30))
         pipeline.notices.review(pipeline.own_counts, pipeline.waiting, pipeline.learning, final)
         pipeline.notices.review_fields(pipeline.learning, final)

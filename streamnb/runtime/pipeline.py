@@ -42,6 +42,7 @@ _NUMERIC_KINDS = ("gaussian", "histogram")
 _ALWAYS_COUNTED = ("records", "scored", "learned", "skipped", "repeated")
 
 Original = Callable[[int], tuple[bytes | None, bytes]]
+Taken = tuple[Predictions, list[int], tuple[int, EventError] | None]
 
 
 class Pipeline:
@@ -270,7 +271,7 @@ class Pipeline:
         whole: bool = True,
         reasons: int | None = None,
         features: bool = False,
-    ) -> tuple[Predictions, list[int], tuple[int, EventError] | None]:
+    ) -> Taken:
         """Apply the rule to records that come by a call or a request.
 
         Gives the predictions, the row of each, and the first refusal. With `original`, a bad record
@@ -290,11 +291,13 @@ class Pipeline:
                     return Predictions(), [], fault
             if events.kinds and purpose == "learn":
                 self.lineup.suggest(events.kinds)
-            first = self.counts.others["posted"] + 1 if counted else -1
+            others = self.counts.others
+            first = others["posted"] + 1 if counted else -1
             made, rows, faults = self.rule.apply(
                 events, lane, first, purpose, original, reasons, features
             )
-            self.counts.others["posted"] += len(events) * counted
+            if counted:
+                others["posted"] = first - 1 + len(events)
             self.changed |= purpose != "ask"
             if purpose == "await":  # its thread may not write to a sink
                 self.letters += made.letters

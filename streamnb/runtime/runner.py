@@ -143,8 +143,7 @@ class Runner:
             return
         counts = pipeline.totals - before
         receipt: dict[str, Any] = {n: counts[n] for n in ("learned", "repeated", "relabelled")}
-        predictions = [prediction.as_dict() for prediction in made.objects()]
-        receipt |= {"model_version": pipeline.version, "predictions": predictions}
+        receipt |= {"model_version": pipeline.version, "predictions": made.dicts()}
         self._unanswered.append((lesson, receipt))
 
     def _answer(self) -> None:

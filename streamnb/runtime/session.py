@@ -25,12 +25,17 @@ from . import adapters, challengers, erasure, paths, registry, resume, run_setti
 from .checkpoint import Checkpoints
 from .follower import Follower, for_scoring
 from .inbox import LearnRequest
-from .pipeline import Pipeline
+from .pipeline import Pipeline, Taken
 from .publishing import open_publisher
 from .runner import Runner, release
 from .sinks import Sinks
+from .workers import ReadAhead, WriteBehind, workers_for
 
 logger = logging.getLogger("streamnb")
+
+
+def _as_json(events: Events, row: int) -> tuple[None, bytes]:
+    return None, msgspec.json.encode(events[row], enc_hook=str)
 
 
 class Session:
@@ -148,29 +153,34 @@ class Session:
 
     def take(self, events: Events, whole: bool, purpose: str = "") -> tuple[Predictions, list[int]]:
         """Apply the rule. Without a dead-letter sink, a bad record raises EventError."""
-
-        def original(row: int) -> tuple[None, bytes]:
-            return None, msgspec.json.encode(events[row], enc_hook=str)
-
         if self._running:
             raise RunError("this engine is in a run: only `predict` and `stop` may be called")
-        with self._writing():
-            if not self._pointed:
-                self._sinks.point(self.settings, self._wiring(self.settings, []))
-            self._pointed = self._unsaved = True
-            pipeline, keeps = self.pipeline, "dead-letter" in self._sinks.current
-            pipeline.examples.observer.wanted = "examples" in self._sinks.current
-            purpose = purpose or ("learn" if self.learning else "score")
-            made, rows, fault = pipeline.take(
-                events, "process", purpose, original=original if keeps else None, whole=whole
-            )
-            self._sinks.send(made, pipeline)
-            pipeline.notices.after_batch()
-            if self._checkpoints and self._checkpoints.is_due:
-                self._checkpoints.take()
+        with self._busy:  # as `_writing` does, in a tenth of its time
+            self._refuse_if_spent()
+            try:
+                made, rows, fault = self._take(events, whole, purpose)
+            except BaseException:
+                self._fault = "has failed"
+                with storage.explained(self._place):
+                    raise
         if fault:
             raise EventError(f"row {fault[0]}: {fault[1]}") if whole else fault[1]
         return made, rows
+
+    def _take(self, events: Events, whole: bool, purpose: str) -> Taken:
+        sinks, pipeline = self._sinks, self._pipeline
+        if not (self._pointed and pipeline):
+            sinks.point(self.settings, self._wiring(self.settings, []))
+            self._pointed, pipeline = True, self.pipeline
+            pipeline.examples.observer.wanted = "examples" in sinks.current
+        self._unsaved, purpose = True, purpose or ("learn" if self.learning else "score")
+        original = partial(_as_json, events) if "dead-letter" in sinks.current else None
+        taken = pipeline.take(events, "process", purpose, original=original, whole=whole)
+        sinks.send(taken[0], pipeline)
+        pipeline.notices.after_batch()
+        if self._checkpoints and self._checkpoints.is_due:
+            self._checkpoints.take()
+        return taken
 
     def erase(self, field: str, value: Any) -> dict[str, Any]:
         if not self.learning:
@@ -210,8 +220,11 @@ class Session:
     def ask(self, events: Events, features: bool = False) -> Predictions:
         """Score, and change nothing. Any thread may, even during a run."""
         self._refuse_if_spent()
-        with storage.explained(self._place):
+        try:
             made, _, fault = self.pipeline.take(events, "predict", "ask", features=features)
+        except Exception:
+            with storage.explained(self._place):
+                raise
         if fault:
             raise fault[1]
         return made
@@ -235,6 +248,7 @@ class Session:
             opening = self._wiring(settings, taken)
             # Sources first, so that a bad one leaves the output files as they were.
             feeds = sources.open_all(opening, taken, opened, opener, self._events, stack)
+            stack.enter_context(self._threaded(settings, feeds))
             self._pointed = False
             self._sinks.point(settings, opening)
             if self.learning and self.model.events and not self._pipeline:
@@ -242,6 +256,19 @@ class Session:
                 logger.info("resuming from %s, with %s events learned", self._place, events)
             with self._writing():
                 return self._loop(settings, feeds, around)
+
+    @contextmanager
+    def _threaded(self, settings: Settings, feeds: list[Feed]) -> Iterator[None]:
+        """It ends only once the workers have, so sources and sinks can then be closed."""
+        with workers_for(settings.threads) as workers:
+            for feed in feeds:
+                if workers.reader and getattr(feed.source, "is_parallel", False):
+                    feed.source = ReadAhead(feed.source, workers.reader)
+            self._sinks.behind = WriteBehind(workers.writer)
+            try:
+                yield
+            finally:
+                self._sinks.behind = WriteBehind(None)
 
     def _events(self, records: Any) -> Events:
         return self.pipeline.intake.events(records)

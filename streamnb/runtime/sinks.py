@@ -12,6 +12,7 @@ from ..errors import SettingError
 from . import adapters, registry
 from .paths import is_one_file
 from .pipeline import Pipeline
+from .workers import WriteBehind
 
 logger = logging.getLogger("streamnb")
 
@@ -30,6 +31,7 @@ class Sinks:
     def __init__(self) -> None:
         self._open: dict[tuple[str, str], BatchSink] = {}
         self.current: dict[str, BatchSink] = {}  # by role
+        self.behind = WriteBehind(None)  # of the output
         self._has_rejected = False
 
     def point(self, settings: Settings, opening: Opening) -> None:
@@ -55,9 +57,11 @@ class Sinks:
 
     def send(self, made: Predictions, pipeline: Pipeline) -> None:
         if (sink := self.current.get("output")) and len(made):
-            sink.write_batch(made)
-        self.reject(made.letters, pipeline)
-        self._raise_alerts(pipeline)
+            self.behind.write(sink, made)
+        if made.letters:
+            self.reject(made.letters, pipeline)
+        if pipeline.watch.unsent:
+            self._raise_alerts(pipeline)
         if pipeline.examples.send(self.current.get("examples")):
             pipeline.changed = True
 
@@ -86,6 +90,7 @@ class Sinks:
             self._has_rejected = True
 
     def flush(self) -> dict[str, Any]:
+        self.behind.wait()
         return {sink.name: sink.flush() for sink in self._open.values()}
 
     def finish(self) -> None:

@@ -90,8 +90,7 @@ class RecordRoutes:
         if fault:
             raise posted.refusal(*fault)
         results: list[Any] = [None] * len(posted.items)
-        for row, prediction in zip(rows, made.objects(), strict=True):
-            fields = prediction.as_dict()
+        for row, fields in zip(rows, made.dicts(), strict=True):
             results[row] = explained(fields, posted.events[row], pipeline) if explaining else fields
         if purpose == "await":
             self._service.answered += len(rows)

@@ -49,7 +49,7 @@ def test_twenty_kills_on_a_file(start):
     slices = in_slices([*records[:5000], {"x": "bad"}, *records[5000:-1]])
     arguments = ["run", "in.jsonl", "--state", "s.db", "--output", "out.jsonl"]
     write_lines("in.jsonl", slices.pop(0))
-    for _ in kill_twenty_times(start, [*arguments, "--dead-letter", "dead.jsonl"]):
+    for _ in kill_twenty_times(start, [*arguments, "--dead-letter", "dead.jsonl", "--threads", 2]):
         write_lines("in.jsonl", slices.pop(0) if slices else records[-1:], "a")
     assert_holds("s.db", records)
     assert start(*arguments[:2], "--output", "unbroken.jsonl").wait() == 1
@@ -64,8 +64,9 @@ def test_twenty_kills_with_held_labels_and_history(start):
     flags = ["--id", "id", "--time", "t", "--label-delay", "1h", "--entity", "who"]
     arguments = ["run", "in.jsonl", *flags, "--state", "s.db", "--output", "out.jsonl"]
     write_lines("in.jsonl", slices.pop(0))
-    for _ in kill_twenty_times(start, arguments, size):
+    for _ in kill_twenty_times(start, [*arguments, "--threads", 3], size):
         write_lines("in.jsonl", slices.pop(0) if slices else [], "a")
+    flags += ["--threads", 1]
     assert start("run", "in.jsonl", *flags, "--output", "unbroken.jsonl").wait() == 0
     assert Path("out.jsonl").read_bytes() == Path("unbroken.jsonl").read_bytes()
     due = Counter(r["label"] for r in records if r["t"] + 3600 < records[-1]["t"])

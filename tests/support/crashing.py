@@ -46,7 +46,7 @@ def slowed(turn):
 
 
 if __name__ == "__main__":
-    checkpoint.CHECKPOINT_SECONDS, checkpoint._CHECKPOINT_SHARE = 0.01, 1
+    checkpoint.CHECKPOINT_SECONDS, checkpoint._SHARE, checkpoint._SHARE_WHILE_BEHIND = 0.01, 1, 1
     if sys.argv[1] == "slowly":
         publisher._PUBLISH_SECONDS, publisher._PUBLISH_SHARE = 0.05, 0.5
         runner._TURN_RECORDS, runner.Runner._turn = 50, slowed(runner.Runner._turn)

@@ -1,0 +1,130 @@
+"""--threads changes where reading and writing are done, and nothing else."""
+
+import csv
+import gzip
+import os
+import random
+import sys
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from support import timed
+from support.commands import read_lines, write_lines
+
+import streamnb
+from streamnb.config.settings import Settings
+from streamnb.connectors.files.sink import FileSink
+from streamnb.connectors.files.source import open_source
+from streamnb.engine import _predictions
+from streamnb.engine.errors import RunError
+from streamnb.engine.protocols import Opening
+from streamnb.state import storage
+from streamnb.state.packing import pack
+
+JOB = {"id": "id", "time": "t", "label_delay": "137s", "entity": "who", "model": "auto"}
+
+
+@pytest.fixture
+def records():
+    found, _ = timed.stream(0, 12_000, "delayed")
+    found[5000] |= {"id": 'a "quoted" one', "more": "é"}
+    found[7000] |= {"x": "bad"}
+    return found
+
+
+@pytest.fixture
+def writers(monkeypatch):
+    """The thread of each write, as the output gets it."""
+    names, write = [], FileSink.write_batch
+
+    def noted(sink, predictions):
+        names.append(threading.current_thread().name)
+        write(sink, predictions)
+
+    monkeypatch.setattr(FileSink, "write_batch", noted)
+    return names
+
+
+def written(name, records):
+    if name.endswith(".csv"):
+        with open(name, "w", newline="") as file:
+            table = csv.DictWriter(file, [*records[5000]])
+            table.writeheader()
+            table.writerows(records)
+    else:
+        write_lines(name, records)
+    return name
+
+
+@pytest.mark.parametrize("name", ["in.jsonl", "in.csv"])
+@pytest.mark.parametrize("more", [{}, {"explain": 1, "pass_": ["who", "time"], "positive": "b"}])
+def test_any_number_gives_the_same_bytes(name, more, records, writers):
+    source, found, interval = written(name, records), [], sys.getswitchinterval()
+    for threads in (1, 2, 3):
+        writers.clear()
+        sinks = {"output": f"{threads}.jsonl.gz", "dead_letter": f"{threads}.dead"}
+        with streamnb.Engine(state=f"{threads}.db", threads=threads, **JOB, **more) as engine:
+            engine.run(source, **sinks)
+        lines = gzip.decompress(Path(sinks["output"]).read_bytes())
+        model = pack(storage.read(f"{threads}.db")["model"])
+        found.append((lines, Path(sinks["dead_letter"]).read_bytes(), model))
+        assert (set(writers) == {"MainThread"}) == (threads == 1)
+    assert found[0] == found[1] == found[2]
+    assert found[0][0].count(b"\n") == len(records) - 1
+    assert sys.getswitchinterval() == interval
+
+
+@pytest.mark.parametrize("threads", [2, 3])
+def test_what_was_read_ahead_is_read_again_after_a_stop(threads, records):
+    source = written("in.jsonl", records)
+    with streamnb.Engine(threads=1, dead_letter="dead", **JOB) as engine:
+        engine.run(source, output="unbroken.jsonl")
+    stored = {"state": "s.db", "output": "out.jsonl", "dead_letter": "dead.jsonl"}
+    assert timed.with_restarts(random.Random(1), [source], threads=threads, **stored, **JOB) > 0
+    assert Path("out.jsonl").read_bytes() == Path("unbroken.jsonl").read_bytes()
+
+
+def test_a_lone_record_is_written_at_once(records, writers):
+    with streamnb.Engine(threads=2, output="out.jsonl", **JOB) as engine:
+        engine.run(written("in.jsonl", records[:1]))
+        engine.process(records[1])
+        assert len(read_lines("out.jsonl")) == 2
+    assert writers == ["MainThread"] * 2
+
+
+def test_a_write_that_fails_ends_the_run_and_loses_nothing(records, monkeypatch):
+    source, write, calls = written("in.jsonl", records[:7000]), FileSink.write_batch, []
+
+    def failing(sink, predictions):
+        calls.append(len(predictions))
+        if len(calls) == 2:
+            raise RunError("the disk is full")
+        write(sink, predictions)
+
+    stored = {"state": "s.db", "output": "out.jsonl", "threads": 2}
+    monkeypatch.setattr(FileSink, "write_batch", failing)
+    with pytest.raises(RunError, match="disk is full"), streamnb.Engine(**stored, **JOB) as engine:
+        engine.run(source)
+    assert len(calls) == 2
+    with streamnb.Engine(**stored, **JOB) as engine:
+        engine.run(source)
+    assert [int(line["source"][9:]) for line in read_lines("out.jsonl")] == [*range(1, 7001)]
+
+
+def test_a_file_goes_on_from_a_record_of_an_earlier_batch(records):
+    """The engine holds those after a jump in time, until it has seen what follows them."""
+    source = written("in.jsonl", records)
+    with closing(open_source(source, Opening(Settings()))) as first:
+        (earlier,), _, _ = first.poll(), first.poll(), first.poll()
+        position = first.position_at({source: earlier.places[-10]})
+    with closing(
+        open_source(source, Opening(Settings(), positions={first.name: position}))
+    ) as again:
+        assert again.poll()[0].places[0] == earlier.places[-10]
+
+
+def test_make_test_threads_runs_the_sanitised_modules():
+    is_asked = os.environ.get("STREAMNB_BUILD") == "threads"
+    assert ("/build/threads/" in _predictions.__file__) == is_asked
