@@ -5,11 +5,23 @@ import json
 import os
 import sys
 
-NAMES = ["logs", "history", "context", "files", "fastest", "events", "frames", "moa"]
-NAMES += ["topics", "standby", "spark", "serving", "memory", "growth"]
+NAMES = [
+    "logs",
+    "history",
+    "batch",
+    "calls",
+    "state",
+    "context",
+    "files",
+    "fastest",
+    "events",
+    "frames",
+    "moa",
+]
+NAMES += ["topics", "history_topics", "standby", "spark", "serving", "memory", "growth"]
 NAMES += ["parsers", "costs", "models", "alerts", "rivals", "entities", "keys"]
 
-# Before NumPy loads: every figure is for one thread.
+# Before NumPy loads: the libraries are held to one thread.
 os.environ.update(OMP_NUM_THREADS="1", POLARS_MAX_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 

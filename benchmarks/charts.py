@@ -15,13 +15,6 @@ def kept(name):
     return json.loads((RESULTS / f"{name}.json").read_text())
 
 
-def save(figure, axes, name):
-    axes.set_xscale("log")
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(ROOT / "docs" / name, dpi=110, bbox_inches="tight")
-
-
 def accuracy_against_cost():
     their_scores, their_costs = kept("rivals")
     scores = kept("models")[0] + their_scores
@@ -37,7 +30,10 @@ def accuracy_against_cost():
     axes.set_ylabel("mean accuracy on five streams, %")
     axes.grid(alpha=0.25)
     axes.margins(x=0.08)
-    save(figure, axes, "accuracy.png")
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(ROOT / "docs" / "accuracy.png", dpi=110, bbox_inches="tight")
 
 
 def tables():

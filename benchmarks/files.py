@@ -77,27 +77,30 @@ def jobs(folder):
 
 
 def beside_the_release(name, job, count=COUNT):
-    """The release takes up to a minute for a job with ids, so it does those only once."""
-    commands = {"now": STREAMNB, "0.1": [released.python(), "-m", "streamnb"]}
-    rounds = 9 if count == 1 else 1 if "--id" in job else 4
-    found = race({key: run(each, *job, count=count) for key, each in commands.items()}, rounds)
-    (cpu, wall), (old_cpu, old_wall) = found.values()
-    row = {"work": name, "CPU": cpu, "wall": wall, "0.1's CPU": old_cpu, "0.1's wall": old_wall}
-    return row | {"times, CPU": old_cpu / cpu, "times, wall": old_wall / wall}
+    contenders = {
+        "now": run(STREAMNB, *job, "--threads", 1, count=count),
+        "0.2": run([released.python(2), "-m", "streamnb"], *job, count=count),
+        "two threads": run(STREAMNB, *job, "--threads", 2, count=count),
+    }
+    found = race(contenders, 9 if count == 1 else 2 if "--id" in job else 4)
+    (cpu, wall), (old_cpu, old_wall), (_, shorter) = found.values()
+    row = {"work": name, "CPU": cpu, "wall": wall, "wall, two threads": shorter}
+    return row | {"0.2's CPU": old_cpu, "0.2's wall": old_wall, "times its CPU": cpu / old_cpu}
 
 
 def variations(folder, plain):
     odd = records.encoded(
         COUNT, True, lambda index: {} if index % 1000 else {"note": {"a": "\u00e9"}}
     )
+    alone = ["--threads", 1]
     found = race(
         {
-            "JSON Lines": run(STREAMNB, plain),
-            "--ignore nosuchfield": run(STREAMNB, plain, "--ignore", "nosuchfield"),
+            "JSON Lines": run(STREAMNB, plain, *alone),
+            "--ignore nosuchfield": run(STREAMNB, plain, *alone, "--ignore", "nosuchfield"),
             "a nested record in a thousand": run(
-                STREAMNB, records.write(folder / "odd.jsonl", odd)
+                STREAMNB, records.write(folder / "odd.jsonl", odd), *alone
             ),
-            "without the watching": run(UNWATCHED, plain),
+            "without the watching": run(UNWATCHED, plain, *alone),
         },
         rounds=7,
     )

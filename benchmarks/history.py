@@ -3,11 +3,13 @@
 import tempfile
 from collections import deque
 from datetime import timedelta
+from pathlib import Path
 
-import pandas as pd
+import polars as pl
 from river import compose, feature_extraction, forest, naive_bayes, stats
 from support import released
 from support.data import shared
+from support.entities import handbook_week, precision, raw
 
 from .timing import STREAMNB, cpu_seconds, race, usage
 
@@ -16,13 +18,20 @@ FLAGS += ["--entity", "customer", "--entity", "terminal"]
 PEERS_COUNT = 5000
 
 
-def ours(model, count, command=STREAMNB):
+def average_precision(cards, scores):
+    return precision(handbook_week(cards.assign(score=scores)))
+
+
+def ours(cards, *flags, command=STREAMNB):
+    """A contender that reports CPU and wall µs, and the average precision on the test week."""
+
     def measure():
         with tempfile.TemporaryDirectory() as folder:
             ends = [shared("events/cards.parquet"), "--state", "s.db", "--output", "out.jsonl"]
-            used = usage(*command, "run", *ends, *FLAGS, "--model", model, cwd=folder)
-        assert f"{count:,} scored" in used.log, used.log
-        return used.cpu_seconds * 1e6 / count, used.seconds * 1e6 / count
+            used = usage(*command, "run", *ends, *FLAGS, *flags, cwd=folder)
+            out = pl.read_ndjson(Path(folder, "out.jsonl"), schema={"score": pl.Float64})
+        quality = average_precision(cards, out["score"].fill_null(0).to_numpy())
+        return used.cpu_seconds * 1e6 / len(cards), used.seconds * 1e6 / len(cards), quality
 
     return measure
 
@@ -44,24 +53,25 @@ def rivers(model, frame):
             pipeline.predict_proba_one(row)
             held.append(row)
 
-    return lambda: (cpu_seconds(replay) * 1e6 / len(rows), None)
+    return lambda: (cpu_seconds(replay) * 1e6 / len(rows), None, None)
+
+
+def rows_of(found):
+    first_cpu, first_wall, _ = next(iter(found.values()))
+    return [
+        {"run": name, "CPU": cpu, "wall": wall, "average precision": quality}
+        | {"times the first's CPU": cpu / first_cpu, "and its wall": wall and wall / first_wall}
+        for name, (cpu, wall, quality) in found.items()
+    ]
 
 
 def tables():
-    frame = pd.read_parquet(shared("events/cards.parquet"))
-    former = [released.python(2), "-m", "streamnb"]
-    found = race(
-        {
-            "--model auto": ours("auto", len(frame)),
-            "--model nb": ours("nb", len(frame)),
-            "River's Agg and TargetAgg, then ARFClassifier": rivers(forest.ARFClassifier, frame),
-            "River's Agg and TargetAgg, then GaussianNB": rivers(naive_bayes.GaussianNB, frame),
-            "0.2, --model auto": ours("auto", len(frame), former),
-        },
-        rounds=2,
-    )
-    first = found["--model auto"][0]
-    yield [
-        {"run": name, "CPU": cpu, "wall": wall, "times the first's CPU": cpu / first}
-        for name, (cpu, wall) in found.items()
-    ]
+    cards, former = raw("cards"), [released.python(2), "-m", "streamnb"]
+    contenders = {
+        "--model auto --threads 1": ours(cards, "--model", "auto", "--threads", 1),
+        "0.2, --model auto": ours(cards, "--model", "auto", command=former),
+        "--model auto --threads 2": ours(cards, "--model", "auto", "--threads", 2),
+        "River's Agg and TargetAgg, then ARFClassifier": rivers(forest.ARFClassifier, cards),
+        "River's Agg and TargetAgg, then GaussianNB": rivers(naive_bayes.GaussianNB, cards),
+    }
+    yield rows_of(race(contenders))

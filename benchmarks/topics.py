@@ -24,11 +24,12 @@ def quix_python():
 
 
 class Track:
-    def __init__(self, cluster):
+    def __init__(self, cluster, streams):
+        """`streams` are by their length."""
         self.cluster, self.sources = cluster, {}
-        for count in (FEW, SHORT, LONG):
+        for count, lines in streams.items():
             self.sources[count] = cluster.topic(PARTITIONS)
-            cluster.produce(self.sources[count], records.encoded(count))
+            cluster.produce(self.sources[count], lines)
 
     def _cpu_seconds(self, command, count):
         target = self.cluster.topic(PARTITIONS)
@@ -45,10 +46,19 @@ class Track:
 
         return measure
 
-    def ours(self, client, count):
+    def ours(self, client, count, *flags):
         def command(source, target, _):
             ends = [self.cluster.url(source), "--output", self.cluster.url(target), "--until-end"]
-            return [*STREAMNB, "run", *ends, "--state", "state.db", "--kafka-client", client]
+            return [
+                *STREAMNB,
+                "run",
+                *ends,
+                "--state",
+                "state.db",
+                "--kafka-client",
+                client,
+                *flags,
+            ]
 
         return self._contender(command, count)
 
@@ -59,7 +69,7 @@ class Track:
 def tables():
     quix = peer("quix_loop", quix_python())
     with local_broker() as broker:
-        track = Track(Cluster(broker.address))
+        track = Track(Cluster(broker.address), {n: records.encoded(n) for n in (FEW, SHORT, LONG)})
         costs = race(
             {
                 "confluent": track.ours("confluent", LONG),
