@@ -128,9 +128,9 @@ def check_skew(spark):
     yield {"run": "cards, skewed"} | on_spark(run, rows, **LOGS["cards"])[1]
 
 
-def check_scale(spark):
+def check_scale(spark, most=10):
     """Each copy of cards has its own customers and terminals."""
-    for times in (1, 10):
+    for times in (1, most):
         copies = functions.explode(functions.sequence(functions.lit(0), functions.lit(times - 1)))
         rows = shuffled(spark, "cards").withColumn("copy", copies)
         own = {name: rows[name] * times + rows["copy"] for name in ("id", "customer", "terminal")}

@@ -48,12 +48,14 @@ class Backfill(Job[D]):
                 schema = (results.prediction_schema if learning else results.example_schema)(plan)
                 if learning:
                     sample = enriched.union(joined).only(SAMPLE).shuffled(plan.buckets)
-                    rows = rows.plus(handover.learn(plan, schema, sample.iterate()))
+                    models = handover.learn(plan, schema, sample.iterate())
                 if plan.kept_from <= plan.last:
                     stored = enriched.union(joined) if plan.settings.table else enriched
                     # They are counted as they settle.
                     counts["learned"] -= handover.pipeline.waiting.get("known", 0)
                     handover.commit(plan, stored.only(STORE).iterate(), counts)
+            if learning:  # only now, as they may fill much of the driver's heap
+                rows = rows.plus(models)
             last.pop_all()  # the result is worked out from it, as often as it is asked for
         task = partial(results.predictions if learning else results.examples, plan, schema)
         return Result(rows.shuffled(plan.buckets), task, schema)

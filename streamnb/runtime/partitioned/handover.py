@@ -24,7 +24,7 @@ from .plan import Plan
 
 # At most, but for the one that each bucket begins with. The driver holds them all at once.
 _SNAPSHOTS = 128
-_SNAPSHOT_BYTES = 1 << 28
+_SNAPSHOT_BYTES = 1 << 27
 
 
 class Handover(Session):
