@@ -211,8 +211,6 @@ cdef class Corrections(ResidualCorrections):
     cdef double review_chance(self, double share) noexcept:
         """Events of the common class that looked rare teach most, so they are passed over less."""
         cdef double chance = ResidualCorrections.review_chance(self, share)
-        if chance < 1 and self.network.steps >= 2 * SEASONED_STEPS:  # by now the rare class is what it lacks
-            chance = max(chance / 2, chance * chance)
         if self.recalled and self.context.classes == 2:
             return min(1, max(chance, 10 * (1 - share) * exp(self.snapshot.alarm)))
         return chance
