@@ -132,10 +132,11 @@ class OutputFile:
         return gzip.compress(data, 1, mtime=0) if self.compressed else data
 
     def write(self, data: bytes) -> None:
-        view = memoryview(self.encoded(data))
+        data = self.encoded(data)
         try:
-            while view:
-                view = view[os.write(self._file, view) :]
+            written = os.write(self._file, data) if data else 0
+            while written < len(data):
+                written += os.write(self._file, memoryview(data)[written:])
         except OSError:
             with about(self.path):  # entering it would take as long as writing one record
                 raise

@@ -21,10 +21,10 @@ class ExampleQueue:
         if len(self.observer):
             self._unsent.append(self.observer.take())
 
-    def send(self, sink: BatchSink | None) -> bool:
+    def send(self, sink: BatchSink) -> bool:
         """True if there were any."""
         batches = []
-        if sink and (self._unsent or len(self.observer)):
+        if self._unsent or len(self.observer):
             with self._lock:
                 self._gather()
                 batches, self._unsent = self._unsent, []

@@ -62,7 +62,7 @@ class Sinks:
             self.reject(made.letters, pipeline)
         if pipeline.watch.unsent:
             self._raise_alerts(pipeline)
-        if pipeline.examples.send(self.current.get("examples")):
+        if (sink := self.current.get("examples")) and pipeline.examples.send(sink):
             pipeline.changed = True
 
     def _raise_alerts(self, pipeline: Pipeline) -> None:
