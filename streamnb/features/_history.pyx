@@ -15,6 +15,7 @@ from libcpp.vector cimport vector
 
 from streamnb.features._journal cimport LABEL, RECORD, TRACKED_NUMBERS, Journal, Step
 from streamnb.features._operator cimport LabelNews, Operator, add_number, decay, put_number
+from streamnb.features._runs cimport BrokenRun, Run, extend, mend
 from streamnb.records._cells cimport BOOLEAN, Cell, Field, field_named, has_number, is_same
 from streamnb.records._events cimport Event, hold_value
 from streamnb.state._store cimport Entry, value_in
@@ -75,6 +76,7 @@ cdef class History(Operator):
     cdef vector[double] spans, decays
     cdef double flushes  # in a second. Between two, no sum can fall from 1e-200 to where doubles are slow
     cdef Py_ssize_t H, blocks
+    cdef Py_ssize_t broken_block  # where a BrokenRun lies in place of sums, from the first --relabel on; or 0
     cdef list numbers, classes
     cdef vector[PyObject*] number_fields
     cdef vector[Py_ssize_t] number_blocks, class_blocks
@@ -105,6 +107,10 @@ cdef class History(Operator):
             "blocks": BLOCKS, "labels": 0, "records": 0,
         }
         self.blocks, self.all_labels, self.all_records = stored["blocks"], stored["labels"], stored["records"]
+        self.broken_block = stored.get("broken_block", 0)
+        if settings.relabel and not self.broken_block:
+            self.broken_block = self.blocks
+            self.blocks += (sizeof(BrokenRun) // sizeof(double) + self.H - 1) // self.H
         self.numbers = [name for name, _ in stored["numbers"]]
         self.number_blocks = [block for _, block in stored["numbers"]]
         self.classes = [label for label, _, _ in stored["classes"]]
@@ -119,6 +125,7 @@ cdef class History(Operator):
             "numbers": list(map(list, zip(self.numbers, self.number_blocks))),
             "classes": list(map(list, zip(self.classes, self.class_blocks, self.class_counts))),
             "blocks": self.blocks,
+            "broken_block": self.broken_block,
             "labels": self.all_labels,
             "records": self.all_records,
             "delays": self.delays,
@@ -180,6 +187,9 @@ cdef class History(Operator):
     cdef inline double* block(self, Entity entity, Py_ssize_t block) noexcept:
         return entity.row.data() + HEAD + block * self.H
 
+    cdef inline BrokenRun* broken_run(self, Entity entity) noexcept:
+        return <BrokenRun*>(self.block(entity, self.broken_block) if self.broken_block else NULL)
+
     cdef bint fetch(self, Entity entity, Py_ssize_t number, Event event, double now) except -1:
         """Take the record's entity in hand, decayed to now. False if the record lacks it."""
         if self.spell(entity.key, number, event):
@@ -217,7 +227,10 @@ cdef class History(Operator):
         cdef double* row = entity.row.data()
         cdef double* decays = self.decays.data()
         cdef Py_ssize_t h, i, H = self.H, size = self.blocks * H
+        cdef BrokenRun broken
         if now > row[AT]:
+            if self.broken_block:
+                broken = self.broken_run(entity)[0]
             for h in range(H):
                 decays[h] = decay(now - row[AT], self.spans[h])
                 i = h
@@ -226,6 +239,8 @@ cdef class History(Operator):
                     i += H
             if floor(now * self.flushes) != floor(row[AT] * self.flushes):
                 flush(row, entity.row.size())
+            if self.broken_block:
+                self.broken_run(entity)[0] = broken
             row[AT], row[AWAITED] = now, row[AWAITED] * decays[self.memory(1)]
         return 0
 
@@ -238,8 +253,12 @@ cdef class History(Operator):
         else:
             entity.row[AWAITED] -= decay(entity.row[AT] - step.since, self.spans[self.memory(1)])
             entity.row[AWAITED] = max(0, entity.row[AWAITED])
-        if step.label >= 0:
-            self.add_label(entity, step.label)
+        if step.label < 0:
+            return
+        self.add_label(entity, step.label)
+        cdef Run* run = <Run*>&entity.row[RUN]
+        if step.was < 0 or not mend(run, self.broken_run(entity), step.label, step.since):
+            extend(run, self.broken_run(entity), step.label, entity.row[AT])
 
     cdef int save(self, Entity entity, Step* step) except -1:
         """With one more step. Its timer is a whole number of the longest half-life, so that it seldom changes."""
@@ -484,9 +503,6 @@ cdef class History(Operator):
             if c != 1:
                 self.block(entity, self.class_blocks[c])[h] += 1
         row[LIFE_LABELS], row[LIFE_HITS] = row[LIFE_LABELS] + 1, row[LIFE_HITS] + (c == 0)
-        if not row[RUN] or row[RUN_CLASS] != c:
-            row[RUN], row[RUN_CLASS], row[RUN_BEGAN] = 0, c, row[AT]
-        row[RUN] += 1
 
     def restart(self, double now, double was):
         """Take all that has happened to be of this time."""
@@ -494,6 +510,8 @@ cdef class History(Operator):
 
         def moved(key, time, bytes value):
             self.read(entity, value, len(value), was)
+            if self.broken_block:
+                self.broken_run(entity).odd_labels = 0
             row = array("d", entity.row)
             time += now - row[AT]
             row[AT], row[LAST], row[RUN_BEGAN] = now, row[LAST] if isnan(row[LAST]) else now, now

@@ -150,3 +150,19 @@ def test_a_share_is_told_as_its_counts():
     )
     assert new["reasons"]["who.share"] == "this who has no labels"
     assert stored["who.share"] == "the share of bad for this who is estimated at 12.3%"
+
+
+def test_correcting_the_labels_that_broke_a_run_mends_it():
+    def run_after(*labels):
+        for index, label in labels:
+            clock.append(clock[-1] + 60)
+            engine.process({"id": index, "t": clock[-1], "who": "a", "x": 1, "label": label})
+        return recalled(engine, "a")["run"]
+
+    clock = [START]
+    with streamnb.Engine(id="id", time="t", entity="who", relabel=True) as engine:
+        first = run_after(*[(index, "ok") for index in range(5)])
+        assert run_after((5, "bad"), (6, "ok"), (7, "bad"), (8, "ok"))["length"] == 1
+        assert run_after((5, "ok"))["length"] == 1
+        assert run_after((7, "ok")) == first | {"length": 9}
+        assert run_after((2, "bad")) == {"label": "bad", "length": 1, "began": clock[-1]}
