@@ -51,7 +51,7 @@ cdef double PROMPT_WANDER = 1.2e-7
 cdef double DECAY = 0.005    # of the hidden weights at each tidying. It halves in the first 10,000 steps
 cdef double ALIKE = 0.7      # the share of their codes that two events of one burst have in common
 cdef double ECHO = 0.9       # see Network.learn
-cdef double FORGOTTEN = 1.0 / 300  # the chance of a label below which there is less and less of it to take back
+cdef double FORGOTTEN = 1.0 / 500  # the chance of a label below which there is less and less of it to take back
 cdef double HEAVIEST = 100   # weight of an event
 
 
