@@ -23,6 +23,12 @@ cdef struct Cell:
     uint8_t kind
 
 
+cdef enum Use:  # of a row. Unless it is learned now, a model need make no feature for it
+    PROMPT
+    WAITING  # it is scored now, and learned later
+    CHECKED  # it is neither yet
+
+
 cdef class Field:
     cdef readonly str name
     cdef readonly Py_ssize_t index  # small, for tables by field; -1 if there are too many names
@@ -33,7 +39,7 @@ cdef class Row:
     cdef Py_ssize_t size
     cdef const Cell* named  # those of its event, among which a model by key finds the key
     cdef Py_ssize_t entities  # how many of the first named cells are entities' fields
-    cdef bint waiting       # it is scored now and learned later, so no feature need be made for it
+    cdef Use use
 
 
 cdef Field field_named(str name)

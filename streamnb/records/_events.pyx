@@ -11,7 +11,7 @@ from libc.math cimport NAN, fabs, isnan
 from libc.string cimport memchr, memcmp, memset
 
 from streamnb.records._cells cimport (
-    BLANK, BOOLEAN, INTEGER, NUMERAL, OBJECT, REAL, TEXT, field_named, has_number, text_of, value_of,
+    BLANK, BOOLEAN, INTEGER, NUMERAL, OBJECT, PROMPT, REAL, TEXT, field_named, has_number, text_of, value_of,
 )
 from streamnb.records._numerals cimport EXACT_INTEGERS, hold_text
 from streamnb.records._spelling cimport respell_key
@@ -220,7 +220,7 @@ cdef class Event:
 
     cdef Row row(self):
         self.x.cells, self.x.size = self.cells.data(), self.cells.size()
-        self.x.named, self.x.entities, self.x.waiting = self.named.data(), self.entities, False
+        self.x.named, self.x.entities, self.x.use = self.named.data(), self.entities, PROMPT
         return self.x
 
 

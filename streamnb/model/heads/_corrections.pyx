@@ -23,7 +23,7 @@ from streamnb.model.heads._evidence cimport STRONGEST_RATIO
 from streamnb.model.heads._network cimport FIRST_INPUT
 from streamnb.model.likelihoods._feature cimport CountedFeature, Terms
 from streamnb.model.likelihoods._schema cimport Schema
-from streamnb.records._cells cimport Row
+from streamnb.records._cells cimport WAITING, Row
 
 import numpy as np
 
@@ -96,8 +96,8 @@ cdef class Corrections(ResidualCorrections):
     cdef int see(self, Row x, int64_t reading) except -1:
         """Most lessons are passed over, so their entities are hashed only if they are needed."""
         self.reading, self.recalled, self.alarm = reading, False, STRONGEST_RATIO
-        self.unseen, self.entities.size = None if x.waiting else x, 0
-        return self.entities.see(x) if x.waiting else 0
+        self.unseen, self.entities.size = None if x.use == WAITING else x, 0
+        return self.entities.see(x) if x.use == WAITING else 0
 
     cdef int fetch_entities(self) except -1:
         if self.unseen is not None:

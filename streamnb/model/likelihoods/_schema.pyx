@@ -17,7 +17,7 @@ from streamnb.model.likelihoods._categorical cimport Categorical, UndecidedFeatu
 from streamnb.model.likelihoods._feature cimport CountedFeature, Feature
 from streamnb.model.likelihoods._gaussian cimport Gaussian
 from streamnb.model.likelihoods._text cimport Bernoulli, Complement, Multinomial, TextFeature
-from streamnb.records._cells cimport BOOLEAN, TEXT, Cell, Field, Row, has_number, value_of
+from streamnb.records._cells cimport BOOLEAN, PROMPT, TEXT, WAITING, Cell, Field, Row, has_number, value_of
 
 import logging
 import re
@@ -152,10 +152,10 @@ cdef class Schema:
             if found is not NULL and (<Feature>found).numeric and is_in_range(cell):
                 (<Feature>found).hold(cell.number)
                 self.enlist(<Feature>found)
-            elif found is not NULL or not (x.waiting and self.would_take(cell)):
+            elif found is not NULL or x.use == PROMPT or not self.would_take(cell):
                 self.read_value((<Field>cell.field).name, value_of(cell), learning)
             i += 1 + self.read_familiar(cell + 1, x.size - i - 1)
-        return self.remember_kinds() if x.waiting and self.fresh else 0
+        return self.remember_kinds() if x.use == WAITING and self.fresh else 0
 
     cdef inline Py_ssize_t read_familiar(self, const Cell* cells, Py_ssize_t size) noexcept:
         """Hold values for as long as they are of the features that the last event had there. Gives how many."""

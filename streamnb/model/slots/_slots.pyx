@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport NAN, log
 
 from streamnb.model._protocol cimport Memo
-from streamnb.records._cells cimport Field, is_same
+from streamnb.records._cells cimport CHECKED, WAITING, Field, is_same
 from streamnb.state._names cimport get_field
 
 from ...errors import EventError
@@ -63,10 +63,12 @@ cdef class Slot:
         return x
 
     cdef int check(self, Event event, str label) except -1:
+        cdef Row x = None if event is None else self.row_of(event)
         self.learner.acquire()
         try:
-            if event is not None:
-                self.learner.read(self.row_of(event), True)
+            if x is not None:
+                x.use = CHECKED
+                self.learner.read(x, True)
             if label is not None:
                 self.learner.check(label)
         finally:
@@ -79,7 +81,8 @@ cdef class Slot:
         cdef Row x = self.row_of(event)
         cdef const double* p
         cdef Memo memo
-        x.waiting = request.learning and not request.teaching
+        if request.learning and not request.teaching:
+            x.use = WAITING
         learner.acquire()
         try:
             learner.read(x, request.learning)
