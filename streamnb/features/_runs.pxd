@@ -17,7 +17,7 @@ cdef inline void extend(Run* run, BrokenRun* broken, Py_ssize_t label, double no
     """`broken` is NULL where labels are not corrected."""
     if broken != NULL and run.length and run.label != label:
         if run.length >= SHORT_RUN or not broken.odd_labels:
-            broken[0] = BrokenRun(run[0], now, 0)
+            broken.run, broken.broken_at, broken.odd_labels = run[0], now, 0
     if broken != NULL and (broken.odd_labels or (run.length and run.label != label)):
         broken.run.length += 1
         broken.odd_labels += label != broken.run.label

@@ -24,7 +24,7 @@ _SERVING_RECORDS = 128  # a request may have to wait for the turn to end
 
 
 class Runner:
-    """The thread that calls `run` does all the writing. Others may read the public attributes."""
+    """The thread that calls `run` changes the state. Others may read the public attributes."""
 
     def __init__(
         self,

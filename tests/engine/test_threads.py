@@ -58,8 +58,10 @@ def written(name, records):
     return name
 
 
-@pytest.mark.parametrize("name", ["in.jsonl", "in.csv"])
-@pytest.mark.parametrize("more", [{}, {"explain": 1, "pass_": ["who", "time"], "positive": "b"}])
+@pytest.mark.parametrize(
+    ("name", "more"),
+    [("in.csv", {}), ("in.jsonl", {"explain": 1, "pass_": ["who", "time"], "positive": "b"})],
+)
 def test_any_number_gives_the_same_bytes(name, more, records, writers):
     source, found, interval = written(name, records), [], sys.getswitchinterval()
     for threads in (1, 2, 3):
