@@ -35,14 +35,15 @@ def small_slices(monkeypatch):
 
 def streamed(call, records, sources=None, size=150, **settings):
     """Each batch is shuffled, and the other tables come whole with the first, far ahead of it.
-    The second batch runs twice from one checkpoint, as after a crash."""
+    The second batch runs twice from one checkpoint, as after a crash, and must send the same."""
     checkpoint, made = {"query": "q"}, []
     for number, start in enumerate(range(0, len(records), size)):
         batch = stream(call, records, sources, **settings)
         rows = shuffled(records[start : start + size]), {} if number else sources or {}
         if number == 1:
-            batch(copy.deepcopy(checkpoint), *rows)
+            batch(lost := copy.deepcopy(checkpoint), *rows)
         made.append(batch(checkpoint, *rows))
+        assert number != 1 or lost["sent"] == checkpoint["sent"]
     return pa.concat_tables(made).to_pandas()
 
 

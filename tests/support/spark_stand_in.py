@@ -95,7 +95,9 @@ class Chain:
         def chunks(tables, states):
             for part in self._by_bucket(buckets, (tables, states)):
                 state = states.setdefault((name, *getattr(step, "args", ()), part[0].bucket), {})
-                yield from pickle.loads(shipped)(states["query"], part[::-1], state)
+                made = list(pickle.loads(shipped)(states["query"], part[::-1], state))
+                states["sent"] = hash((states.get("sent"), *sorted(made)))
+                yield from made
 
         return Chain(lambda *batch: list(chunks(*batch)))
 

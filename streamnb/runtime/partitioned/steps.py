@@ -1,4 +1,7 @@
-"""What a bucket does with its part of one batch of a stream."""
+"""What a bucket does with its part of one batch of a stream.
+
+A step that runs again must send the very same bytes, or Spark gives up the batch.
+"""
 
 import math
 import time
@@ -31,7 +34,7 @@ Rows = dict[str, bytes]
 
 
 def _bodies(chunks: Iterable[Chunk], channel: int) -> list[Any]:
-    return [unpack(chunk.body) for chunk in chunks if chunk.channel == channel]
+    return list(map(unpack, sorted(chunk.body for chunk in chunks if chunk.channel == channel)))
 
 
 def _in_order(chunks: Iterable[Chunk]) -> list[Chunk]:
@@ -54,12 +57,15 @@ class Steps:
     schema: pa.Schema
     learning: bool
 
+    def _plan(self, **told: Any) -> Plan:
+        return replace(self.plan, wall=time.time(), **told)
+
     def _to_all(self, channel: int, body: Any) -> list[Chunk]:
         packed = pack(body)
         return [Chunk(channel, bucket, 0, packed) for bucket in range(self.plan.buckets)]
 
     def read(self, lane: int, partition: int, tables: Iterable[Any]) -> Iterator[Chunk]:
-        plan = replace(self.plan, wall=time.time())
+        plan = self._plan()
         for chunk in tasks.check(plan, tasks.read(plan, lane, partition, tables)):
             if chunk.channel == REPORT:
                 found = unpack(chunk.body)["found"]
@@ -87,7 +93,7 @@ class Steps:
             if not (told := _bodies(chunks, PLAN)):
                 told = [survey.of_batch(_bodies(chunks, REPORT), memory.get("clock", -math.inf))]
                 chunks = chunks + [Chunk(ROWS, bucket, 0, body) for body in memory.get("early", ())]
-            plan = replace(self.plan, **told[0])
+            plan = self._plan(**told[0])
             memory |= {"clock": plan.last, "early": []}
             each = make(plan, plan.pipeline(carried=state))
             for chunk in tasks.fed(each, _in_order(chunks)):
@@ -119,7 +125,7 @@ class Steps:
         if not (chunks := list(batch)):
             return
         (told,), reports = _bodies(chunks, PLAN), _bodies(chunks, REPORT)
-        plan = survey.after_joining(replace(self.plan, **told), [r for rs in reports for r in rs])
+        plan = survey.after_joining(self._plan(**told), [r for rs in reports for r in rs])
         told |= {
             name: getattr(plan, name) for name in ("names", "classes", "class_turns", "counts")
         }
@@ -138,7 +144,7 @@ class Steps:
             )
 
     def settle(self, query: str, chunks: list[Chunk], rows: Rows) -> Iterator[Chunk]:
-        plan = replace(self.plan, **_bodies(chunks, PLAN)[0])
+        plan = self._plan(**_bodies(chunks, PLAN)[0])
         with self._opened(rows) as state, closing(Sinks()) as sinks:
             pipeline = plan.pipeline(carried=state)
             settling = SettlingPass(plan, pipeline)
@@ -165,7 +171,7 @@ class Steps:
 
     def learn(self, query: str, chunks: list[Chunk], rows: Rows) -> Iterator[Chunk]:
         """It takes every record, since any of them may be waiting when `streamnb run` goes on."""
-        plan, path = replace(self.plan, **_bodies(chunks, PLAN)[0]), self.given.get("state")
+        plan, path = self._plan(**_bodies(chunks, PLAN)[0]), self.given.get("state")
         with self._opened(rows) as state, locked(path) if path else nullcontext():
             if path:
                 check_copy(path, query)

@@ -1,7 +1,6 @@
 """The driver's sums: from the partitions' reports to the plan for the next passes."""
 
 import math
-import time
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -45,7 +44,7 @@ def of_batch(reports: list[dict[str, Any]], clock: float) -> dict[str, Any]:
         max([clock, *(r["last"] for r in reports if r["lane"] == lane)]),
         _bounds(reports),
     )
-    times = {"first": clock, "last": last, "wall": time.time()}
+    times = {"first": clock, "last": last}
     return times | {"bounds": bounds, "whole_slices": len(bounds) + 1, "read": _read(reports)}
 
 
