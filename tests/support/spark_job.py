@@ -1,4 +1,4 @@
-"""The whole job on a stream. Run as a module, it loses an executor in the middle of batch 1,
+"""The whole job on a stream. Run as a module, it loses its executors in the middle of batch 1,
 and stops dead once batch 2 is learned and published, before Spark has committed it."""
 
 import os
@@ -30,25 +30,28 @@ def scored_stream(spark, folder, servers, topic, labels, publish):
 
 
 def main(folder, *places):
-    def kill_own_executor(batches):
-        """Once, when the task before it has learned and published the batch."""
+    def kill_executors(batches):
+        """Once the batch is learned and published. With both gone, every step runs again."""
         for batch in batches:
             if not os.path.exists(mark := f"{folder}/executor-killed"):
-                daemon = Path(f"/proc/{os.getppid()}/stat").read_text()
                 Path(mark).touch()
-                os.kill(int(daemon.rpartition(")")[2].split()[1]), signal.SIGKILL)
+                for children in Path(f"/proc/{driver}/task").glob("*/children"):
+                    for pid in children.read_text().split():
+                        if "ExecutorBackend" in Path(f"/proc/{pid}/cmdline").read_text():
+                            os.kill(int(pid), signal.SIGKILL)
                 os._exit(1)
             yield batch
 
     def take(dataframe, batch_id):
         if batch_id == 1:
-            dataframe = dataframe.select("id").mapInArrow(kill_own_executor, "id string")
+            dataframe = dataframe.select("id").mapInArrow(kill_executors, "id string")
         assert len(dataframe.collect()) == JOB_ROWS
         if batch_id == 2:
             print("batch 2 is learned", file=sys.stderr, flush=True)
             threading.Event().wait(300)
 
     with cluster(f"{folder}/killed", processes=True) as spark:
+        driver = spark.sparkContext._gateway.proc.pid
         drain(scored_stream(spark, folder, *places), take, f"{folder}/checkpoint")
 
 
