@@ -87,7 +87,11 @@ def _model(own: dict[str, Any], settings: Settings, champion: Handle) -> Handle:
     if start := own.get("start"):
         model = resume.model_for(own, settings, {"model": storage.read(start)["model"]}, start)
     else:
-        model = resume.model_for(_inherited(own, champion) | own, settings, {}, "")
+        inherited = _inherited(own, champion)
+        given = inherited | own
+        if "features" in own:
+            given["features"] = inherited.get("features", {}) | own["features"]
+        model = resume.model_for(given, settings, {}, "")
     resume.check_model(model, settings)
     return model
 
@@ -103,8 +107,6 @@ def _inherited(own: dict[str, Any], champion: Handle) -> dict[str, Any]:
     if own.keys() & {"dependence", "calibrate"}:
         kept -= {"dependence", "calibrate", "head"}
     inherited = {name: parameters[name] for name in kept if parameters[name] is not None}
-    if "features" in own:
-        own["features"] = inherited.get("features", {}) | own["features"]
     if state["type"] == "blend" and "model" not in own:
         inherited |= {"model": "blend", "trees": champion.has_trees}
     return inherited
