@@ -18,7 +18,7 @@ from .handles import InputFile
 CHUNK_BYTES = 1 << 17
 # So much of a longer record is kept for its dead letter, and the rest is passed over.
 KEPT_BYTES = 16 * MAX_RECORD_BYTES
-# Beside the two latest batches, the engine may hold so many records that it has not used.
+# Beside the latest batch, the engine may hold so many records that it has not used.
 _HELD_RECORDS = 65
 
 
@@ -119,7 +119,7 @@ class Lines:
         if not marks[-1].records:
             marks.pop()
         marks.append(mark)
-        while sum(each.records for each in list(marks)[1:-2]) >= _HELD_RECORDS:
+        while sum(each.records for each in list(marks)[1:-1]) >= _HELD_RECORDS:
             marks.popleft()
 
     def head(self) -> int | None:

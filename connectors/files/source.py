@@ -12,7 +12,6 @@ from streamnb.engine.protocols import Batch, Opening, Source, Status
 from .errors import about
 from .formats import Batches, reader_for
 from .recognition import Recognition
-from .text import TextReader
 
 _PATIENCE_SECONDS = 0.5
 _PATIENCE_PER_RECORD = 0.001
@@ -66,7 +65,7 @@ class FileSource(Stream):
         self, path: str, name: str, reader: Batches, position: Callable[[int | None], Any]
     ) -> None:
         super().__init__(path, name, reader)
-        self._position, self.is_parallel = position, isinstance(reader, TextReader)
+        self._position = position
 
     def position(self) -> Any:
         return self._position(None)

@@ -18,7 +18,7 @@ from .wall import give_way
 
 cdef enum:
     LOOKAHEAD = 2  # records: the store fetches from memory in two steps, one for each
-    PAUSE_RECORDS = 32  # between two chances for other threads to take the GIL
+    PAUSE_RECORDS = 64  # between two chances for other threads to take the GIL
     SIDE_SLACK = 3600  # seconds by which a sorted table or activity may be out of order
 
 

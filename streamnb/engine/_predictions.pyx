@@ -12,7 +12,7 @@ import msgspec
 
 from .protocols import Prediction
 
-cdef size_t FEW_ROWS = 64  # take less time than getting the GIL back may
+cdef size_t FEW_ROWS = 8192  # are written with the GIL, as getting it back may take longer
 cdef double YEAR_1 = -62135596800
 cdef object encode = msgspec.json.Encoder(enc_hook=str).encode
 
@@ -107,6 +107,26 @@ cdef class Predictions:
         for c in range(len(verdict.labels)):
             self.probabilities.push_back(verdict.probabilities[c])
         return 0
+
+    def extend(self, Predictions later not None):
+        """Add their rows, without their dead letters."""
+        cdef size_t i, size = self.rows.size()
+        cdef int32_t lanes = len(self.lanes), lists = len(self.label_lists)
+        cdef PredictionRow* row
+        if later.rows.empty():
+            return
+        self.rows.insert(self.rows.end(), later.rows.begin(), later.rows.end())
+        for i in range(size, self.rows.size()):
+            row = &self.rows[i]
+            row.id_start, row.first = row.id_start + self.ids.size(), row.first + self.probabilities.size()
+            row.lane, row.labels = row.lane + lanes, row.labels + lists
+        self.probabilities.insert(self.probabilities.end(), later.probabilities.begin(), later.probabilities.end())
+        self.ids.append(later.ids)
+        self.lanes += later.lanes
+        self.label_lists += later.label_lists
+        self.explanations |= {size + index: each for index, each in later.explanations.items()}
+        self.extras |= {size + index: each for index, each in later.extras.items()}
+        self.has_score = later.has_score
 
     def keys(self):
         """Each id in UTF-8, or None."""

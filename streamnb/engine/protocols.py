@@ -147,8 +147,7 @@ class Source(Protocol):
 class SteeredSource(Source, Protocol):
     """All that the engine asks of a source, to read each lane only as far as the clock has come.
 
-    One that is only a `Source` is adapted to it. One with a single lane may set `is_parallel`, if
-    `poll` mostly lets go of the GIL: then another thread may call that, a batch ahead.
+    One that is only a `Source` is adapted to it.
     """
 
     def pause(self, lane: str, paused: bool) -> None:
@@ -203,7 +202,9 @@ class BatchSink:
     """All that the engine asks of a sink. One that is only a `Sink` is adapted to it."""
 
     name: str
-    is_parallel = False  # `write_batch` mostly lets go of the GIL, and another thread may call it
+    is_parallel = (
+        False  # `write_batch` mostly lets go of the GIL, so another thread may take a turn
+    )
 
     def write_batch(self, predictions: PredictionBatch) -> None:
         raise NotImplementedError

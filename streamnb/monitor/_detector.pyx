@@ -16,7 +16,7 @@ from streamnb.monitor._checks cimport (
 )
 from streamnb.monitor._distribution cimport DistributionCheck, OutlierCheck
 from streamnb.monitor._observers cimport Observer
-from streamnb.records._cells cimport BLANK, Cell, Field, has_number, is_same, mixed
+from streamnb.records._cells cimport BLANK, Cell, Field, field_named, has_number, mixed
 from streamnb.records._events cimport Event
 
 from streamnb.errors import field_of
@@ -82,6 +82,7 @@ cdef class DriftDetector(Observer):
     cdef readonly dict tracks  # by name
     cdef list listed
     cdef list suspects  # the outlier checks that have had a fault to follow
+    cdef list suspect_fields
     cdef vector[int16_t] places  # in `listed`, by a field's index
     cdef readonly list keys      # the presence of each field that names an entity or a key
     cdef readonly list repeats   # whether each of those sticks; then the id, and the time
@@ -188,9 +189,8 @@ cdef class DriftDetector(Observer):
         self.at.labels += 1
         if not outcome.defaulted:
             self.silence.end()
-        for check in self.suspects:
-            if outcome.w and (<OutlierCheck>check).covers(outcome.scored_at):
-                self.add_outlier(<OutlierCheck>check, outcome.event)
+        if self.suspects and outcome.w:
+            self.add_outliers(outcome.event, outcome.scored_at)
         self.at.tainted |= self.at.trouble_from <= outcome.scored_at <= self.at.trouble_until
         cdef bint sampled = is_sampled(self.at.labels)
         if self.mix.wants(sampled):
@@ -199,12 +199,16 @@ cdef class DriftDetector(Observer):
             self.loss.add(outcome.given)
         return 0
 
-    cdef int add_outlier(self, OutlierCheck check, Event event) except -1:
+    cdef int add_outliers(self, Event event, double scored_at) except -1:
         cdef size_t i
-        for i in range(event.cells.size()):
-            if has_number(&event.cells[i]) and is_same((<Field>event.cells[i].field).name, check.field):
-                check.add(event.cells[i].number)
-                break
+        cdef Py_ssize_t k
+        cdef const Cell* cell
+        for k in range(len(self.suspects)):
+            if (<OutlierCheck>PyList_GET_ITEM(self.suspects, k)).covers(scored_at):
+                for i in range(event.cells.size()):
+                    cell = &event.cells[i]
+                    if cell.field == PyList_GET_ITEM(self.suspect_fields, k) and has_number(cell):
+                        (<OutlierCheck>PyList_GET_ITEM(self.suspects, k)).add(cell.number)
         return 0
 
     cdef inline int step(self, str lane, int64_t place, double time) except -1:
@@ -302,6 +306,7 @@ cdef class DriftDetector(Observer):
     cpdef find_suspects(self):
         cdef FieldChecks track
         self.suspects = [track.outliers for track in self.listed if track.outliers.deviation]
+        self.suspect_fields = [field_named(check.field) for check in self.suspects]
 
     cdef void note_trouble(self, int cause) noexcept:
         """Late labels bring a fault's effects long after it is mended."""

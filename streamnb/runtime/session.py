@@ -29,7 +29,6 @@ from .pipeline import Pipeline, Taken
 from .publishing import open_publisher
 from .runner import Runner, release
 from .sinks import Sinks
-from .workers import ReadAhead, WriteBehind, workers_for
 
 logger = logging.getLogger("streamnb")
 
@@ -248,27 +247,14 @@ class Session:
             opening = self._wiring(settings, taken)
             # Sources first, so that a bad one leaves the output files as they were.
             feeds = sources.open_all(opening, taken, opened, opener, self._events, stack)
-            stack.enter_context(self._threaded(settings, feeds))
             self._pointed = False
             self._sinks.point(settings, opening)
+            stack.enter_context(self._sinks.threaded(settings.threads))
             if self.learning and self.model.events and not self._pipeline:
                 events = f"{self.model.events:,}"
                 logger.info("resuming from %s, with %s events learned", self._place, events)
             with self._writing():
                 return self._loop(settings, feeds, around)
-
-    @contextmanager
-    def _threaded(self, settings: Settings, feeds: list[Feed]) -> Iterator[None]:
-        """It ends only once the workers have, so sources and sinks can then be closed."""
-        with workers_for(settings.threads) as workers:
-            for feed in feeds:
-                if workers.reader and getattr(feed.source, "is_parallel", False):
-                    feed.source = ReadAhead(feed.source, workers.reader)
-            self._sinks.behind = WriteBehind(workers.writer)
-            try:
-                yield
-            finally:
-                self._sinks.behind = WriteBehind(None)
 
     def _events(self, records: Any) -> Events:
         return self.pipeline.intake.events(records)

@@ -1,7 +1,9 @@
 """The sinks that are open, and what is sent to them."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +14,7 @@ from ..errors import SettingError
 from . import adapters, registry
 from .paths import is_one_file
 from .pipeline import Pipeline
-from .workers import WriteBehind
+from .writer import WriteBehind, allowed_cores
 
 logger = logging.getLogger("streamnb")
 
@@ -31,7 +33,7 @@ class Sinks:
     def __init__(self) -> None:
         self._open: dict[tuple[str, str], BatchSink] = {}
         self.current: dict[str, BatchSink] = {}  # by role
-        self.behind = WriteBehind(None)  # of the output
+        self._behind: WriteBehind | None = None  # of the output
         self._has_rejected = False
 
     def point(self, settings: Settings, opening: Opening) -> None:
@@ -55,9 +57,23 @@ class Sinks:
                 return earlier
         return address
 
+    @contextmanager
+    def threaded(self, threads: int | None) -> Iterator[None]:
+        """For one run. It ends only once the worker has."""
+        sink = self.current.get("output")
+        with ThreadPoolExecutor(1, "writer") as worker:  # its thread starts with its first batch
+            if sink and sink.is_parallel and (threads or allowed_cores()) > 1:
+                self._behind = WriteBehind(sink, worker)
+            try:
+                yield
+            finally:
+                self._behind = None
+
     def send(self, made: Predictions, pipeline: Pipeline) -> None:
-        if (sink := self.current.get("output")) and len(made):
-            self.behind.write(sink, made)
+        if self._behind:
+            self._behind.write(made, pipeline.clock.behind)
+        elif (sink := self.current.get("output")) and len(made):
+            sink.write_batch(made)
         if made.letters:
             self.reject(made.letters, pipeline)
         if pipeline.watch.unsent:
@@ -90,7 +106,8 @@ class Sinks:
             self._has_rejected = True
 
     def flush(self) -> dict[str, Any]:
-        self.behind.wait()
+        if self._behind:
+            self._behind.wait()
         return {sink.name: sink.flush() for sink in self._open.values()}
 
     def finish(self) -> None:

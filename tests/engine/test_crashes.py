@@ -64,7 +64,7 @@ def test_twenty_kills_with_held_labels_and_history(start):
     flags = ["--id", "id", "--time", "t", "--label-delay", "1h", "--entity", "who"]
     arguments = ["run", "in.jsonl", *flags, "--state", "s.db", "--output", "out.jsonl"]
     write_lines("in.jsonl", slices.pop(0))
-    for _ in kill_twenty_times(start, [*arguments, "--threads", 3], size):
+    for _ in kill_twenty_times(start, [*arguments, "--threads", 2], size):
         write_lines("in.jsonl", slices.pop(0) if slices else [], "a")
     flags += ["--threads", 1]
     assert start("run", "in.jsonl", *flags, "--output", "unbroken.jsonl").wait() == 0

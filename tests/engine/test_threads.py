@@ -1,10 +1,8 @@
-"""--threads changes where reading and writing are done, and nothing else."""
+"""--threads changes where the output is written, and nothing else."""
 
-import csv
 import gzip
 import os
 import random
-import sys
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +10,7 @@ from pathlib import Path
 import pytest
 from support import timed
 from support.commands import read_lines, write_lines
+from support.data import full_only
 
 import streamnb
 from streamnb.config.settings import Settings
@@ -20,15 +19,16 @@ from streamnb.connectors.files.source import open_source
 from streamnb.engine import _predictions
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Opening
+from streamnb.runtime import writer
 from streamnb.state import storage
 from streamnb.state.packing import pack
 
-JOB = {"id": "id", "time": "t", "label_delay": "137s", "entity": "who", "model": "auto"}
+JOB = {"id": "id", "time": "t", "label_delay": "137s", "entity": "who", "positive": "b"}
 
 
 @pytest.fixture
 def records():
-    found, _ = timed.stream(0, 12_000, "delayed")
+    found, _ = timed.stream(0, 30_000, "delayed")
     found[5000] |= {"id": 'a "quoted" one', "more": "é"}
     found[7000] |= {"x": "bad"}
     return found
@@ -47,24 +47,12 @@ def writers(monkeypatch):
     return names
 
 
-def written(name, records):
-    if name.endswith(".csv"):
-        with open(name, "w", newline="") as file:
-            table = csv.DictWriter(file, [*records[5000]])
-            table.writeheader()
-            table.writerows(records)
-    else:
-        write_lines(name, records)
-    return name
-
-
 @pytest.mark.parametrize(
-    ("name", "more"),
-    [("in.csv", {}), ("in.jsonl", {"explain": 1, "pass_": ["who", "time"], "positive": "b"})],
+    "more", [{}, pytest.param({"explain": 1, "pass_": ["who", "time"]}, marks=full_only)]
 )
-def test_any_number_gives_the_same_bytes(name, more, records, writers):
-    source, found, interval = written(name, records), [], sys.getswitchinterval()
-    for threads in (1, 2, 3):
+def test_any_number_gives_the_same_bytes(more, records, writers):
+    source, found = write_lines("in.jsonl", records), []
+    for threads in (1, 2):
         writers.clear()
         sinks = {"output": f"{threads}.jsonl.gz", "dead_letter": f"{threads}.dead"}
         with streamnb.Engine(state=f"{threads}.db", threads=threads, **JOB, **more) as engine:
@@ -73,31 +61,31 @@ def test_any_number_gives_the_same_bytes(name, more, records, writers):
         model = pack(storage.read(f"{threads}.db")["model"])
         found.append((lines, Path(sinks["dead_letter"]).read_bytes(), model))
         assert (set(writers) == {"MainThread"}) == (threads == 1)
-    assert found[0] == found[1] == found[2]
+    assert found[0] == found[1]
     assert found[0][0].count(b"\n") == len(records) - 1
-    assert sys.getswitchinterval() == interval
 
 
-@pytest.mark.parametrize("threads", [2, 3])
-def test_what_was_read_ahead_is_read_again_after_a_stop(threads, records):
-    source = written("in.jsonl", records)
+def test_stops_and_crashes_leave_the_same_output(records, monkeypatch):
+    monkeypatch.setattr(writer, "_BATCH_RECORDS", 100)
+    source = write_lines("in.jsonl", records)
     with streamnb.Engine(threads=1, dead_letter="dead", **JOB) as engine:
         engine.run(source, output="unbroken.jsonl")
     stored = {"state": "s.db", "output": "out.jsonl", "dead_letter": "dead.jsonl"}
-    assert timed.with_restarts(random.Random(1), [source], threads=threads, **stored, **JOB) > 0
+    assert timed.with_restarts(random.Random(1), [source], threads=2, **stored, **JOB) > 0
     assert Path("out.jsonl").read_bytes() == Path("unbroken.jsonl").read_bytes()
 
 
 def test_a_lone_record_is_written_at_once(records, writers):
     with streamnb.Engine(threads=2, output="out.jsonl", **JOB) as engine:
-        engine.run(written("in.jsonl", records[:1]))
+        engine.run(write_lines("in.jsonl", records[:1]))
         engine.process(records[1])
         assert len(read_lines("out.jsonl")) == 2
     assert writers == ["MainThread"] * 2
 
 
 def test_a_write_that_fails_ends_the_run_and_loses_nothing(records, monkeypatch):
-    source, write, calls = written("in.jsonl", records[:7000]), FileSink.write_batch, []
+    source, write, calls = write_lines("in.jsonl", records[:7000]), FileSink.write_batch, []
+    monkeypatch.setattr(writer, "_BATCH_RECORDS", 100)
 
     def failing(sink, predictions):
         calls.append(len(predictions))
@@ -117,9 +105,9 @@ def test_a_write_that_fails_ends_the_run_and_loses_nothing(records, monkeypatch)
 
 def test_a_file_goes_on_from_a_record_of_an_earlier_batch(records):
     """The engine holds those after a jump in time, until it has seen what follows them."""
-    source = written("in.jsonl", records)
+    source = write_lines("in.jsonl", records)
     with closing(open_source(source, Opening(Settings()))) as first:
-        (earlier,), _, _ = first.poll(), first.poll(), first.poll()
+        (earlier,), _ = first.poll(), first.poll()
         position = first.position_at({source: earlier.places[-10]})
     with closing(
         open_source(source, Opening(Settings(), positions={first.name: position}))

@@ -12,7 +12,7 @@ import time
 from streamnb.cli.main import main
 from streamnb.connectors.files.sink import FileSink
 from streamnb.connectors.kafka.sink import KafkaSink, Writer
-from streamnb.runtime import checkpoint, publisher, runner
+from streamnb.runtime import checkpoint, publisher, runner, writer
 from streamnb.runtime.checkpoint import Checkpoints
 from streamnb.state import storage
 
@@ -47,6 +47,7 @@ def slowed(turn):
 
 if __name__ == "__main__":
     checkpoint.CHECKPOINT_SECONDS, checkpoint._SHARE, checkpoint._SHARE_WHILE_BEHIND = 0.01, 1, 1
+    writer._BATCH_RECORDS = 100  # so that the worker is in use between two checkpoints
     if sys.argv[1] == "slowly":
         publisher._PUBLISH_SECONDS, publisher._PUBLISH_SHARE = 0.05, 0.5
         runner._TURN_RECORDS, runner.Runner._turn = 50, slowed(runner.Runner._turn)
