@@ -200,15 +200,16 @@ cdef class DriftDetector(Observer):
         return 0
 
     cdef int add_outliers(self, Event event, double scored_at) except -1:
-        cdef size_t i
+        cdef const Cell* cells = event.cells.data()
+        cdef size_t i, size = event.cells.size()
         cdef Py_ssize_t k
-        cdef const Cell* cell
         for k in range(len(self.suspects)):
-            if (<OutlierCheck>PyList_GET_ITEM(self.suspects, k)).covers(scored_at):
-                for i in range(event.cells.size()):
-                    cell = &event.cells[i]
-                    if cell.field == PyList_GET_ITEM(self.suspect_fields, k) and has_number(cell):
-                        (<OutlierCheck>PyList_GET_ITEM(self.suspects, k)).add(cell.number)
+            i = 0
+            while i < size and cells[i].field != PyList_GET_ITEM(self.suspect_fields, k):
+                i += 1
+            if i < size and has_number(cells + i):
+                if (<OutlierCheck>PyList_GET_ITEM(self.suspects, k)).covers(scored_at):
+                    (<OutlierCheck>PyList_GET_ITEM(self.suspects, k)).add(cells[i].number)
         return 0
 
     cdef inline int step(self, str lane, int64_t place, double time) except -1:
