@@ -249,7 +249,7 @@ class Session:
             feeds = sources.open_all(opening, taken, opened, opener, self._events, stack)
             self._pointed = False
             self._sinks.point(settings, opening)
-            stack.enter_context(self._sinks.threaded(settings.threads))
+            stack.enter_context(self._sinks.threaded(settings))
             if self.learning and self.model.events and not self._pipeline:
                 events = f"{self.model.events:,}"
                 logger.info("resuming from %s, with %s events learned", self._place, events)

@@ -58,11 +58,12 @@ class Sinks:
         return address
 
     @contextmanager
-    def threaded(self, threads: int | None) -> Iterator[None]:
+    def threaded(self, settings: Settings) -> Iterator[None]:
         """For one run. It ends only once the worker has."""
         sink = self.current.get("output")
+        cores = (settings.threads or allowed_cores()) - bool(settings.listen)  # the predictor's
         with ThreadPoolExecutor(1, "writer") as worker:  # its thread starts with its first batch
-            if sink and sink.is_parallel and (threads or allowed_cores()) > 1:
+            if sink and sink.is_parallel and cores > 1:
                 self._behind = WriteBehind(sink, worker)
             try:
                 yield

@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
+from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.sequence cimport PySequence_Fast_ITEMS
@@ -109,7 +110,8 @@ cdef class Schema:
                 self.read_cells(<Row>x, learning)
             else:
                 for name, value in (<dict>x if type(x) is dict else as_dict(x)).items():
-                    self.read_value(name, value, learning)
+                    if not (type(value) is float and hold_familiar(self, name, PyFloat_AS_DOUBLE(value))):
+                        self.read_value(name, value, learning)
         except BaseException:
             self.familiar = False
             raise
@@ -339,6 +341,18 @@ cdef class Schema:
     cdef list all(self):
         features = list(self.features.values())
         return [*features, self.bag] if self.bag is not None and self.bag.known else features
+
+
+cdef inline bint hold_familiar(Schema schema, name, double number) noexcept:
+    """True if it is of the numeric feature that the last event had in this place."""
+    if schema.size >= min(len(schema.present), NEAR_FEATURES) or not fabs(number) <= NUMBER_LIMIT:
+        return False
+    cdef PyObject* found = PyList_GET_ITEM(schema.present, schema.size)
+    if (<Feature>found).alias is not name or not ((<Feature>found).numeric and (<Feature>found).known):
+        return False
+    (<Feature>found).hold(number)
+    schema.size += 1
+    return True
 
 
 cdef int expect_alike(Schema schema, name) except -1:
