@@ -102,7 +102,8 @@ cdef class Stages(LabelListener):
         if record.body.at != NULL:
             self.features.expect(event)
             self.models.get_verdicts(record.verdicts, event.kept)
-        if (is_same(label, record.taught) or not record.pupils) and (record.pupils == self.models.serials or not everyone):
+        cdef bint is_held = is_same(label, record.taught) or not record.pupils
+        if is_held and (record.pupils == self.models.serials or not everyone):
             return 0
         if record.body.at != NULL:
             self.features.approach()

@@ -32,7 +32,7 @@ cdef enum:
     SEASONED_LABELS = 1000  # a model with such a head start is not a young one
     HARMLESS_LABELS = 10    # so few cannot bias a model that has ten times as many
 
-cdef double YOUNG_ODDS = completeness.YOUNG_SHARE / (1 - completeness.YOUNG_SHARE)  # gives that share of the age by then
+cdef double YOUNG_ODDS = completeness.YOUNG_SHARE / (1 - completeness.YOUNG_SHARE)  # that share of the age by then
 cdef double TOLERANCE = 1e-5  # seconds
 cdef double LEAST_UNTIMED = 60  # by the wall clock, a shorter delay says how fast a file was read
 

@@ -233,21 +233,22 @@ cdef class Network:
         cdef double spread = fabs(curvature) * variance
         cdef double hidden_step = HIDDEN_STEP / (1 + spread * HIDDEN_STEP)
         cdef float[UNITS] errors, steps
+        cdef Lanes* embeddings
         errors[0], steps[0] = 0, gradient / (1 + spread)
         for j in range(1, UNITS):
             errors[j] = gradient * self.weights[0, j, 0] * <int>(self.inputs[j] > 0)
             steps[j], energy = errors[j] * hidden_step, energy + errors[j] * errors[j] / UNITS
         step_units(<Lanes*>&self.weights[0, 0, 0], gains, size, <Lanes*>steps)
         if self.picks:
-            step_embeddings(
-                <Lanes*>&self.embeddings[0, 0, 0], &self.energies[0], &self.picked[0], self.picks, <Lanes*>errors, energy
-            )
+            embeddings = <Lanes*>&self.embeddings[0, 0, 0]
+            step_embeddings(embeddings, &self.energies[0], &self.picked[0], self.picks, <Lanes*>errors, energy)
         cdef float root = sqrt(fabs(curvature) / (1 + spread)), added = wander * fabs(curvature)
+        cdef float sign = copysign(1, curvature)
         for i in range(size):
             gains[i] *= root
         while start < size:
             j = min(BLOCK, size - start)
-            take_square(&self.covariances[start, 0], self.covariances.shape[1], gains + start, j, copysign(1, curvature))
+            take_square(&self.covariances[start, 0], self.covariances.shape[1], gains + start, j, sign)
             start += BLOCK
         for i in range(size):
             if self.covariances[i, i & (BLOCK - 1)] < self.variances[i]:

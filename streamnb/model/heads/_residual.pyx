@@ -4,7 +4,7 @@ few features that have a seat. Seats go to those that have lately helped most, s
 linear in the features.
 """
 
-from libc.math cimport INFINITY, sqrt, sqrtf
+from libc.math cimport INFINITY, sqrtf
 
 from streamnb.model.core._context cimport ModelContext
 from streamnb.model.core._counts cimport Scores
