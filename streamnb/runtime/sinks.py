@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
 from ..config.settings import Settings
 from ..engine._predictions import Predictions
 from ..engine.protocols import BatchSink, DeadLetter, Opening
-from ..errors import SettingError
+from ..errors import RunError, SettingError
 from . import adapters, registry
 from .paths import is_one_file
 from .pipeline import Pipeline
@@ -67,6 +67,10 @@ class Sinks:
                 self._behind = WriteBehind(sink, worker)
             try:
                 yield
+            except Exception:
+                with suppress(RunError):  # what was scored before the fault still goes out
+                    self._write_the_rest()
+                raise
             finally:
                 self._behind = None
 
@@ -106,9 +110,12 @@ class Sinks:
                 logger.warning("%s: %s", letter.source, letter.reason)
             self._has_rejected = True
 
-    def flush(self) -> dict[str, Any]:
+    def _write_the_rest(self) -> None:
         if self._behind:
             self._behind.wait()
+
+    def flush(self) -> dict[str, Any]:
+        self._write_the_rest()
         return {sink.name: sink.flush() for sink in self._open.values()}
 
     def finish(self) -> None:

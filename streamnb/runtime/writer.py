@@ -27,9 +27,9 @@ class WriteBehind:
         self._writing: Future[None] | None = None
 
     def write(self, made: Predictions, is_behind: bool) -> None:
-        """Unless the run is behind, they are written before this returns."""
+        """They are gathered only while the run is behind, and until a turn gives none."""
         self._gathered.extend(made)
-        if not is_behind:
+        if not (is_behind and len(made)):
             self.wait()
             return
         is_free = not self._writing or self._writing.done()

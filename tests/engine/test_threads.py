@@ -103,6 +103,15 @@ def test_a_write_that_fails_ends_the_run_and_loses_nothing(records, monkeypatch)
     assert [int(line["source"][9:]) for line in read_lines("out.jsonl")] == [*range(1, 7001)]
 
 
+def test_what_was_scored_before_a_fault_is_written(records):
+    source = write_lines("in.jsonl", records[2000:4000] + records[:2000])
+    for threads in (1, 2):
+        with pytest.raises(RunError, match="not in time order"), streamnb.Engine(**JOB) as engine:
+            engine.run(source, output=f"{threads}.jsonl", threads=threads)
+    assert len(read_lines("1.jsonl")) > 1000
+    assert Path("1.jsonl").read_bytes() == Path("2.jsonl").read_bytes()
+
+
 def test_a_file_goes_on_from_a_record_of_an_earlier_batch(records):
     """The engine holds those after a jump in time, until it has seen what follows them."""
     source = write_lines("in.jsonl", records)
