@@ -7,7 +7,7 @@ cimport cython
 from libc.math cimport INFINITY, NAN, isnan, log, sqrt
 from libc.string cimport memcpy, memset
 
-from streamnb.records._cells cimport BLANK, BOOLEAN, TEXT, has_number, hash_of
+from streamnb.records._cells cimport BLANK, NUMERAL, REAL, TEXT, hash_of
 
 cdef enum:
     WARM_WINDOWS = 3  # are learned before the first is judged
@@ -283,7 +283,7 @@ cdef class StuckCheck(Check):
     cdef int add(self, const Cell* cell) except -1:
         if cell.kind == BLANK:
             return 0
-        if has_number(cell) and -1e15 < cell.number < 1e15 or cell.kind == BOOLEAN:
+        if cell.kind <= REAL or (cell.kind == NUMERAL and -1e15 < cell.number < 1e15):  # longer ones may round alike
             return self.add_number(cell.number)
         return self.add_text(cell.text, cell.size) if cell.kind <= TEXT else 0
 

@@ -157,6 +157,18 @@ def test_an_entity_an_id_or_the_time_that_sticks(field, value, share, message):
     assert 6000 < number_of(alerts[0]) <= 7000
 
 
+@pytest.mark.parametrize("first", [4_111_111_111_111_111, 2**63, 1e15, 1e300])
+def test_long_numbers_as_entities_are_told_apart(first):
+    """Such as card numbers. Only the last of these stick."""
+    step = 1 if isinstance(first, int) else first / 1000
+    records = list(timed(payments(4000)))
+    for index, record in enumerate(records):
+        record["card"] = first + step * (index % 97) * (index < 3000)
+    (alert,) = alerts_of(records, time="t", entity="card")
+    assert alert["message"].startswith("card: stuck at ")
+    assert number_of(alert) > 3000
+
+
 def test_an_id_that_is_stuck_from_the_start():
     alerts = alerts_of([record | {"id": 0} for record in SOUND[:2000]], id="id")
     assert told(alerts) == [("firing", "shift", "id")]
