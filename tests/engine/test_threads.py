@@ -19,7 +19,7 @@ from streamnb.connectors.files.source import open_source
 from streamnb.engine import _predictions
 from streamnb.engine.errors import RunError
 from streamnb.engine.protocols import Opening
-from streamnb.runtime import writer
+from streamnb.runtime import checkpoint, writer
 from streamnb.state import storage
 from streamnb.state.packing import pack
 
@@ -50,7 +50,8 @@ def writers(monkeypatch):
 @pytest.mark.parametrize(
     "more", [{}, pytest.param({"explain": 1, "pass_": ["who", "time"]}, marks=full_only)]
 )
-def test_any_number_gives_the_same_bytes(more, records, writers):
+def test_any_number_gives_the_same_bytes(more, records, writers, monkeypatch):
+    monkeypatch.setattr(checkpoint, "CHECKPOINT_SECONDS", 3600)  # each would end a batch early
     source, found = write_lines("in.jsonl", records), []
     for threads in (1, 2):
         writers.clear()

@@ -140,7 +140,7 @@ cdef class Stacking:
         for i in range(len(self.members)):
             (<BlendMember>self.members[i]).vote(x, self.classes, self.votes_of(i))
         take_logs(&self.votes[0], self.votes.shape[0])
-        self.voted = self.events
+        self.voted, self.candidates = self.events, self.context.classes
         return 0
 
     cdef Head head(self):
@@ -170,7 +170,7 @@ cdef class Stacking:
             head.recall(Memo(<const char*>memo + size, len(memo) - 1 - size))
         cdef Py_ssize_t then = (size // sizeof(double) - 1) // len(self.members)
         cdef const double* votes = <const double*><const char*>memo
-        self.voted, votes = <int64_t>votes[0], votes + 1
+        self.voted, self.candidates, votes = <int64_t>votes[0], then, votes + 1
         self.fit_arrays()
         for i in range(len(self.members)):
             for c in range(self.context.classes):
@@ -200,7 +200,7 @@ cdef class Stacking:
         for member in self.members:  # these come first, as only they can still fail
             if member.kernel is None:
                 member.model.learn_one(x, label, **({} if w == 1 else {"w": w}))
-        if c >= 0:
+        if 0 <= c < self.candidates:  # missing a class that nobody had met says nothing of the members
             self.review(c, w, step)
         self.classes.index_of(label)
         self.events += 1
