@@ -92,6 +92,10 @@ def test_scores_are_calibrated_whatever_the_delay_depends_on(delay, joined, mode
         assert max(means) < 1.7 * rate
 
 
+def test_a_blend_is_calibrated_though_its_first_votes_were_wild():
+    test_scores_are_calibrated_whatever_the_delay_depends_on("rare class slow", False, "auto", 0)
+
+
 @pytest.mark.parametrize("delay", ["nothing", "feature"])
 def test_where_the_class_does_not_matter_labels_are_learned_at_once(delay):
     records = stream(DELAYS[delay], 0)

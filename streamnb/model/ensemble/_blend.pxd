@@ -18,6 +18,7 @@ cdef class Stacking:
     cdef double[::1] logs
     cdef int64_t events
     cdef int64_t voted  # `events`, when the votes were cast
+    cdef bint wary  # of early votes. False in a blend stored in format 1 or 2, which goes on as it began
     cdef Py_ssize_t candidates  # the classes that there were then
     cdef Py_ssize_t locked  # how many members' locks are held
     cdef dict latest  # a copy of the event that the members hold, if it was only scored

@@ -33,6 +33,7 @@ cdef double LEAST_TRUSTED = 1e-4  # added to each probability, so that no member
 # What fits labels that are d events old may no longer fit the present, so they move the weights
 # by STEP / sqrt(1 + d), but by at least this much.
 cdef double LEAST_STEP = 0.01
+cdef int64_t GROWN_EVENTS = 100  # a late label says nothing of the members, if they had fewer when they voted
 
 
 @cython.final
@@ -87,7 +88,7 @@ cdef class Stacking:
         self.context = ModelContext(DecayClock(0, False))
         self.classes, self.biases = Classes(self.context), Biases()
         self.members = [BlendMember(model, 1.0 / len(models)) for model in models]
-        self.votes, self.logs = np.zeros(0), np.zeros(0)
+        self.votes, self.logs, self.wary = np.zeros(0), np.zeros(0), True
 
     cdef int read(self, x, bint learning) except -1:
         """Lock the members and have them check the event. `release` must follow, even on error."""
@@ -200,8 +201,11 @@ cdef class Stacking:
         for member in self.members:  # these come first, as only they can still fail
             if member.kernel is None:
                 member.model.learn_one(x, label, **({} if w == 1 else {"w": w}))
-        if 0 <= c < self.candidates:  # missing a class that nobody had met says nothing of the members
+        if c >= 0 and not self.wary:
             self.review(c, w, step)
+        # They are judged only on classes that they had met, and less on what they said when younger.
+        elif 0 <= c < self.candidates and self.voted >= min(self.events, GROWN_EVENTS):
+            self.review(c, w, step * min(1, (self.voted + 1.0) / (self.events + 1)))
         self.classes.index_of(label)
         self.events += 1
         for member in self.members:
@@ -266,6 +270,7 @@ cdef class Stacking:
         cdef BlendMember member
         return {
             "events": self.events,
+            "wary": self.wary,
             "labels": self.classes.labels.copy(),
             "weights": [[member.weight.value, member.weight.energy] for member in self.members],
             "biases": np.array(self.biases.weights),
@@ -273,7 +278,7 @@ cdef class Stacking:
 
     cdef int restore(self, dict state) except -1:
         cdef BlendMember member
-        self.events, self.biases = state["events"], Biases(state["biases"])
+        self.events, self.biases, self.wary = state["events"], Biases(state["biases"]), state.get("wary", False)
         for member, (value, energy) in zip(self.members, state["weights"], strict=True):
             member.weight, member.labels = Weight(value, energy), None
         return self.classes.set_labels(list(state["labels"]))
@@ -383,6 +388,8 @@ cdef class BlendKernel:
                 blending.recall(memo)
             elif blending.context.classes:
                 blending.poll(x)
+                if memo is not None:  # it was predicted before there was a class
+                    blending.candidates = 0
             blending.learn(x, y, weight, t)
         return 0
 
@@ -592,6 +599,7 @@ cdef class BlendLearner(Learner):
             self.blending.recall(memo.data[:memo.size])
         elif not self.polled:
             self.score()
+            self.blending.candidates = 0
         self.polled = False
         return self.blending.learn(self.x, label, w, t)
 
