@@ -2,10 +2,11 @@
 
 cimport cython
 from libc.math cimport NAN, fabs, isnan
+from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
 from streamnb.model.slots._verdict cimport Outcome
-from streamnb.monitor._observers cimport Observer
+from streamnb.monitor._observers cimport ANY_RECORDS, Observer
 from streamnb.records._cells cimport NUMERAL, REAL, Cell, Field, value_of
 from streamnb.records._events cimport Event
 
@@ -72,6 +73,12 @@ cdef class ExampleColumns(Observer):
 
     def __len__(self):
         return len(self.labels)
+
+    cdef int64_t patience(self) noexcept:
+        return ANY_RECORDS
+
+    cdef bint reads_history(self) noexcept:
+        return self.wanted
 
     cdef int labelled(self, Outcome outcome) except -1:
         if not self.wanted:

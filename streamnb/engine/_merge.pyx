@@ -10,6 +10,7 @@ from streamnb.engine._overlap cimport Overlap
 from streamnb.engine._predictions cimport Predictions
 from streamnb.engine._rule cimport Rule
 from streamnb.engine._stages cimport LABELLING, LEARNING, SCORING, Arrival
+from streamnb.model.dense._worker cimport Worker
 
 from ..errors import EventError, RunError
 from ..features.table_columns import ColumnClash
@@ -151,13 +152,24 @@ cdef class Merge:
             lane.note(t, self.slack)
         return True
 
-    def run(self, Py_ssize_t budget, Predictions out):
-        """Take about so many records and timers. Gives whether any were taken."""
+    def run(self, Py_ssize_t budget, Predictions out, Worker worker):
+        """Take about so many records and timers. Gives whether any were taken. `worker` may be None."""
+        self.rule.stages.out = out
+        self.rule.stages.begin_turn(worker)
+        try:
+            took = self.take_turn(budget)
+        finally:
+            self.rule.stages.end_turn()
+        if self.rule.labels is not None:
+            self.rule.labels.records.unpin()
+        return took
+
+    cdef bint take_turn(self, Py_ssize_t budget) except -1:
         cdef Arrival arrival = Arrival()
         cdef Lane lane
         cdef Py_ssize_t allowed = budget
         cdef int64_t before = self.consumed
-        self.rule.stages.out, arrival.reasons = out, self.rule.reasons
+        arrival.reasons = self.rule.reasons
         while budget > 0:
             lane = self.choose()
             if lane is None or (len(self.lanes) > 1 and self.weed(lane)):

@@ -1,6 +1,7 @@
 # Carries a record forward from stage to stage, and its label back.
 
 cimport cython
+from libc.math cimport isnan
 from libc.stdint cimport int64_t
 
 from streamnb.decision._decision cimport Decision
@@ -10,8 +11,9 @@ from streamnb.features._operator cimport Features, LabelNews
 from streamnb.labels._join cimport LabelListener
 from streamnb.labels._schedule cimport Schedule
 from streamnb.labels._waiting cimport WaitingRecord
-from streamnb.model.slots._slots cimport Models
-from streamnb.model.slots._verdict cimport Outcome
+from streamnb.model.dense._worker cimport Worker
+from streamnb.model.slots._slots cimport Models, Request
+from streamnb.model.slots._verdict cimport Outcome, Verdict
 from streamnb.records._events cimport Event
 
 cdef enum Purpose:  # of a record
@@ -32,7 +34,6 @@ cdef class Arrival:  # how a record has come
     cdef double now
 
 
-@cython.final
 cdef class Stages(LabelListener):
     cdef Clock clock
     cdef Counts counts
@@ -54,5 +55,18 @@ cdef class Stages(LabelListener):
     cdef int score(self, Event event, Arrival arrival, bint learning, str label, bint teaching) except -1
     # Count the record that was scored last as one of the stream. A `repeat` will get no label.
     cdef int publish(self, Event event, bint repeat) except -1
+    # Between these two, predictions and observers may lag behind the records. `worker` may be None.
+    cdef int begin_turn(self, Worker worker) except -1
+    cdef int end_turn(self) except -1
+
+    cdef int judge(self, Event event, Arrival arrival, str label, const Request* request, double stake) except -1
+    cdef int conclude(self, Event event, Verdict verdict, double stake, Py_ssize_t reasons) except -1
+    cdef int announce(self, Event event, Verdict verdict, bint repeat) except -1
     cdef dict worded(self, dict why, Event event, Py_ssize_t reasons)
     cdef Outcome outcome_of(self, WaitingRecord record, str label, double now)
+    cdef int weigh(self, Outcome outcome, Verdict verdict) except -1
+    cdef int tell(self, Outcome outcome) except -1
+
+
+cdef inline double weight_of(Event event) noexcept:
+    return 1 if isnan(event.w) else event.w

@@ -1,12 +1,9 @@
 """The calls to the features, the models, the decision and the observers."""
 
 cimport cython
-from libc.math cimport isnan
 
 from streamnb.engine._clock cimport FLAGGED, REJECTED, SCORED, trusts
 from streamnb.labels._waiting cimport DEFAULTED
-from streamnb.model.slots._slots cimport Request
-from streamnb.model.slots._verdict cimport Verdict
 from streamnb.monitor._observers cimport Observer
 from streamnb.records._cells cimport BLANK, is_same, value_of
 from streamnb.state._names cimport ByteWriter
@@ -27,7 +24,6 @@ cdef class Arrival:
     pass
 
 
-@cython.final
 cdef class Stages(LabelListener):
     def __init__(self, settings, clock, counts, features, schedule, models, decision, observers, copier):
         self.clock, self.counts, self.features, self.schedule = clock, counts, features, schedule
@@ -35,20 +31,32 @@ cdef class Stages(LabelListener):
         self.settings = settings
         self.wait, self.news, self.outcome, self.out = settings.label_wait, LabelNews(), Outcome(), Predictions()
 
+    cdef int begin_turn(self, Worker worker) except -1:
+        return 0
+
+    cdef int end_turn(self) except -1:
+        return 0
+
     cdef int score(self, Event event, Arrival arrival, bint learning, str label, bint teaching) except -1:
-        cdef Predictions out = self.out
         cdef Request request = Request(
             learning, teaching, arrival.reasons > 0, weight_of(event), time_of(self.clock, event, arrival.now),
             self.schedule.doubtful, self.schedule.completeness,
         )
         cdef double stake = self.decision.stake_of(event)
         self.features.enrich(event, arrival.now, request.t)
-        self.models.score(event, label, &request)
+        return self.judge(event, arrival, label, &request, stake)
+
+    cdef int judge(self, Event event, Arrival arrival, str label, const Request* request, double stake) except -1:
+        self.models.score(event, label, request)
         cdef Verdict verdict = self.models.verdict
         verdict.lane, verdict.place, verdict.time = arrival.lane, arrival.place, arrival.now
+        return self.conclude(event, verdict, stake, arrival.reasons)
+
+    cdef int conclude(self, Event event, Verdict verdict, double stake, Py_ssize_t reasons) except -1:
+        cdef Predictions out = self.out
         self.decision.decide(verdict, stake)
-        if arrival.reasons:
-            out.explanations[len(out)] = self.worded(self.models.champion.explanation, event, arrival.reasons)
+        if reasons:
+            out.explanations[len(out)] = self.worded(self.models.champion.explanation, event, reasons)
         if self.decision.names or len(self.models.slots) > 1 or self.copier is not None:
             extras = out.extras[len(out)] = {"decision": verdict.decision} if self.decision.names else {}
             if len(self.models.slots) > 1:
@@ -82,7 +90,9 @@ cdef class Stages(LabelListener):
         return 0
 
     cdef int publish(self, Event event, bint repeat) except -1:
-        cdef Verdict verdict = self.models.verdict
+        return self.announce(event, self.models.verdict, repeat)
+
+    cdef int announce(self, Event event, Verdict verdict, bint repeat) except -1:
         verdict.repeat = repeat
         self.counts.of[SCORED] += 1
         self.counts.of[FLAGGED] += verdict.choice == verdict.positive >= 0
@@ -94,8 +104,9 @@ cdef class Stages(LabelListener):
     cdef int check_label(self, str label) except -1:
         return self.models.check(None, label)
 
-    cdef int put_verdicts(self, ByteWriter* out) except -1:
-        return self.models.put_verdicts(out)
+    cdef bint put_verdicts(self, ByteWriter* out) except -1:
+        self.models.put_verdicts(out)
+        return True
 
     cdef int teach(self, WaitingRecord record, str label, bint everyone) except -1:
         cdef Event event = record.event
@@ -125,32 +136,42 @@ cdef class Stages(LabelListener):
     cdef int settled(self, WaitingRecord record, str old, double now) except -1:
         """It follows `teach`, which has brought back the verdicts."""
         if old is not None:
-            self.models.compare(old, -self.outcome_of(record, old, now).w)
+            self.weigh(self.outcome_of(record, old, now), self.models.verdict)
+            self.models.compare(old, -self.outcome.w)
             for observer in self.observers:
                 (<Observer>observer).retracted(self.outcome)
         if record.label is not None:
-            self.models.compare(record.label, self.outcome_of(record, record.label, now).w)
-            for observer in self.observers:
-                (<Observer>observer).labelled(self.outcome)
+            self.weigh(self.outcome_of(record, record.label, now), self.models.verdict)
+            self.models.compare(record.label, self.outcome.w)
+            self.tell(self.outcome)
+        return 0
+
+    cdef int tell(self, Outcome outcome) except -1:
+        for observer in self.observers:
+            (<Observer>observer).labelled(outcome)
         return 0
 
     cdef Outcome outcome_of(self, WaitingRecord record, str label, double now):
+        """But for what `weigh` adds."""
         cdef Outcome outcome = self.outcome
-        cdef Verdict verdict = self.models.verdict
-        cdef Py_ssize_t c
         outcome.label, outcome.event, outcome.w = label, record.event, weight_of(record.event)
-        outcome.prediction = verdict.labels[verdict.choice] if verdict.choice >= 0 else None
         outcome.lane, outcome.place, outcome.defaulted = record.lane, record.place, record.flags & DEFAULTED
-        outcome.id.assign(record.key, 0, record.key.find(<char>0))
+        outcome.id.assign(record.key.c_str())  # which ends before a key of --per
         outcome.scored_at, outcome.known_at, outcome.time = record.scored_at, record.known_at, now
         outcome.due = record.scored_at + self.wait if isnan(record.event.due) else record.event.due
-        outcome.decision, outcome.stake, outcome.given, outcome.score = record.decision, record.stake, 0, 0
+        outcome.decision, outcome.stake = record.decision, record.stake
+        return outcome
+
+    cdef int weigh(self, Outcome outcome, Verdict verdict) except -1:
+        cdef Py_ssize_t c
+        outcome.prediction = verdict.labels[verdict.choice] if verdict.choice >= 0 else None
+        outcome.given, outcome.score = 0, 0
         for c in range(len(verdict.labels)):
-            if is_same(<str>verdict.labels[c], label):
+            if is_same(<str>verdict.labels[c], outcome.label):
                 outcome.given = verdict.probabilities[c]
             if is_same(<str>verdict.labels[c], self.models.positive):
                 outcome.score = verdict.probabilities[c]
-        return outcome
+        return 0
 
     cdef int refuse(self, str lane, int64_t place, error, original) except -1:
         self.counts.of[REJECTED] += 1
@@ -162,10 +183,6 @@ cdef class Stages(LabelListener):
 
 cdef list named_values(Event event):
     return [None if cell.kind == BLANK else value_of(&cell) for cell in event.named]
-
-
-cdef inline double weight_of(Event event) noexcept:
-    return 1 if isnan(event.w) else event.w
 
 
 cdef inline double time_of(Clock clock, Event event, double now) noexcept:

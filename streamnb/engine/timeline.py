@@ -11,6 +11,7 @@ import numpy as np
 
 from ..config.settings import Settings
 from ..errors import RunError, shown
+from ..model.dense._worker import Worker
 from ..records._events import Events
 from ..records.time_units import doubt_about_unit
 from ._clock import Clock
@@ -94,7 +95,10 @@ class Timeline:
         feeds: list[Feed],
         outages: Collection[str],
         stored: Mapping[str, Any],
+        worker: Worker | None = None,
     ) -> None:
+        """`worker` is a thread for the model."""
+        self._worker = worker
         self._holder, self._feeds, self._outages = holder, feeds, outages
         self._open = feeds.copy()  # those that may still give records
         self._rule = holder.rule
@@ -202,7 +206,7 @@ class Timeline:
                 self._rule = holder.rule
                 self._merge.use(holder.rule)
             holder.clock.wall, holder.clock.cut_off = holder.wall.time(), cut_off
-            took = self._merge.run(budget, made)
+            took = self._merge.run(budget, made, self._worker)
             holder.clock.behind = any(lane.size or lane.awaited for lane in self._merge.lanes)
             took = took or holder.rule.catch_up(budget, made)
             holder.changed |= took

@@ -9,6 +9,7 @@ from streamnb.labels._stores cimport WaitingRecords
 from streamnb.labels._waiting cimport WaitingRecord
 from streamnb.records._events cimport Event
 from streamnb.state._names cimport ByteWriter
+from streamnb.state._store cimport Entry
 
 cdef enum:  # what it counts
     TAUGHT, WEIGHTLESS, REPEATED, RELABELLED, DEFAULTED_RECORDS, AFTER_DEFAULT, WITHDRAWN, NO_OUTCOME
@@ -20,8 +21,11 @@ cdef enum:  # what it counts
 cdef class LabelListener:
     # Raise EventError if this label could not be learned.
     cdef int check_label(self, str label) except -1
-    # Of the record that was scored last.
-    cdef int put_verdicts(self, ByteWriter* out) except -1
+    # Of the record that was scored last. False if they are not known yet, and it has only made room for them.
+    cdef bint put_verdicts(self, ByteWriter* out) except -1
+    # It is then told where that record lies, and pays them in by the time that `catch_up` returns.
+    cdef void promise(self, Entry* entry) noexcept
+    cpdef catch_up(self)
     # Have the models that learned the record hold this label instead, or with None, none. With
     # `everyone`, the others learn it too. It sets the record's `taught` and `pupils`.
     cdef int teach(self, WaitingRecord record, str label, bint everyone) except -1

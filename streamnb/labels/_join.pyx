@@ -38,8 +38,14 @@ cdef class LabelListener:
     cdef int check_label(self, str label) except -1:
         raise NotImplementedError
 
-    cdef int put_verdicts(self, ByteWriter* out) except -1:
+    cdef bint put_verdicts(self, ByteWriter* out) except -1:
         raise NotImplementedError
+
+    cdef void promise(self, Entry* entry) noexcept:
+        pass
+
+    cpdef catch_up(self):
+        pass
 
     cdef int teach(self, WaitingRecord record, str label, bint everyone) except -1:
         raise NotImplementedError
@@ -61,7 +67,7 @@ cdef class LabelListener:
 cdef class LabelJoin:
     def __init__(self, settings, stores, Reading reading, Schedule schedule, LabelListener listener, stored, counts):
         self.settings, self.schedule, self.listener = settings, schedule, listener
-        self.records = WaitingRecords(stores, settings, reading, stored)
+        self.records = WaitingRecords(stores, settings, reading, stored, listener.catch_up)
         self.fresh = WaitingRecord(self.records.names, reading, len(settings.key_fields))
         self.wait, self.delay = settings.label_wait, settings.label_delay or 0
         self.default, self.withdrawal = settings.default_label, settings.withdraw_label
@@ -300,9 +306,11 @@ cdef class LabelJoin:
         return self.store(record, WAITING, record.scored_at) if isnan(timer) else self.store(record, TIMED, timer)
 
     cdef int store(self, WaitingRecord record, int store, double time) except -1:
-        if record.write(&self.records.out):
-            self.listener.put_verdicts(&self.records.out)
-        return self.records.put(record, store, time)
+        cdef bint is_owed = record.write(&self.records.out) and not self.listener.put_verdicts(&self.records.out)
+        self.records.put(record, store, time)
+        if is_owed:
+            self.listener.promise(self.records.owe(store))
+        return 0
 
     cdef double fire(self, double until, Py_ssize_t* budget) except? -1:
         cdef double time, reached = -INFINITY

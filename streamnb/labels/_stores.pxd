@@ -2,12 +2,13 @@
 
 cimport cython
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 from libcpp.string cimport string
 
 from streamnb.labels._waiting cimport UNKNOWN, WaitingRecord
 from streamnb.records._events cimport Event
 from streamnb.state._names cimport ByteWriter, NameTable
-from streamnb.state._store cimport Store
+from streamnb.state._store cimport Entry, Store, value_in
 
 cdef enum:  # the stores, in the order in which their timers win ties
     TIMED     # an entry's time is that of its timer
@@ -15,6 +16,15 @@ cdef enum:  # the stores, in the order in which their timers win ties
     WAITING   # an entry's time is when its wait began
     STORES
     NOWHERE = -1
+
+cdef enum:
+    OWED = 64  # is added to an entry's stage, which is its first byte, until its verdicts are there
+
+
+cdef inline void pay(Entry* entry, ByteWriter* verdicts) noexcept:
+    """They take the place of those of the same size with which it ends."""
+    memcpy(value_in(entry) + entry.size - verdicts.size(), verdicts.data(), verdicts.size())
+    value_in(entry)[0] &= ~OWED
 
 
 @cython.final
@@ -26,6 +36,7 @@ cdef class WaitingRecords:
     cdef int64_t sizes[UNKNOWN]  # by stage
     cdef ByteWriter out
     cdef string text
+    cdef object catch_up  # has all that is owed paid
     cdef set dropped_names, kept_names  # of the fields and lanes, in the last erasure
     # What `look` or `pop` gave last: the record, and where and as what it still lies.
     cdef WaitingRecord found
@@ -42,6 +53,9 @@ cdef class WaitingRecords:
     cdef int find(self) except -1
     # Store `out` under the record's key, in place of what `look` found.
     cdef int put(self, WaitingRecord record, int store, double time) except -1
+    # The entry that has just been put there lacks its verdicts. It stays where it is until `unpin`.
+    cdef Entry* owe(self, int store) noexcept
+    cdef int unpin(self) except -1
     cdef int mark_ambiguous(self, const string& id) except -1
     # The time of the earliest timer, if it is before this one; or else infinity.
     cdef double next_timer(self, double until) except? -1

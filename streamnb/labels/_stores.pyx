@@ -7,7 +7,7 @@ from libc.stdint cimport uint8_t
 from streamnb.labels._waiting cimport AMBIGUOUS, FEATURES, HELD, LABEL, LEARNED, ORIGIN, UNDATED, WHOLE
 from streamnb.records._cells cimport BLANK, Field, text_of
 from streamnb.records._events cimport Reading, append_text
-from streamnb.state._store cimport Entry, key_in, value_in
+from streamnb.state._store cimport key_in
 
 from ..errors import EventError, shown
 from ._waiting import STAGES
@@ -19,8 +19,8 @@ cdef inline int counted_as(int stage, size_t key_size) noexcept:
 
 @cython.final
 cdef class WaitingRecords:
-    def __init__(self, stores, settings, Reading reading, stored):
-        stored = stored or {}
+    def __init__(self, stores, settings, Reading reading, stored, catch_up):
+        stored, self.catch_up = stored or {}, catch_up
         self.stores = [stores.open("held", 1 << 25), stores.open("settling"), stores.open("waiting")]
         self.wait, self.names = settings.label_wait, NameTable(stored.get("names"))
         self.owner = settings.key_fields.index(settings.per) if settings.per else -1
@@ -84,6 +84,8 @@ cdef class WaitingRecords:
                 continue
             entry = self.store(number).find(self.found.key.data(), self.found.key.size())
             if entry != NULL:
+                if value_in(entry)[0] & OWED:
+                    self.catch_up()
                 self.found.load(value_in(entry), entry.size)
                 self.found_in, self.found_as, self.found_time = number, self.found.stage, entry.time
                 return self.found_as
@@ -100,6 +102,16 @@ cdef class WaitingRecords:
         self.found_in = NOWHERE
         if is_new and record.owner is not None and record.key.find(<char>0) < record.key.size():
             self.mark_ambiguous(record.key.substr(0, record.key.find(<char>0)))
+        return 0
+
+    cdef Entry* owe(self, int store) noexcept:
+        value_in(self.store(store).newest)[0] |= OWED
+        self.store(store).pinned = True
+        return self.store(store).newest
+
+    cdef int unpin(self) except -1:
+        for store in self.stores:
+            (<Store>store).unpin()
         return 0
 
     cdef int mark_ambiguous(self, const string& id) except -1:
@@ -122,6 +134,8 @@ cdef class WaitingRecords:
         return earliest
 
     cdef int pop(self) except -1:
+        if self.store(self.next_store).pinned and value_in(self.store(self.next_store).first())[0] & OWED:
+            self.catch_up()
         cdef Entry* entry = self.store(self.next_store).pop()
         cdef int stage = <uint8_t>value_in(entry)[0]
         self.last_times[self.next_store], self.found_in = entry.time, NOWHERE

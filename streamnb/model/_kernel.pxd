@@ -10,6 +10,7 @@ cdef class ModelLock:
     cdef unsigned long owner
     cdef list queue  # (thread, the system lock that it sleeps on)
     cdef bint barred
+    cdef object borrower  # that keeps it between calls, until its `give_back`; or None
 
     cdef void bar(self) noexcept
     cdef void unbar(self) noexcept

@@ -51,6 +51,9 @@ cdef class ModelLock:
     cdef int wait(self) except -1:
         cdef unsigned long thread = PyThread_get_thread_ident()
         self.require_model()
+        if self.owner == thread and self.borrower is not None:
+            self.borrower.give_back()
+            return self.acquire()
         if self.owner == thread:
             raise RuntimeError("the model was called from inside one of its own calls")
         turn = threading.Lock()

@@ -6,6 +6,7 @@ from typing import Any
 from ..errors import EventError
 from . import loading, parameters
 from ._protocol import Learner
+from .dense._learner import DenseLearner
 from .classifier import Classifier
 from .frames import Array, Frame
 from .likelihoods._schema import TEXT_KINDS as TEXT_KINDS
@@ -39,6 +40,11 @@ class Handle:
 
     def learner(self) -> Learner:
         return self.model._learner()
+
+    def fastest_learner(self) -> Learner:
+        """It gives what `learner` does, to the bit."""
+        is_corrected = getattr(self.model, "head", None) == "corrections"
+        return DenseLearner(self.learner()) if is_corrected else self.learner()
 
     def read_as_text(self, missing: Iterable[str]) -> None:
         """From now on, text may spell a number, or be one of these and so no value."""

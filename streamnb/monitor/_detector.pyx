@@ -15,7 +15,7 @@ from streamnb.monitor._checks cimport (
     RejectionCheck, SilenceCheck, StuckCheck, with_odds,
 )
 from streamnb.monitor._distribution cimport DistributionCheck, OutlierCheck
-from streamnb.monitor._observers cimport Observer
+from streamnb.monitor._observers cimport ANY_RECORDS, Observer
 from streamnb.records._cells cimport BLANK, Cell, Field, field_named, has_number, mixed
 from streamnb.records._events cimport Event
 
@@ -154,6 +154,10 @@ cdef class DriftDetector(Observer):
             if place >= 0 and (<FieldChecks>PyList_GET_ITEM(self.listed, place)).values.wants(sampled):
                 (<FieldChecks>PyList_GET_ITEM(self.listed, place)).values.add(cells + i)
         return 0
+
+    cdef int64_t patience(self) noexcept:
+        """`check_more` looks at other stages, so they must be where they were at the window's end."""
+        return ANY_RECORDS if self.check_more is None else WINDOW_SIZE - 1 - self.at.scored - self.at.refused
 
     cdef int scored(self, Event event, Py_ssize_t own, Verdict verdict) except -1:
         cdef Py_ssize_t i, keys = len(self.keys)

@@ -13,3 +13,9 @@ cdef class Observer:
 
     cdef int rejected(self, str lane, int64_t place, double time, error) except -1:
         return 0
+
+    cdef int64_t patience(self) noexcept:
+        return 0
+
+    cdef bint reads_history(self) noexcept:
+        return False

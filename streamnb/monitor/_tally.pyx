@@ -7,7 +7,7 @@ from libcpp.unordered_map cimport unordered_map
 from libcpp.vector cimport vector
 
 from streamnb.model.slots._verdict cimport SCORE_BINS, Outcome, Verdict, score_bin
-from streamnb.monitor._observers cimport Observer
+from streamnb.monitor._observers cimport ANY_RECORDS, Observer
 from streamnb.records._cells cimport is_same
 from streamnb.records._events cimport Event
 
@@ -95,6 +95,9 @@ cdef class MetricSums(Observer):
         self.remember(case)
         self.count += 1
         return self.add_to_history() if self.count >= self.due else 0
+
+    cdef int64_t patience(self) noexcept:
+        return ANY_RECORDS
 
     cdef int scored(self, Event event, Py_ssize_t own, Verdict verdict) except -1:
         self.records += not verdict.repeat
@@ -213,6 +216,9 @@ cdef class Trend(Observer):
     def points(self):
         cdef vector[Period] periods = self.periods
         return periods
+
+    cdef int64_t patience(self) noexcept:
+        return ANY_RECORDS
 
     cdef int scored(self, Event event, Py_ssize_t own, Verdict verdict) except -1:
         self.last.time = verdict.time

@@ -60,7 +60,7 @@ class Lineup:
             Slot(
                 m.name,
                 m.serial,
-                m.keys or m.model.learner(),
+                m.keys or m.model.fastest_learner(),
                 m.model.can_unlearn,
                 self._wants(m),
                 e.get("comparison"),

@@ -10,6 +10,7 @@ from ..config.settings import KEY, Settings
 from ..decision._decision import Decision
 from ..decision.review import ReviewList
 from ..engine._clock import Clock, Counts
+from ..engine._deferred import DeferredStages, can_defer
 from ..engine._predictions import Predictions
 from ..engine._rule import Rule, SideInput
 from ..engine._stages import Stages
@@ -117,7 +118,7 @@ class Pipeline:
             *self._observers,
         ]
         copier = FieldCopier(settings, reading.named) if settings.pass_ else None
-        stages = Stages(
+        stages = (DeferredStages if can_defer(settings, self.models) else Stages)(
             settings,
             self.clock,
             self.counts,

@@ -16,6 +16,7 @@ from ..engine.protocols import Opening, Source
 from ..engine.timeline import Feed, Timeline
 from ..engine.wall import Wall
 from ..errors import EventError, RunError, SettingError
+from ..model.dense._worker import Worker
 from ..monitor._observers import Observer
 from ..records._events import Events
 from ..state import migrations, storage, waiting_migration
@@ -29,6 +30,7 @@ from .pipeline import Pipeline, Taken
 from .publishing import open_publisher
 from .runner import Runner, release
 from .sinks import Sinks
+from .writer import spare_cores
 
 logger = logging.getLogger("streamnb")
 
@@ -276,7 +278,8 @@ class Session:
         pipeline, checkpoints = self.pipeline, self._checkpoints
         assert checkpoints
         pipeline.examples.observer.wanted = "examples" in self._sinks.current
-        timeline = Timeline(pipeline, feeds, self._outages, checkpoints.timeline)
+        worker = Worker() if spare_cores(settings) else None
+        timeline = Timeline(pipeline, feeds, self._outages, checkpoints.timeline, worker)
         runner = Runner(
             settings, pipeline, timeline, self._sinks, checkpoints, self._outages, self.stopping
         )
@@ -287,6 +290,8 @@ class Session:
             self._sinks.finish()
             self._unsaved = False
         finally:
+            if worker:
+                worker.close()
             self._runner = None
             self._running = pipeline.clock.behind = pipeline.clock.cut_off = False
         return runner

@@ -14,7 +14,7 @@ from ..errors import RunError, SettingError
 from . import adapters, registry
 from .paths import is_one_file
 from .pipeline import Pipeline
-from .writer import WriteBehind, allowed_cores
+from .writer import WriteBehind, spare_cores
 
 logger = logging.getLogger("streamnb")
 
@@ -61,9 +61,8 @@ class Sinks:
     def threaded(self, settings: Settings) -> Iterator[None]:
         """For one run. It ends only once the worker has."""
         sink = self.current.get("output")
-        cores = (settings.threads or allowed_cores()) - bool(settings.listen)  # the predictor's
         with ThreadPoolExecutor(1, "writer") as worker:  # its thread starts with its first batch
-            if sink and sink.is_parallel and cores > 1:
+            if sink and sink.is_parallel and spare_cores(settings):
                 self._behind = WriteBehind(sink, worker)
             try:
                 yield

@@ -7,6 +7,7 @@ import os
 import sys
 from concurrent.futures import Executor, Future
 
+from ..config.settings import Settings
 from ..engine._predictions import Predictions
 from ..engine.protocols import BatchSink
 
@@ -16,6 +17,11 @@ _MOST_RECORDS = 4 * _BATCH_RECORDS  # that may wait for it
 
 def allowed_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def spare_cores(settings: Settings) -> int:
+    """Beside the learner's, and with --listen the predictor's."""
+    return max(0, (settings.threads or allowed_cores()) - 1 - bool(settings.listen))
 
 
 class WriteBehind:

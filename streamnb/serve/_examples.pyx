@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from streamnb.model.slots._verdict cimport Outcome, Verdict
-from streamnb.monitor._observers cimport Observer
+from streamnb.monitor._observers cimport ANY_RECORDS, Observer
 from streamnb.records._cells cimport BLANK, value_of
 from streamnb.records._events cimport Event
 
@@ -50,6 +50,9 @@ cdef class Examples(Observer):
 
     def clear(self):
         self.by_label, self.by_prediction = ClassSamples(), ClassSamples()
+
+    cdef int64_t patience(self) noexcept:
+        return ANY_RECORDS
 
     cdef int scored(self, Event event, Py_ssize_t own, Verdict verdict) except -1:
         if verdict.choice < 0:

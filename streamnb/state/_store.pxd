@@ -21,6 +21,8 @@ cdef class Store:
     cdef int64_t live_bytes
     cdef readonly int64_t size
     cdef vector[char] popped
+    cdef Entry* newest  # that was put
+    cdef bint pinned    # until `unpin`, the entries that are put stay where they are, and may be changed there
     cdef uint64_t expected[8]  # hashes
     cdef int expecting
     cdef uint32_t usual_length  # of an entry
@@ -42,8 +44,11 @@ cdef class Store:
     cdef int remove(self, const char* key, size_t key_size) except -1
     # The time of the entry that `pop` would give, if it is before this time; or else infinity.
     cdef double due(self, double before) except? -1
+    # After `due` has given a time: that entry.
+    cdef Entry* first(self) except NULL
     # After `due` has given a time: take that entry out. The copy lasts until the next `pop`.
     cdef Entry* pop(self) except NULL
+    cdef int unpin(self) except -1
 
     cdef inline int64_t page_at(self, uint64_t slot) noexcept
     cdef inline Entry* seek(self, const char* key, size_t key_size) except? NULL
@@ -53,7 +58,8 @@ cdef class Store:
     cdef inline int enter(self, const Entry* entry, int64_t page, uint32_t offset, uint32_t replaced) except -1
     cdef int append(self, Entry head, const char* key, const char* value, uint32_t replaced) except -1
     cdef int seal(self) except -1
-    cdef int schedule(self, int64_t page, const Timer* after) except -1
+    cdef int spill(self) except -1
+    cdef int schedule(self, int64_t page) except -1
     cdef Timer scan(self, int64_t number, const Timer* after) except *
     cdef inline Timers* earliest(self) noexcept
     cdef int advance(self, Timers* timers) except -1

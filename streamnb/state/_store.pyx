@@ -75,7 +75,7 @@ cdef class Store:
                 entry = <const Entry*>(PyBytes_AS_STRING(body) + offset)
                 self.enter(entry, number, offset, self.length_under(key_in(entry), entry.key_size))
                 offset += length_of(entry)
-            self.schedule(number, NULL)
+            self.schedule(number)
         while log.first < stored["first"]:
             log.drop()
         self.sealed.drop_before(log.first)
@@ -170,7 +170,7 @@ cdef class Store:
         cdef uint32_t offset = page.size
         cdef Entry* entry = <Entry*>(page.data + offset)
         memset(<char*>entry + length - 8, 0, 8)
-        entry[0] = head
+        entry[0], self.newest = head, entry
         if head.size != REMOVED:
             memcpy(value_in(entry), value, head.size)
             self.open.push(Timer(head.time, head.serial, log.last, offset))
@@ -189,6 +189,7 @@ cdef class Store:
             self.serial += 1
         elif old.size == size and self.found_page >= self.log.written:
             memcpy(value_in(old), value, size)
+            self.newest = old
             return 0
         else:  # its turn must not depend on whether it could be overwritten
             head.serial = old.serial
@@ -207,6 +208,14 @@ cdef class Store:
             self.sealed.push(self.open.top())
         self.open.clear()
         log.add_page(PAGE_BYTES)
+        return 0 if self.pinned else self.spill()
+
+    cdef int unpin(self) except -1:
+        self.pinned = False
+        return self.spill()
+
+    cdef int spill(self) except -1:
+        cdef Log log = self.log
         if log.unwritten_bytes > log.budget:
             while log.first < log.last and not page_in(log, log.first).live:
                 log.drop()
@@ -214,8 +223,8 @@ cdef class Store:
                 log.write()
         return 0
 
-    cdef int schedule(self, int64_t number, const Timer* after) except -1:
-        cdef Timer timer = self.scan(number, after)
+    cdef int schedule(self, int64_t number) except -1:
+        cdef Timer timer = self.scan(number, NULL)
         if timer.page >= 0:
             self.sealed.push(timer)
         return 0
@@ -280,6 +289,10 @@ cdef class Store:
             self.advance(timers)
             timers = self.earliest()
         return INFINITY
+
+    cdef Entry* first(self) except NULL:
+        cdef Timer timer = self.earliest().top()
+        return entry_in(self.log, timer.page, timer.offset)
 
     cdef Entry* pop(self) except NULL:
         cdef Timers* timers = self.earliest()

@@ -67,7 +67,7 @@ cdef class DecayClock:
             self.move(when)
         return w * self.inflation(when)
 
-    cdef inline double conversion(self, int64_t epoch) noexcept:
+    cdef inline double conversion(self, int64_t epoch) noexcept nogil:
         """The factor from an epoch's units to this one's. It is a power of two, so it is exact."""
         if epoch == self.epoch:
             return 1
@@ -81,6 +81,7 @@ cdef class ModelContext:
     cdef Py_ssize_t width    # allocated
     cdef double alpha, m, var_prior  # m is negative when alpha applies
     cdef int64_t changes     # moves on whenever derived values may have gone stale
+    cdef int64_t recuts      # and this, whenever some feature's bins have moved
     # Set by the engine, whose records come from text: the strings that mean "no value".
     cdef frozenset missing
     cdef dict declared  # {name: kind or cut points}
@@ -106,6 +107,6 @@ cdef class ModelContext:
     cdef inline bint is_full(self) noexcept:
         return self.spent + self.full_rows * self.width * <int64_t>sizeof(double) >= self.budget
 
-    cdef inline double smoothing(self, Py_ssize_t values) noexcept:
+    cdef inline double smoothing(self, Py_ssize_t values) noexcept nogil:
         """The pseudo-count of each value. The m-estimate is additive smoothing by m / V."""
         return self.alpha if self.m < 0 else self.m / values

@@ -51,12 +51,12 @@ cdef class SparseRows:
     cdef double[::1] spread  # the row that was last asked for whole
 
     cdef int extend(self, Py_ssize_t rows) except -1
-    cdef inline int place(self, SparseRow* row, Py_ssize_t c) noexcept
-    cdef double get(self, Py_ssize_t index, Py_ssize_t c) noexcept
+    cdef inline int place(self, SparseRow* row, Py_ssize_t c) noexcept nogil
+    cdef double get(self, Py_ssize_t index, Py_ssize_t c) noexcept nogil
     cdef int put(self, Py_ssize_t index, Py_ssize_t c, double weight) except -1
-    cdef void prune(self, SparseRow* row) noexcept
-    cdef double* whole(self, Py_ssize_t index) noexcept
-    cdef void scale(self, Py_ssize_t index, double factor) noexcept
+    cdef void prune(self, SparseRow* row) noexcept nogil
+    cdef double* whole(self, Py_ssize_t index) noexcept nogil
+    cdef void scale(self, Py_ssize_t index, double factor) noexcept nogil
     cdef int arrange(self, keep) except -1
     cdef dict export(self)
     cdef int fill(self, rows, classes, cells) except -1
@@ -77,8 +77,8 @@ cdef class CountTable:
     cdef int extend(self, Py_ssize_t rows) except -1
     cdef int thin_out(self) except -1
     cdef int truncate(self, Py_ssize_t rows) except -1
-    cdef void convert(self, Py_ssize_t row) noexcept
-    cdef void move(self, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept
+    cdef void convert(self, Py_ssize_t row) noexcept nogil
+    cdef void move(self, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept nogil
     cdef void copy_row(self, Py_ssize_t row, CountTable other, Py_ssize_t theirs) noexcept
     cdef bint holds(self, Py_ssize_t row, Py_ssize_t c, double w) noexcept
     cdef int remove(self, Py_ssize_t row, Py_ssize_t c, double w) except -1
@@ -93,11 +93,11 @@ cdef class CountTable:
     cdef dict export(self)
     cdef int restore(self, dict state) except -1
 
-    cdef inline const double* stored(self, Py_ssize_t row) noexcept:
+    cdef inline const double* stored(self, Py_ssize_t row) noexcept nogil:
         """The row's cells, valid until another row is asked for."""
         return &self.cells[row, 0] if row < self.dense else self.sparse.whole(row)
 
-    cdef inline double cell(self, Py_ssize_t row, Py_ssize_t c) noexcept:
+    cdef inline double cell(self, Py_ssize_t row, Py_ssize_t c) noexcept nogil:
         return self.cells[row, c] if row < self.dense else self.sparse.get(row, c)
 
     cdef inline int put(self, Py_ssize_t row, Py_ssize_t c, double stored) except -1:
@@ -106,25 +106,25 @@ cdef class CountTable:
         self.cells[row, c] = stored
         return 0
 
-    cdef inline double worth(self, Py_ssize_t row) noexcept:
+    cdef inline double worth(self, Py_ssize_t row) noexcept nogil:
         """What one stored unit of this row weighs now."""
         if not self.clock.half_life:
             return 1
         return self.clock.worth * self.clock.conversion(self.epochs[row])
 
-    cdef inline double weight(self, Py_ssize_t row, Py_ssize_t c) noexcept:
+    cdef inline double weight(self, Py_ssize_t row, Py_ssize_t c) noexcept nogil:
         return self.cell(row, c) * self.worth(row)
 
-    cdef inline double total(self, Py_ssize_t row) noexcept:
+    cdef inline double total(self, Py_ssize_t row) noexcept nogil:
         """The row's present weight over all classes."""
         return total_of(self.stored(row), self.context.classes) * self.worth(row)
 
-    cdef inline void touch(self, Py_ssize_t row) noexcept:
+    cdef inline void touch(self, Py_ssize_t row) noexcept nogil:
         """Bring a row into this epoch's units, before writing to it."""
         if self.clock.half_life and self.epochs[row] != self.clock.epoch:
             self.convert(row)
 
-    cdef inline void add(self, Py_ssize_t row, Py_ssize_t c, double w) noexcept:
+    cdef inline void add(self, Py_ssize_t row, Py_ssize_t c, double w) noexcept nogil:
         """To a dense row."""
         self.touch(row)
         self.cells[row, c] += w
@@ -143,7 +143,7 @@ cdef class Scores:
 
     cdef double points(self, Py_ssize_t winner, Py_ssize_t rival) noexcept
 
-    cdef inline void clear(self) noexcept:
+    cdef inline void clear(self) noexcept nogil:
         cdef Py_ssize_t c
         for c in range(self.context.classes):
             self.logs[c], self.factors[c], self.squares[c] = 0, 1, 1
@@ -151,7 +151,7 @@ cdef class Scores:
     cdef inline void times(self, Py_ssize_t c, double factor) noexcept:
         self.factors[c] = folded(self.factors[c], factor, &self.logs[c], 1)
 
-    cdef inline void times_each(self, const double* factors) noexcept:
+    cdef inline void times_each(self, const double* factors) noexcept nogil:
         fold_row(&self.factors[0], factors, &self.logs[0], 1, self.context.classes)
 
     cdef inline void times_roots(self, const double* squares, Py_ssize_t classes) noexcept:
@@ -163,7 +163,7 @@ cdef class Scores:
         else:
             self.logs[c] += power * log(factor)
 
-    cdef inline void settle(self) noexcept:
+    cdef inline void settle(self) noexcept nogil:
         """Leave the whole score in `logs`."""
         cdef Py_ssize_t c, classes = self.context.classes
         cdef double* factors = &self.factors[0]
@@ -199,7 +199,7 @@ cdef class Classes:
         else:
             scores.times_each(&self.fixed[0])
 
-    cdef inline void score_shares(self, Scores scores) noexcept:
+    cdef inline void score_shares(self, Scores scores) noexcept nogil:
         cdef Py_ssize_t c
         cdef const double* weights = &self.weights.cells[0, 0]
         cdef double* shares = &scores.row[0]

@@ -44,7 +44,7 @@ cdef class SparseRows:
             self.room = rows
         return 0
 
-    cdef inline int place(self, SparseRow* row, Py_ssize_t c) noexcept:
+    cdef inline int place(self, SparseRow* row, Py_ssize_t c) noexcept nogil:
         """How many of the entries are of earlier classes."""
         cdef int low = 0, high = row.size, middle
         while low < high:
@@ -55,7 +55,7 @@ cdef class SparseRows:
                 high = middle
         return low
 
-    cdef double get(self, Py_ssize_t index, Py_ssize_t c) noexcept:
+    cdef double get(self, Py_ssize_t index, Py_ssize_t c) noexcept nogil:
         cdef SparseRow* row = &self.rows[index]
         cdef int i = self.place(row, c)
         return row.items[i].weight if i < row.size and row.items[i].c == c else 0
@@ -77,7 +77,7 @@ cdef class SparseRows:
             self.context.spent += ENTRY_BYTES
         return 0
 
-    cdef void prune(self, SparseRow* row) noexcept:
+    cdef void prune(self, SparseRow* row) noexcept nogil:
         cdef int i, size = 0
         for i in range(row.size):
             if row.items[i].weight:
@@ -86,7 +86,7 @@ cdef class SparseRows:
         self.context.spent -= (row.size - size) * ENTRY_BYTES
         row.size = size
 
-    cdef double* whole(self, Py_ssize_t index) noexcept:
+    cdef double* whole(self, Py_ssize_t index) noexcept nogil:
         """A weight for each class, valid until another row is asked for."""
         cdef SparseRow* row = &self.rows[index]
         cdef int i
@@ -95,7 +95,7 @@ cdef class SparseRows:
             self.spread[row.items[i].c] = row.items[i].weight
         return &self.spread[0]
 
-    cdef void scale(self, Py_ssize_t index, double factor) noexcept:
+    cdef void scale(self, Py_ssize_t index, double factor) noexcept nogil:
         cdef SparseRow* row = &self.rows[index]
         cdef int i
         for i in range(row.size):
@@ -209,7 +209,7 @@ cdef class CountTable:
         self.rows = rows
         return 0
 
-    cdef void convert(self, Py_ssize_t row) noexcept:
+    cdef void convert(self, Py_ssize_t row) noexcept nogil:
         cdef double factor = self.clock.conversion(self.epochs[row])
         cdef Py_ssize_t c
         if row >= self.dense:
@@ -221,7 +221,7 @@ cdef class CountTable:
                     self.cells[row, c] = 0
         self.epochs[row] = self.clock.epoch
 
-    cdef void move(self, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept:
+    cdef void move(self, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept nogil:
         """Move each class's share of one row to another."""
         cdef Py_ssize_t c
         cdef double moved

@@ -1,3 +1,4 @@
+from cpython.object cimport PyObject
 from libc.math cimport exp, log
 from libc.stdint cimport uint64_t
 
@@ -19,6 +20,10 @@ cdef extern from *:
     ctypedef double* Out "double* __restrict"  # overlaps no other argument
     ctypedef float* Floats "float* __restrict"
 
+cdef extern from "Python.h" nogil:  # for a list that no thread changes meanwhile
+    Py_ssize_t length_of "PyList_GET_SIZE"(PyObject* items)
+    PyObject* item_of "PyList_GET_ITEM"(PyObject* items, Py_ssize_t i)
+
 cdef enum:
     SHORT_ROW = 8  # on fewer numbers than this, a plain loop is faster
 
@@ -26,10 +31,13 @@ cdef union Bits:
     double number
     uint64_t pattern
 
-cdef void fold_long_row(double* products, const double* factors, double* logs, double power, Py_ssize_t size) noexcept
+cdef void fold_long_row(
+    double* products, const double* factors, double* logs, double power, Py_ssize_t size
+) noexcept nogil
 cdef void* resized(void* memory, size_t size) except NULL
 cdef object rearranged(array, keep, Py_ssize_t width)
 cdef object lengthened(array, Py_ssize_t length)
+cdef object aligned(array)
 cdef void logs_by_series(double* values, Py_ssize_t size) noexcept nogil
 cdef void exps_by_series(double* values, Py_ssize_t size) noexcept nogil
 
@@ -93,7 +101,7 @@ cdef inline void add_scaled(
         sums[i] += factor * values[i]
 
 
-cdef inline double folded(double product, double factor, double* logs, double power) noexcept:
+cdef inline double folded(double product, double factor, double* logs, double power) noexcept nogil:
     """product * factor, or 1 after moving both into `logs` if the result would leave the range."""
     cdef double result = product * factor
     if 1e-150 < result < 1e150:
@@ -104,7 +112,7 @@ cdef inline double folded(double product, double factor, double* logs, double po
 
 cdef inline void fold_row(
     double* products, const double* factors, double* logs, double power, Py_ssize_t size
-) noexcept:
+) noexcept nogil:
     cdef Py_ssize_t c
     if size >= SHORT_ROW:
         fold_long_row(products, factors, logs, power, size)
@@ -113,7 +121,7 @@ cdef inline void fold_row(
             products[c] = folded(products[c], factors[c], &logs[c], power)
 
 
-cdef inline double dot(const double* left, const double* right, Py_ssize_t size) noexcept:
+cdef inline double dot(const double* left, const double* right, Py_ssize_t size) noexcept nogil:
     cdef double total = 0
     cdef Py_ssize_t c
     for c in range(size):
@@ -121,13 +129,13 @@ cdef inline double dot(const double* left, const double* right, Py_ssize_t size)
     return total
 
 
-cdef inline double uniform(uint64_t* seed) noexcept:
+cdef inline double uniform(uint64_t* seed) noexcept nogil:
     """In [0, 1), from Knuth's MMIX generator. The same events give the same model."""
     seed[0] = seed[0] * 6364136223846793005ULL + 1442695040888963407ULL
     return (seed[0] >> 11) * (1.0 / (1ULL << 53))
 
 
-cdef inline Py_ssize_t triangle(Py_ssize_t j, Py_ssize_t i) noexcept:
+cdef inline Py_ssize_t triangle(Py_ssize_t j, Py_ssize_t i) noexcept nogil:
     return j * (j - 1) // 2 + i
 
 

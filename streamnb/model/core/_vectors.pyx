@@ -14,7 +14,7 @@ import numpy as np
 
 cdef vectorised fold_by_vectors(
     Out products, const double* factors, Out logs, double power, Py_ssize_t size
-) noexcept:
+) noexcept nogil:
     cdef Py_ssize_t c, outside = 0
     for c in range(size):
         outside += (products[c] * factors[c] <= 1e-150) | (products[c] * factors[c] >= 1e150)
@@ -26,7 +26,9 @@ cdef vectorised fold_by_vectors(
             products[c] *= factors[c]
 
 
-cdef void fold_long_row(double* products, const double* factors, double* logs, double power, Py_ssize_t size) noexcept:
+cdef void fold_long_row(
+    double* products, const double* factors, double* logs, double power, Py_ssize_t size
+) noexcept nogil:
     """Other modules reach it through a pointer, whose type cannot be `vectorised`."""
     fold_by_vectors(products, factors, logs, power, size)
 
@@ -50,6 +52,15 @@ cdef object lengthened(array, Py_ssize_t length):
     old = np.asarray(array)
     new = np.zeros((length, *old.shape[1:]), old.dtype)
     new[:len(old)] = old[:length]
+    return new
+
+
+cdef object aligned(array):
+    """A copy that begins at a cache line."""
+    old = np.asarray(array)
+    room = np.zeros(old.nbytes + 64, np.uint8)
+    new = room[-room.ctypes.data % 64:][:old.nbytes].view(old.dtype).reshape(old.shape)
+    new[...] = old
     return new
 
 

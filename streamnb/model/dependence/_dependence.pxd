@@ -1,7 +1,9 @@
+from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
 
 from streamnb.model.core._context cimport ModelContext
 from streamnb.model.core._counts cimport Scores
+from streamnb.model.core._vectors cimport item_of, length_of
 from streamnb.model.likelihoods._bins cimport BinFollower
 from streamnb.model.likelihoods._feature cimport Feature, Terms
 from streamnb.model.likelihoods._schema cimport Schema
@@ -31,17 +33,23 @@ cdef class Dependence(BinFollower):
     cdef void gather(self, Schema schema) noexcept
     cdef int score(self, Scores scores) except -1
     cdef int itemise(self, Terms terms) except -1
-    cdef double scrutiny(self, double share) noexcept
+    cdef double scrutiny(self, double share) noexcept nogil
     cdef int review(self, const double* errors, Py_ssize_t c, double w, double share) except -1
     cdef void expect(self) except *
     cdef int learn(self, Py_ssize_t c, double w) except -1
     cdef int unlearn(self, Py_ssize_t c, double w) except -1
     cdef void follow_loss(self, Py_ssize_t member, Py_ssize_t c, double kept) noexcept
-    cdef int settle(self) except -1
+    cdef int settle(self) except -1 nogil
     cdef int arrange(self, keep) except -1
     cdef dict export(self)
     cdef int restore(self, dict state, dict features) except -1
     cdef dict arcs(self)
+
+    cdef inline PyObject* member(self, Py_ssize_t number) noexcept nogil:
+        return item_of(<PyObject*>self.members, number)
+
+    cdef inline Py_ssize_t member_count(self) noexcept nogil:
+        return length_of(<PyObject*>self.members)
 
     cdef inline bint was_reviewed(self) noexcept:
         """While learning: whether `review` has seen this event. A class's first is never scored."""

@@ -3,6 +3,7 @@ scores them together; the others stay naive. Its state is quadratic in the membe
 capped.
 """
 
+from cpython.object cimport PyTypeObject
 from libc.string cimport memcpy, memset
 
 from streamnb.model.core._context cimport ModelContext
@@ -76,7 +77,7 @@ cdef class Dependence(BinFollower):
         """The same as logarithms, shared out among the members."""
         raise NotImplementedError
 
-    cdef double scrutiny(self, double share) noexcept:
+    cdef double scrutiny(self, double share) noexcept nogil:
         """The weight to review an event with, given its class's share. 0 passes it over."""
         return 1
 
@@ -98,15 +99,15 @@ cdef class Dependence(BinFollower):
     cdef void follow_loss(self, Py_ssize_t member, Py_ssize_t c, double kept) noexcept:
         """A member has lost events that are known only by their sums. A Gaussian has `kept` this share of its M2."""
 
-    cdef int settle(self) except -1:
+    cdef int settle(self) except -1 nogil:
         """Let the learned bins among the members gathered move."""
         cdef Py_ssize_t i
         if not self.unsettled:
             return 0
         self.unsettled = False
         for i in range(self.size):
-            if type(self.members[self.held[i]]) is LearnedBins:
-                (<LearnedBins>self.members[self.held[i]]).settle()
+            if self.member(self.held[i]).ob_type == <PyTypeObject*>LearnedBins:
+                (<LearnedBins>self.member(self.held[i])).settle()
         return 0
 
     cdef int arrange(self, keep) except -1:

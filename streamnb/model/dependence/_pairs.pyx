@@ -257,7 +257,7 @@ cdef class PairCounts(Dependence):
 
     cdef void split(
         self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares
-    ) noexcept:
+    ) noexcept with gil:
         cdef Py_ssize_t other, slot
         for other in range(len(self.members)):
             if other != member:
@@ -268,7 +268,7 @@ cdef class PairCounts(Dependence):
 
     cdef void join(
         self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares
-    ) noexcept:
+    ) noexcept with gil:
         self.split(member, source, target, shares)
 
     cdef dict export(self):

@@ -18,7 +18,7 @@ cdef inline void descend(Weight* weight, double gradient, double step) noexcept:
     weight.value -= step * gradient / sqrt(weight.energy + 1e-2)
 
 
-cdef inline void to_errors(double* posterior, Py_ssize_t size, Py_ssize_t c, double w) noexcept:
+cdef inline void to_errors(double* posterior, Py_ssize_t size, Py_ssize_t c, double w) noexcept nogil:
     """The gradient of weighted log loss with respect to each class's score."""
     cdef Py_ssize_t k
     posterior[c] -= 1

@@ -1,10 +1,14 @@
 from libc.stdint cimport int64_t, uint32_t
 
+from streamnb.model._protocol cimport Memo
 from streamnb.model.heads._entities cimport EFFECTS, EntityEffects
 from streamnb.model.heads._evidence cimport Evidence
 from streamnb.model.heads._network cimport Network
 from streamnb.model.heads._residual cimport ResidualCorrections
 from streamnb.records._cells cimport Row
+
+cdef enum:
+    SETTLED_STEPS = 1000
 
 
 cdef struct Snapshot:  # the memo: only as many effects are stored as the record has
@@ -33,10 +37,17 @@ cdef class Corrections(ResidualCorrections):
 
     cdef int start(self) except -1
     cdef int widen(self) except -1
-    cdef int fetch_entities(self) except -1
-    cdef bint averaged(self) noexcept
+    cdef int see_entities(self) except -1
+    cdef bint averaged(self) noexcept nogil
     cdef double output(self) except? -1
-    cdef int adjust(self, const double* errors, Py_ssize_t c, double w) except -1
-    cdef double novelty(self, bint counting) noexcept
-    cdef void tidy(self) noexcept
-    cdef double memory(self) noexcept
+    # Once the evidence is collected and the entities are seen.
+    cdef double respond(self) noexcept nogil
+    # Add that output to the first two classes' scores.
+    cdef void tilt(self, double* logs, double output) noexcept nogil
+    # Fill `snapshot`, and give its size.
+    cdef Py_ssize_t snap(self) noexcept nogil
+    cdef void take_memo(self, Memo memo) noexcept nogil
+    cdef int adjust(self, const double* errors, Py_ssize_t c, double w) except -1 nogil
+    cdef double novelty(self, bint counting) noexcept nogil
+    cdef void tidy(self) noexcept nogil
+    cdef double memory(self) noexcept nogil

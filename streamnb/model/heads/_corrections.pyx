@@ -16,7 +16,7 @@ from libc.string cimport memcmp, memcpy, memset
 
 from streamnb.model._protocol cimport Memo
 from streamnb.model.core._context cimport ModelContext
-from streamnb.model.core._counts cimport CountTable, Scores
+from streamnb.model.core._counts cimport Scores
 from streamnb.model.core._vectors cimport fill, lengthened
 from streamnb.model.dependence._dependence cimport Dependence
 from streamnb.model.heads._evidence cimport STRONGEST_RATIO
@@ -32,7 +32,6 @@ cdef enum:
     TIDY_STEPS = 256
     PROMPT_STEPS = 64
     LATE_STEPS = 1000  # from this lag on, the average scores
-    SETTLED_STEPS = 1000
     SEASONED_STEPS = 20_000
     FEW_EVENTS = 50      # of the rarer class. With fewer, smoothing makes any odd value its evidence
     ENOUGH_EVENTS = 200
@@ -59,10 +58,9 @@ cdef class Corrections(ResidualCorrections):
     def __init__(self, ModelContext context):
         self.start()
         ResidualCorrections.__init__(self, context)
-        self.evidence = Evidence()
 
     cdef int start(self) except -1:
-        self.network, self.entities, self.lag = Network(), EntityEffects(), 0
+        self.network, self.entities, self.evidence, self.lag = Network(), EntityEffects(), Evidence(), 0
         self.strengths = np.zeros((0, 2), np.float32)
         self.patterns, self.repeats = np.zeros((0, PATTERNS), np.uint8), np.zeros(PATTERNS + 1, np.int64)
         return self.network.add_inputs([0.5 / EFFECT_INPUT] * EFFECTS, LEAST_VARIANCE, 0)
@@ -81,14 +79,14 @@ cdef class Corrections(ResidualCorrections):
         self.network.add_embeddings((members - old) * (self.gap + 1))
         self.strengths, self.patterns = lengthened(self.strengths, members), lengthened(self.patterns, members)
         self.strengths[old:, 0], self.strengths[old:, 1] = 0.01, 1
-        return 0
+        return self.evidence.allocate(members)
 
-    cdef void split(self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept:
+    cdef void split(self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept nogil:
         ResidualCorrections.split(self, member, source, target, shares)
         if member < self.strengths.shape[0]:
             self.network.split(member * (self.gap + 1) + source, member * (self.gap + 1) + target)
 
-    cdef void join(self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept:
+    cdef void join(self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept nogil:
         ResidualCorrections.join(self, member, source, target, shares)
         if member < self.strengths.shape[0]:
             self.network.join(member * (self.gap + 1) + source, member * (self.gap + 1) + target)
@@ -99,11 +97,10 @@ cdef class Corrections(ResidualCorrections):
         self.unseen, self.entities.size = None if x.use == WAITING else x, 0
         return self.entities.see(x) if x.use == WAITING else 0
 
-    cdef int fetch_entities(self) except -1:
+    cdef int see_entities(self) except -1:
         if self.unseen is not None:
             self.entities.see(self.unseen)
             self.unseen = None
-        self.entities.fetch()
         return 0
 
     cdef void gather(self, Schema schema) noexcept:
@@ -115,59 +112,72 @@ cdef class Corrections(ResidualCorrections):
             Dependence.gather(self, schema)
 
     cdef Memo memo(self) except *:
+        if not is_in_use(self):
+            self.see_entities()
+            self.entities.fetch()
+        return Memo(<const char*>&self.snapshot, self.snap())
+
+    cdef Py_ssize_t snap(self) noexcept nogil:
         cdef Py_ssize_t i
-        if self.alarm == STRONGEST_RATIO:  # it has had no say
-            self.fetch_entities()
         self.snapshot.steps, self.snapshot.alarm = <uint32_t>self.network.steps, self.alarm
         for i in range(self.entities.size):
             self.snapshot.effects[i] = self.entities.held[i].weight
-        return Memo(<const char*>&self.snapshot, 8 + 4 * self.entities.size)
+        return 8 + 4 * self.entities.size
 
     cdef int recall(self, Memo memo) except -1:
+        self.take_memo(memo)
+        return 0
+
+    cdef void take_memo(self, Memo memo) noexcept nogil:
         self.recalled = 8 <= memo.size <= <Py_ssize_t>sizeof(Snapshot)
         if self.recalled:
             memset(&self.snapshot, 0, sizeof(Snapshot))
             memcpy(&self.snapshot, memo.data, memo.size)
-        return 0
 
-    cdef bint averaged(self) noexcept:
+    cdef bint averaged(self) noexcept nogil:
         return self.lag > LATE_STEPS and not self.reviewing
 
-    cdef bint begin_review(self) noexcept:
+    cdef bint begin_review(self) noexcept nogil:
         self.reviewing = True
         return self.recalled or self.lag > LATE_STEPS or not is_seasoned(self)
 
-    cdef void end_review(self) noexcept:
+    cdef void end_review(self) noexcept nogil:
         self.reviewing = False
 
     cdef double output(self) except? -1:
         """The network's, for the members gathered."""
-        cdef Py_ssize_t i, members = self.strengths.shape[0]
+        self.see_entities()
+        self.evidence.collect(self, &self.network.picked[0])
+        return self.respond()
+
+    cdef double respond(self) noexcept nogil:
+        cdef Py_ssize_t i
         cdef float* inputs = &self.network.inputs[0]
-        self.fetch_entities()
+        if self.evidence.size:
+            self.evidence.weigh(&self.strengths[0, 0], inputs + FIRST_MEMBER)
+        self.entities.fetch()
         memset(inputs + FIRST_INPUT, 0, EFFECTS * sizeof(float))
         for i in range(self.entities.size):
             inputs[FIRST_INPUT + i] = EFFECT_INPUT * (
                 self.snapshot.effects[i] if self.reviewing and self.recalled else self.entities.held[i].weight
             )
-        if members:
-            self.evidence.read(self, members, &self.strengths[0, 0], &self.network.picked[0], inputs + FIRST_MEMBER)
-        self.network.picks = members
+        self.network.picks = self.evidence.size
         return self.network.output(self.averaged())
 
     cdef int score(self, Scores scores) except -1:
-        cdef double half
-        cdef CountTable seen
         if self.context.classes > 2:
             ResidualCorrections.score(self, scores)
         self.alarm = STRONGEST_RATIO
         if is_in_use(self):
-            half, seen = self.output() / 2, (<CountedFeature>self.members[self.held[0]]).seen
-            self.alarm = 2 * half if seen.cells[0, 1] < seen.cells[0, 0] else -2 * half
-            half *= say(self)
-            scores.logs[0] -= half
-            scores.logs[1] += half
+            self.tilt(&scores.logs[0], self.output())
         return 0
+
+    cdef void tilt(self, double* logs, double output) noexcept nogil:
+        cdef const double* seen = &(<CountedFeature>self.member(self.held[0])).seen.cells[0, 0]
+        cdef double half = output / 2 * say(self)
+        self.alarm = output if seen[1] < seen[0] else -output
+        logs[0] -= half
+        logs[1] += half
 
     cdef int itemise(self, Terms terms) except -1:
         """With its units fixed on or off the network is linear, so each input has its exact part."""
@@ -208,7 +218,7 @@ cdef class Corrections(ResidualCorrections):
                 rest -= part
         return sign * rest
 
-    cdef double review_chance(self, double share) noexcept:
+    cdef double review_chance(self, double share) noexcept nogil:
         """Events of the common class that looked rare teach most, so they are passed over less."""
         cdef double chance = ResidualCorrections.review_chance(self, share)
         if self.recalled and self.context.classes == 2:
@@ -222,7 +232,7 @@ cdef class Corrections(ResidualCorrections):
             self.adjust(errors, c, w)
         return 0
 
-    cdef int adjust(self, const double* errors, Py_ssize_t c, double w) except -1:
+    cdef int adjust(self, const double* errors, Py_ssize_t c, double w) except -1 nogil:
         """Teach the network and the entities, given that the class is one of the first two."""
         cdef Py_ssize_t i
         cdef double odds = log(max(1e-15, errors[1] / w + c) / max(1e-15, errors[0] / w + 1 - c))
@@ -249,13 +259,13 @@ cdef class Corrections(ResidualCorrections):
             self.tidy()
         return 0
 
-    cdef double novelty(self, bint counting) noexcept:
+    cdef double novelty(self, bint counting) noexcept nogil:
         """A burst of like events, such as a group's bookings, shares one fate. So the n-th counts for 1 / sqrt(n)."""
         cdef int[PATTERNS] same
         cdef Py_ssize_t i, k, match = -1, members = self.patterns.shape[0]
-        self.encode()
         memset(same, 0, sizeof(same))
         for i in range(members):
+            self.codes[i] = self.network.picked[i] - i * (self.gap + 1)
             for k in range(PATTERNS):
                 same[k] += self.patterns[i, k] == self.codes[i]
         for k in range(PATTERNS):
@@ -271,13 +281,13 @@ cdef class Corrections(ResidualCorrections):
         self.repeats[match] = min(MOST_REPEATS, self.repeats[match] + 1)
         return 1 / sqrt(self.repeats[match])
 
-    cdef double memory(self) noexcept:
+    cdef double memory(self) noexcept nogil:
         """The weight of the events that a half-life has left, or else far more than any."""
         if not self.context.clock.half_life:
             return 1e30
-        return 1 + (<CountedFeature>self.members[self.held[0]]).seen.total(0)
+        return 1 + (<CountedFeature>self.member(self.held[0])).seen.total(0)
 
-    cdef void tidy(self) noexcept:
+    cdef void tidy(self) noexcept nogil:
         """A rank is scaled by the strength of its feature's evidence, so that idle features add little noise."""
         cdef Py_ssize_t i, members = self.strengths.shape[0]
         cdef double mean = 0, steps = self.network.steps, span = min(self.lag / 3, steps / 24, self.memory())
@@ -319,6 +329,7 @@ cdef class Corrections(ResidualCorrections):
         self.strengths, self.lag = np.array(state["strengths"]), state["lag"]
         self.patterns, self.repeats = np.array(state["patterns"]), np.array(state["repeats"])
         self.entities.restore(state["entities"])
+        self.evidence.allocate(self.strengths.shape[0])
         return self.network.restore(state["network"])
 
 
@@ -328,24 +339,26 @@ cdef inline bint is_in_use(Corrections head) noexcept:
     return head.size > 0 and (classes == 2 or classes > 2 and head.network.steps >= SETTLED_STEPS)
 
 
-cdef inline bint is_seasoned(Corrections head) noexcept:
-    return head.network.steps >= SEASONED_STEPS or len(head.members) < TELLING_MEMBERS or head.context.clock.half_life
+cdef inline bint is_seasoned(Corrections head) noexcept nogil:
+    return (
+        head.network.steps >= SEASONED_STEPS or head.member_count() < TELLING_MEMBERS or head.context.clock.half_life
+    )
 
 
-cdef double rarer(Corrections head) noexcept:
+cdef double rarer(Corrections head) noexcept nogil:
     """How many events the rarer of the first two classes has had."""
     cdef Py_ssize_t i
     cdef double found = 0
-    cdef CountTable seen
+    cdef const double* seen
     if head.context.classes < 2:
         return 0
     for i in range(head.size):
-        seen = (<CountedFeature>head.members[head.held[i]]).seen
-        found = max(found, min(seen.cells[0, 0], seen.cells[0, 1]))
+        seen = &(<CountedFeature>head.member(head.held[i])).seen.cells[0, 0]
+        found = max(found, min(seen[0], seen[1]))
     return found
 
 
-cdef double say(Corrections head) noexcept:
+cdef double say(Corrections head) noexcept nogil:
     """Many weights that have met few events of a class fit them by chance, so a young network counts in part."""
     return 1 if head.reviewing or is_seasoned(head) else min(1, rarer(head) / ENOUGH_EVENTS)
 
@@ -354,7 +367,7 @@ cdef inline double first_gain(Corrections head) noexcept:
     return min(1, ALL_GAIN / len(head.members))
 
 
-cdef inline double logistic(double odds) noexcept:
+cdef inline double logistic(double odds) noexcept nogil:
     return 1 / (1 + exp(-odds))
 
 

@@ -16,20 +16,30 @@ cdef struct Effect:
 
 
 @cython.final
+cdef class EntityHasher:
+    cdef list fields  # the latest Field at each place among a record's entities
+    cdef uint32_t[ENTITY_FIELDS] salts
+
+    # Gives how many there are.
+    cdef Py_ssize_t hash(self, Row x, uint32_t* hashes) except -1
+
+
+@cython.final
 cdef class EntityEffects:
     cdef uint32_t[:, ::1] table  # an Effect in each row
     cdef Py_ssize_t used
-    cdef list fields             # the latest Field at each place among a record's entities
-    cdef uint32_t[ENTITY_FIELDS] salts
+    cdef EntityHasher hasher
     # Of the record held. Where it lacks an entity, `first` is 0.
     cdef Effect[EFFECTS] held
     cdef Py_ssize_t size
 
     cdef int see(self, Row x) except -1
-    cdef Effect* bucket(self, const Effect* effect) noexcept
-    cdef void fetch(self) noexcept
-    cdef int learn(self, double gradient, double curvature) except -1
-    cdef int store(self, const Effect* effect) except -1
+    cdef void hold(self, const uint32_t* hashes, Py_ssize_t size) noexcept nogil
+    cdef Effect* bucket(self, const Effect* effect) noexcept nogil
+    cdef void fetch(self) noexcept nogil
+    cdef int learn(self, double gradient, double curvature) except -1 nogil
+    cdef int store(self, const Effect* effect) except -1 nogil
+    cdef int grow(self) except -1 nogil
     cdef list names(self)
     cdef int forget(self, str field, str value) except -1
     cdef object export(self)

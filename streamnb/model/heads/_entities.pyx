@@ -6,10 +6,11 @@ takes most of an error, and a well-known one little.
 """
 
 cimport cython
+from cpython.object cimport PyObject
 from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint64_t
 
-from streamnb.model.core._vectors cimport prefetch
+from streamnb.model.core._vectors cimport aligned, item_of, prefetch
 from streamnb.records._cells cimport BLANK, INTEGER, NUMERAL, TEXT, Cell, Field, hash_of, mixed, value_of
 
 import numpy as np
@@ -35,14 +36,14 @@ cdef uint32_t hash_cell(const Cell* cell, uint64_t salt) except? 0:
     """Of its text, so that 7 and "7" are one entity. 0 if it is missing."""
     cdef char[24] digits
     cdef Py_ssize_t start = sizeof(digits)
-    cdef int64_t rest
+    cdef uint64_t rest
     if cell.kind == TEXT or cell.kind == NUMERAL:
         return hash_of(cell.text, cell.size, salt) >> 32 | 1 if cell.size else 0
     if cell.kind != INTEGER or cell.number <= 0:
         if cell.kind == BLANK or is_missing(value_of(cell)):
             return 0
         return hash_text(as_text(value_of(cell)), salt)
-    rest = <int64_t>cell.number
+    rest = <uint64_t><int64_t>cell.number
     while rest:
         start -= 1
         digits[start], rest = c'0' + rest % 10, rest // 10
@@ -50,21 +51,36 @@ cdef uint32_t hash_cell(const Cell* cell, uint64_t salt) except? 0:
 
 
 @cython.final
-cdef class EntityEffects:
+cdef class EntityHasher:
     def __init__(self):
-        self.table, self.fields = np.zeros((FIRST_PLACES, 4), np.uint32), [None] * ENTITY_FIELDS
+        self.fields = [None] * ENTITY_FIELDS
 
-    cdef int see(self, Row x) except -1:
-        """Each field is followed by its pairs with the earlier ones, so a later field moves nothing."""
-        cdef uint32_t[ENTITY_FIELDS] hashes
-        cdef Py_ssize_t i, j
+    cdef Py_ssize_t hash(self, Row x, uint32_t* hashes) except -1:
+        cdef Py_ssize_t j, size = min(x.entities, ENTITY_FIELDS)
         cdef const Cell* cell
-        self.size = 0
-        for j in range(min(x.entities, ENTITY_FIELDS)):
+        for j in range(size):
             cell = &x.named[j]
-            if cell.kind != BLANK and self.fields[j] is not <Field>cell.field:
+            if cell.kind != BLANK and item_of(<PyObject*>self.fields, j) != cell.field:
                 self.fields[j], self.salts[j] = <Field>cell.field, hash_text((<Field>cell.field).name, 0)
             hashes[j] = hash_cell(cell, self.salts[j])
+        return size
+
+
+@cython.final
+cdef class EntityEffects:
+    def __init__(self):
+        self.table, self.hasher = aligned(np.zeros((FIRST_PLACES, 4), np.uint32)), EntityHasher()
+
+    cdef int see(self, Row x) except -1:
+        cdef uint32_t[ENTITY_FIELDS] hashes
+        self.hold(hashes, self.hasher.hash(x, hashes))
+        return 0
+
+    cdef void hold(self, const uint32_t* hashes, Py_ssize_t size) noexcept nogil:
+        """Each field is followed by its pairs with the earlier ones, so a later field moves nothing."""
+        cdef Py_ssize_t i, j
+        self.size = 0
+        for j in range(size):
             self.held[self.size] = Effect(hashes[j], 0, 0, 0)
             self.size += 1
             if j < PAIRED_FIELDS:
@@ -73,13 +89,12 @@ cdef class EntityEffects:
                     self.size += 1
         for i in range(self.size):
             prefetch(<const double*>self.bucket(&self.held[i]))
-        return 0
 
-    cdef Effect* bucket(self, const Effect* effect) noexcept:
+    cdef Effect* bucket(self, const Effect* effect) noexcept nogil:
         cdef uint64_t place = mixed(<uint64_t>effect.first << 32 | effect.second)
         return <Effect*>&self.table[place & (self.table.shape[0] - WAYS), 0]
 
-    cdef void fetch(self) noexcept:
+    cdef void fetch(self) noexcept nogil:
         cdef Py_ssize_t i, way
         cdef Effect* effect
         cdef const Effect* bucket
@@ -91,7 +106,7 @@ cdef class EntityEffects:
                 if bucket[way].first == effect.first and bucket[way].second == effect.second:
                     effect[0] = bucket[way]
 
-    cdef int learn(self, double gradient, double curvature) except -1:
+    cdef int learn(self, double gradient, double curvature) except -1 nogil:
         """After `fetch`, given the loss's first two derivatives by the sum of the weights held."""
         cdef Py_ssize_t i
         cdef Effect* effect
@@ -110,10 +125,9 @@ cdef class EntityEffects:
                 self.store(effect)
         return 0
 
-    cdef int store(self, const Effect* effect) except -1:
+    cdef int store(self, const Effect* effect) except -1 nogil:
         cdef Effect* bucket = self.bucket(effect)
         cdef Py_ssize_t way, least = 0
-        cdef uint32_t[:, ::1] old
         for way in range(WAYS):
             if bucket[way].first == effect.first and bucket[way].second == effect.second:
                 bucket[way] = effect[0]
@@ -125,15 +139,20 @@ cdef class EntityEffects:
         self.used += not bucket[least].first
         bucket[least] = effect[0]
         if 2 * self.used > self.table.shape[0] and self.table.shape[0] < MOST_PLACES:
-            old, self.used = self.table, 0
-            self.table = np.zeros((2 * old.shape[0], 4), np.uint32)
-            for way in range(old.shape[0]):
-                self.store(<Effect*>&old[way, 0])
+            self.grow()
+        return 0
+
+    cdef int grow(self) except -1 with gil:
+        cdef uint32_t[:, ::1] old = self.table
+        cdef Py_ssize_t place
+        self.table, self.used = aligned(np.zeros((2 * old.shape[0], 4), np.uint32)), 0
+        for place in range(old.shape[0]):
+            self.store(<Effect*>&old[place, 0])
         return 0
 
     cdef list names(self):
         """Of the effects held."""
-        fields = [field and field.name for field in self.fields]
+        fields = [field and field.name for field in self.hasher.fields]
         names = []
         for j, field in enumerate(fields):
             names += [field, *(f"{other}+{field}" for other in fields[:j] if j < PAIRED_FIELDS)]
@@ -149,5 +168,5 @@ cdef class EntityEffects:
         return np.array(self.table)
 
     cdef int restore(self, table) except -1:
-        self.table, self.used = np.array(table), np.count_nonzero(table[:, 0])
+        self.table, self.used = aligned(table), np.count_nonzero(table[:, 0])
         return 0

@@ -18,11 +18,11 @@ cdef class Head(CodedDependence):
         """The memo of the event held, which is about to be learned."""
         return 0
 
-    cdef bint begin_review(self) noexcept:
+    cdef bint begin_review(self) noexcept nogil:
         """Until `end_review`, a score is for learning from. Gives whether that changes it."""
         return False
 
-    cdef void end_review(self) noexcept:
+    cdef void end_review(self) noexcept nogil:
         pass
 
     cdef double reasons(self, Py_ssize_t winner, Py_ssize_t rival, list reasons) except? -1:

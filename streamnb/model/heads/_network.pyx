@@ -10,19 +10,12 @@ cimport cython
 from libc.math cimport copysign, fabs, fabsf, sqrt, sqrtf
 from libc.string cimport memcpy, memset
 
-from streamnb.model.core._vectors cimport Floats, lengthened, uniform, vectorised
+from streamnb.model.core._vectors cimport Floats, aligned, lengthened, uniform, vectorised
 
 import numpy as np
 
-cdef extern from *:
-    """
-    typedef float Lanes __attribute__((vector_size(32), aligned(4), may_alias));
-    #define NO_LANES ((Lanes){0})
-    """
-    ctypedef float Lanes  # eight at once, so two for the units. Left to itself, gcc keeps such sums in memory
-    const Lanes NO_LANES
-
 cdef enum:
+    STRIDE = 16  # rows of covariances are padded to a multiple of this
     BLOCK = 256  # inputs whose covariances are kept, so that the cost is linear in more of them
 
 cdef float BIAS_INPUT = 3
@@ -36,20 +29,30 @@ ARRAYS = ("weights", "embeddings", "energies", "covariances", "variances", "trac
 cdef vectorised add_units(
     Lanes* out, const Lanes* weights, const float* inputs, Py_ssize_t size,
     const Lanes* embeddings, const int* picked, Py_ssize_t picks,
-) noexcept:
+) noexcept nogil:
     """Of the bias and the caller's inputs. There are four sums, as each addition waits for the one before."""
     cdef Lanes low = inputs[0] * weights[0], high = inputs[0] * weights[1], next_low = NO_LANES, next_high = NO_LANES
-    cdef Py_ssize_t i
-    for i in range(FIRST_INPUT, size):
-        low, next_low = next_low, low + inputs[i] * weights[2 * i]
-        high, next_high = next_high, high + inputs[i] * weights[2 * i + 1]
-    for i in range(picks):
-        low, next_low = next_low, low + embeddings[2 * picked[i]]
-        high, next_high = next_high, high + embeddings[2 * picked[i] + 1]
+    cdef const float* end = inputs + size
+    cdef const int* last = picked + picks
+    weights, inputs = weights + 2 * FIRST_INPUT, inputs + FIRST_INPUT
+    while inputs + 1 < end:
+        low, high = low + inputs[0] * weights[0], high + inputs[0] * weights[1]
+        next_low, next_high = next_low + inputs[1] * weights[2], next_high + inputs[1] * weights[3]
+        weights, inputs = weights + 4, inputs + 2
+    if inputs < end:
+        low, next_low = next_low, low + inputs[0] * weights[0]
+        high, next_high = next_high, high + inputs[0] * weights[1]
+    while picked + 1 < last:
+        weights = embeddings + 2 * <size_t>picked[0]
+        low, high = low + weights[0], high + weights[1]
+        weights = embeddings + 2 * <size_t>picked[1]
+        next_low, next_high, picked = next_low + weights[0], next_high + weights[1], picked + 2
+    if picked < last:
+        low, high = low + embeddings[2 * picked[0]], high + embeddings[2 * picked[0] + 1]
     out[0], out[1] = low + next_low, high + next_high
 
 
-cdef vectorised step_units(Lanes* weights, const float* gains, Py_ssize_t size, const Lanes* steps) noexcept:
+cdef vectorised step_units(Lanes* weights, const float* gains, Py_ssize_t size, const Lanes* steps) noexcept nogil:
     cdef Lanes low = steps[0], high = steps[1]
     cdef Py_ssize_t i
     for i in range(size):
@@ -59,7 +62,7 @@ cdef vectorised step_units(Lanes* weights, const float* gains, Py_ssize_t size, 
 
 cdef vectorised step_embeddings(
     Lanes* embeddings, Floats energies, const int* picked, Py_ssize_t picks, const Lanes* errors, float energy
-) noexcept:
+) noexcept nogil:
     cdef Lanes low = errors[0], high = errors[1]
     cdef float step
     cdef Py_ssize_t i
@@ -71,36 +74,41 @@ cdef vectorised step_embeddings(
 
 
 cdef vectorised add_rows(
-    Floats sums, const float* matrix, Py_ssize_t stride, const float* factors, Py_ssize_t size
-) noexcept:
+    Lanes* sums, const Lanes* matrix, Py_ssize_t stride, const float* factors, Py_ssize_t size
+) noexcept nogil:
     """Four at a time, which spares most loads and stores of the sums."""
-    cdef Py_ssize_t i, j
-    cdef const float* row
+    cdef Py_ssize_t i, j, width = (size + 7) // 8
+    cdef const Lanes* row
     cdef float a, b, c, d
     for i in range(size // 4):
         row, (a, b, c, d) = matrix + 4 * i * stride, (factors[0], factors[1], factors[2], factors[3])
         factors += 4
         if a or b or c or d:
-            for j in range(size):
+            for j in range(width):
                 sums[j] += (a * row[j] + b * row[stride + j]) + (c * row[2 * stride + j] + d * row[3 * stride + j])
     for i in range(size % 4):
-        row = matrix + (size // 4 * 4 + i) * stride
-        for j in range(size):
-            sums[j] += factors[i] * row[j]
+        row, a = matrix + (size // 4 * 4 + i) * stride, factors[i]
+        for j in range(width):
+            sums[j] += a * row[j]
 
 
-cdef vectorised take_square(Floats matrix, Py_ssize_t stride, const float* row, Py_ssize_t size, float sign) noexcept:
+cdef vectorised take_square(
+    Lanes* matrix, Py_ssize_t stride, const float* factors, Py_ssize_t size, float sign
+) noexcept nogil:
     """`sign` is 1 or -1, so a symmetric matrix stays so."""
-    cdef Py_ssize_t i, j
+    cdef const Lanes* row = <const Lanes*>factors
+    cdef Py_ssize_t i, j, pairs = (size + STRIDE - 1) // STRIDE
     cdef float left
     for i in range(size):
-        left = sign * row[i]
+        left = -sign * factors[i]
         if left:
-            for j in range(size):
-                matrix[i * stride + j] -= left * row[j]
+            for j in range(pairs):
+                matrix[2 * j] += left * row[2 * j]
+                matrix[2 * j + 1] += left * row[2 * j + 1]
+        matrix += stride
 
 
-cdef inline double product(const float* left, const float* right, Py_ssize_t size) noexcept:
+cdef inline double product(const float* left, const float* right, Py_ssize_t size) noexcept nogil:
     cdef double even = 0, odd = 0
     cdef Py_ssize_t i
     for i in range(size):
@@ -108,19 +116,19 @@ cdef inline double product(const float* left, const float* right, Py_ssize_t siz
     return even + odd
 
 
-cdef vectorised fade(Floats trace, const float* inputs, Py_ssize_t size, float echo) noexcept:
+cdef vectorised fade(Floats trace, const float* inputs, Py_ssize_t size, float echo) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(size):
         trace[i] = echo * (trace[i] + inputs[i]) + <float>1e-20
 
 
-cdef vectorised approach(Floats values, const float* targets, Py_ssize_t size, float share) noexcept:
+cdef vectorised approach(Floats values, const float* targets, Py_ssize_t size, float share) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(size):
         values[i] += share * (targets[i] - values[i])
 
 
-cdef vectorised shrink(Floats weights, Py_ssize_t rows, float factor) noexcept:
+cdef vectorised shrink(Floats weights, Py_ssize_t rows, float factor) noexcept nogil:
     """Those of the hidden units. What is next to nothing goes, before it slows the arithmetic."""
     cdef float least = 1e-12, shrunk
     cdef int i
@@ -143,23 +151,29 @@ cdef class Network:
         rows = [
             [weight] + [spread * (2 * uniform(&self.seed) - 1) for _ in range(1, UNITS)] for weight in first_weights
         ]
-        self.weights = np.concatenate([self.weights, np.array([rows, rows], np.float32)], 1)
-        covariances = np.zeros((size, min(size, BLOCK)), np.float32)
-        covariances[:old, :self.covariances.shape[1]] = self.covariances
-        self.covariances, self.variances = covariances, lengthened(self.variances, size)
-        self.trace = lengthened(self.trace, size)
+        weights = np.concatenate([self.weights, np.array([rows, rows], np.float32)], 1)
+        self.lay_out(weights, self.covariances)
+        self.variances, self.trace = lengthened(self.variances, size), lengthened(self.trace, size)
         for i in range(old, size):
             self.covariances[i, i % BLOCK] = self.variances[i] = variance
-        self.inputs, self.gains = np.zeros((2, size), np.float32)
+        return 0
+
+    cdef int lay_out(self, weights, covariances) except -1:
+        """Rows begin at cache lines, and are padded with zeros, so that the loops on them have no remainders."""
+        cdef Py_ssize_t size = weights.shape[1], padded = (size + STRIDE - 1) // STRIDE * STRIDE
+        wide = aligned(np.zeros((size, min(padded, BLOCK)), np.float32))
+        wide[:covariances.shape[0], :covariances.shape[1]] = covariances
+        self.weights, self.covariances = aligned(weights), wide
+        self.inputs, self.gains = np.zeros(size, np.float32), aligned(np.zeros(padded, np.float32))
         self.picked = np.zeros(size, np.intc)
         return 0
 
     cdef int add_embeddings(self, Py_ssize_t count) except -1:
-        self.embeddings = np.concatenate([self.embeddings, np.zeros((2, count, UNITS), np.float32)], 1)
+        self.embeddings = aligned(np.concatenate([self.embeddings, np.zeros((2, count, UNITS), np.float32)], 1))
         self.energies = lengthened(self.energies, self.embeddings.shape[1])
         return 0
 
-    cdef void split(self, Py_ssize_t source, Py_ssize_t target) noexcept:
+    cdef void split(self, Py_ssize_t source, Py_ssize_t target) noexcept nogil:
         """Two embeddings go on from one."""
         cdef Py_ssize_t copy
         self.energies[source] /= 2
@@ -167,7 +181,7 @@ cdef class Network:
         for copy in range(2):
             memcpy(&self.embeddings[copy, target, 0], &self.embeddings[copy, source, 0], UNITS * sizeof(float))
 
-    cdef void join(self, Py_ssize_t source, Py_ssize_t target) noexcept:
+    cdef void join(self, Py_ssize_t source, Py_ssize_t target) noexcept nogil:
         """Average two embeddings by their energy."""
         cdef Py_ssize_t copy
         self.energies[target] += self.energies[source]
@@ -175,7 +189,7 @@ cdef class Network:
         for copy in range(2):
             approach(&self.embeddings[copy, target, 0], &self.embeddings[copy, source, 0], UNITS, share)
 
-    cdef double output(self, bint averaged) noexcept:
+    cdef double output(self, bint averaged) noexcept nogil:
         cdef float* inputs = &self.inputs[0]
         cdef const float* weights = &self.weights[averaged, 0, 0]
         cdef float[UNITS] sums
@@ -200,25 +214,25 @@ cdef class Network:
                 total += <double>row[j] * self.weights[averaged, j, 0]
         return total
 
-    cdef double precondition(self) noexcept:
+    cdef double precondition(self) noexcept nogil:
         """Set the gains to the covariances times the inputs, and give the variance of the output."""
         cdef Py_ssize_t i, start = 0, size = self.inputs.shape[0]
-        memset(&self.gains[0], 0, size * sizeof(float))
+        memset(&self.gains[0], 0, self.gains.shape[0] * sizeof(float))
         while start < size:
             add_rows(
-                &self.gains[start], &self.covariances[start, 0], self.covariances.shape[1], &self.inputs[start],
-                min(BLOCK, size - start),
+                <Lanes*>&self.gains[start], <Lanes*>&self.covariances[start, 0], self.covariances.shape[1] // 8,
+                &self.inputs[start], min(BLOCK, size - start),
             )
             start += BLOCK
         cdef double variance = product(&self.gains[0], &self.inputs[0], size)
         if variance > 0:
             return variance
-        self.covariances[:, :] = 0  # rounding has spoiled them
+        memset(&self.covariances[0, 0], 0, size * self.covariances.shape[1] * sizeof(float))  # rounding has spoiled them
         for i in range(size):
             self.covariances[i, i % BLOCK] = self.variances[i]
         return self.precondition()
 
-    cdef void learn(self, double gradient, double curvature, double wander, double echo) noexcept:
+    cdef void learn(self, double gradient, double curvature, double wander, double echo) noexcept nogil:
         """After `output(False)`, given the loss's first two derivatives by it.
 
         Each variance gains `wander` times the curvature, which is negative for an event that is taken back. An
@@ -248,14 +262,14 @@ cdef class Network:
             gains[i] *= root
         while start < size:
             j = min(BLOCK, size - start)
-            take_square(&self.covariances[start, 0], self.covariances.shape[1], gains + start, j, sign)
+            take_square(<Lanes*>&self.covariances[start, 0], self.covariances.shape[1] // 8, gains + start, j, sign)
             start += BLOCK
         for i in range(size):
             if self.covariances[i, i & (BLOCK - 1)] < self.variances[i]:
                 self.covariances[i, i & (BLOCK - 1)] += added
         self.steps += 1
 
-    cdef void tidy(self, Py_ssize_t first_decayed, double decay, double share) noexcept:
+    cdef void tidy(self, Py_ssize_t first_decayed, double decay, double share) noexcept nogil:
         """Shrink the hidden units' weights, and move the average by a share of the way to the latest."""
         cdef Py_ssize_t inputs = self.weights.shape[1], embeddings = self.embeddings.shape[1]
         shrink(&self.weights[0, 0, 0] + first_decayed * UNITS, inputs - first_decayed, 1 - decay)
@@ -264,14 +278,13 @@ cdef class Network:
         approach(&self.embeddings[1, 0, 0], &self.embeddings[0, 0, 0], embeddings * UNITS, share)
 
     cdef dict export(self):
-        arrays = [self.weights, self.embeddings, self.energies, self.covariances, self.variances, self.trace]
+        covariances = np.asarray(self.covariances)[:, :self.weights.shape[1]]
+        arrays = [self.weights, self.embeddings, self.energies, covariances, self.variances, self.trace]
         return dict(zip(ARRAYS, map(np.array, arrays))) | {"steps": self.steps, "seed": self.seed}
 
     cdef int restore(self, dict state) except -1:
-        self.weights, self.embeddings, self.energies, self.covariances, self.variances, self.trace = [
+        weights, embeddings, self.energies, covariances, self.variances, self.trace = [
             np.array(state[name]) for name in ARRAYS
         ]
-        self.steps, self.seed = state["steps"], state["seed"]
-        self.inputs, self.gains = np.zeros((2, self.weights.shape[1]), np.float32)
-        self.picked = np.zeros(self.weights.shape[1], np.intc)
-        return 0
+        self.embeddings, self.steps, self.seed = aligned(embeddings), state["steps"], state["seed"]
+        return self.lay_out(weights, covariances)

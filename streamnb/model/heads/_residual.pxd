@@ -16,10 +16,10 @@ cdef class ResidualCorrections(Head):
     cdef double[::1] naive, parts  # for the event held: a row for each member gathered, and for each
 
     cdef int allocate(self, Py_ssize_t members) except -1
-    cdef inline Py_ssize_t seated(self) noexcept
+    cdef inline Py_ssize_t seated(self) noexcept nogil
     cdef inline float* pair(self, Py_ssize_t later, Py_ssize_t earlier) noexcept
     cdef void prepare(self) noexcept
-    cdef double review_chance(self, double share) noexcept
+    cdef double review_chance(self, double share) noexcept nogil
     cdef int reseat(self) except -1
-    cdef void follow(self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, bint joining) noexcept
-    cdef inline void pass_on(self, float* source, float* target, bint joining) noexcept
+    cdef void follow(self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, bint joining) noexcept nogil
+    cdef inline void pass_on(self, float* source, float* target, bint joining) noexcept nogil

@@ -58,7 +58,7 @@ cdef vectorised add_corrections(Out sums, const float* cell, Py_ssize_t classes,
         sums[c] += factor * cell[2 * c]
 
 
-cdef inline void pool(float* target, const float* source, Py_ssize_t classes) noexcept:
+cdef inline void pool(float* target, const float* source, Py_ssize_t classes) noexcept nogil:
     """Average two cells by their energy."""
     cdef Py_ssize_t c
     for c in range(0, 2 * classes, 2):
@@ -67,7 +67,7 @@ cdef inline void pool(float* target, const float* source, Py_ssize_t classes) no
             target[c] += (source[c] - target[c]) * source[c + 1] / target[c + 1]
 
 
-cdef inline void halve(float* target, float* source, Py_ssize_t classes) noexcept:
+cdef inline void halve(float* target, float* source, Py_ssize_t classes) noexcept nogil:
     """Two cells go on from the corrections of one."""
     cdef Py_ssize_t c
     for c in range(0, 2 * classes, 2):
@@ -111,8 +111,8 @@ cdef class ResidualCorrections(Head):
         self.singles = rearranged(self.singles, columns, width)
         return self.allocate(self.merits.shape[0])
 
-    cdef inline Py_ssize_t seated(self) noexcept:
-        return min(self.seats.shape[0], len(self.members))
+    cdef inline Py_ssize_t seated(self) noexcept nogil:
+        return min(self.seats.shape[0], self.member_count())
 
     cdef inline float* pair(self, Py_ssize_t later, Py_ssize_t earlier) noexcept:
         """The cell of two seats, for the event held."""
@@ -171,11 +171,11 @@ cdef class ResidualCorrections(Head):
                 add_corrections(parts + self.seats[j] * classes, self.pair(j, i), classes, half)
         return self.share_out(terms, parts)
 
-    cdef double review_chance(self, double share) noexcept:
+    cdef double review_chance(self, double share) noexcept nogil:
         """A class that far outnumbers the rest is sampled."""
         return min(1, max(0.1, 10 * (1 - share)))
 
-    cdef double scrutiny(self, double share) noexcept:
+    cdef double scrutiny(self, double share) noexcept nogil:
         cdef double chance = self.review_chance(share)
         return 1 if chance >= 1 else (uniform(&self.seed) < chance) / chance
 
@@ -226,17 +226,17 @@ cdef class ResidualCorrections(Head):
 
     cdef void split(
         self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares
-    ) noexcept:
+    ) noexcept nogil:
         self.follow(member, source, target, False)
 
     cdef void join(
         self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares
-    ) noexcept:
+    ) noexcept nogil:
         self.follow(member, source, target, True)
 
     cdef void follow(
         self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, bint joining
-    ) noexcept:
+    ) noexcept nogil:
         cdef Py_ssize_t i, j, code, row
         self.pass_on(&self.singles[member, source, 0], &self.singles[member, target, 0], joining)
         for j in range(self.seated()):
@@ -253,7 +253,7 @@ cdef class ResidualCorrections(Head):
                             &self.pairs[row, code, source, 0], &self.pairs[row, code, target, 0], joining
                         )
 
-    cdef inline void pass_on(self, float* source, float* target, bint joining) noexcept:
+    cdef inline void pass_on(self, float* source, float* target, bint joining) noexcept nogil:
         if joining:
             pool(target, source, self.context.classes)
         else:

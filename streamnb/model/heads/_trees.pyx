@@ -44,7 +44,7 @@ cdef class CorrectedTrees(Corrections):
             self.trees.size -= 1
         self.trees.encode()
 
-    cdef bint begin_review(self) noexcept:
+    cdef bint begin_review(self) noexcept nogil:
         Corrections.begin_review(self)
         return True
 
@@ -91,12 +91,12 @@ cdef class CorrectedTrees(Corrections):
                 self.trees.offer(c, w, &self.even[0])
         return Corrections.review(self, errors, c, w, share)
 
-    cdef void split(self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept:
+    cdef void split(self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept nogil:
         Corrections.split(self, member, source, target, shares)
         if member < self.trees.most:
             self.trees.split(member, source, target, shares)
 
-    cdef void join(self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept:
+    cdef void join(self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares) noexcept nogil:
         Corrections.join(self, member, source, target, shares)
         if member < self.trees.most:
             self.trees.join(member, source, target, shares)

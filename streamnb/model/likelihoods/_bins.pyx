@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, fmin, isnan, nextafter, nextafterf, pow
 from libc.stdint cimport int64_t
 
 from streamnb.model.core._context cimport ModelContext, read_number
-from streamnb.model.core._vectors cimport dot, lengthened, uniform
+from streamnb.model.core._vectors cimport dot, fill, lengthened
 from streamnb.model.likelihoods._feature cimport CountedFeature, Feature
 
 import numpy as np
@@ -86,7 +86,7 @@ cdef double FEW_EVENTS = 8  # a class with this many has half of its share
 
 
 cdef class BalancedBins(CountedFeature):
-    cdef inline void emphasise(self, double w) noexcept:
+    cdef inline void emphasise(self, double w) noexcept nogil:
         """`w` is the present weight of one event."""
         cdef Py_ssize_t c, classes = self.context.classes
         cdef double even = 1 / self.seen.total(0), worth = self.seen.worth(0)
@@ -94,18 +94,18 @@ cdef class BalancedBins(CountedFeature):
         for c in range(classes):
             self.emphasis[c] = even + share / (self.seen.cells[0, c] * worth + FEW_EVENTS * w)
 
-    cdef inline double mass(self, Py_ssize_t row) noexcept:
+    cdef inline double mass(self, Py_ssize_t row) noexcept nogil:
         cdef const double* counts = &self.counts.cells[row, 0]
         return dot(counts, self.emphasis, self.context.classes) * self.counts.worth(row)
 
-    cdef inline double rate(self, Py_ssize_t row, Py_ssize_t c) noexcept:
+    cdef inline double rate(self, Py_ssize_t row, Py_ssize_t c) noexcept nogil:
         """The class's part of a row's mass, kept off zero."""
         cdef double part = self.counts.weight(row, c) * self.emphasis[c] / self.mass(row)
         return 0.001 + (part if 0 < part < 2 else 0)
 
     cdef inline double contrast(
         self, Py_ssize_t one, double one_mass, Py_ssize_t other, double other_mass
-    ) noexcept:
+    ) noexcept nogil:
         """How much the classes of two rows differ: from 0 to 2."""
         cdef Py_ssize_t c
         cdef double gap, total = 0
@@ -115,7 +115,7 @@ cdef class BalancedBins(CountedFeature):
                 total += (gap * self.emphasis[c]) ** 2
         return total
 
-    cdef inline bint has_rare_class(self) noexcept:
+    cdef inline bint has_rare_class(self) noexcept nogil:
         """One that has been seen often enough to tell, with under an eighth of an even share."""
         cdef Py_ssize_t c, classes = self.context.classes
         cdef double weight, total = self.seen.total(0)
@@ -150,12 +150,12 @@ cdef class BinFollower:
 
     cdef void split(
         self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares
-    ) noexcept:
+    ) noexcept nogil:
         """Follow a member's bins: each class's share of one has gone to a new one."""
 
     cdef void join(
         self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares
-    ) noexcept:
+    ) noexcept nogil:
         """Follow a member's bins: all of one has gone to its neighbour."""
 
 
@@ -171,7 +171,7 @@ cdef class LearnedBins(BalancedBins):
         self.round_cuts()
         self.allow(BINS)
 
-    cdef int allow(self, Py_ssize_t bins) except -1:
+    cdef int allow(self, Py_ssize_t bins) except -1 with gil:
         """Make room for at least this many bins."""
         self.room = max(bins, self.room)
         self.sample = lengthened(self.sample, self.room)
@@ -185,8 +185,10 @@ cdef class LearnedBins(BalancedBins):
         self.totals, self.rows = &self.seen.cells[0, 0], &self.counts.cells[0, 0]
         self.width = self.counts.cells.shape[1]
 
-    cdef void round_cuts(self) noexcept:
+    cdef void round_cuts(self) noexcept nogil:
         cdef Py_ssize_t i
+        self.context.recuts += 1
+        self.recut = self.context.recuts
         for i in range(CUT_PLACES):
             self.edges[i] = self.cuts[i] if i < self.values - 1 else INFINITY
             if i < self.values - 1 and self.edges[i] < self.cuts[i]:
@@ -202,27 +204,17 @@ cdef class LearnedBins(BalancedBins):
     cdef bint likelihoods(self, double* out) noexcept:
         return self.values > 1 and CountedFeature.likelihoods(self, out)
 
-    cdef inline double random(self) noexcept:
-        return uniform(&self.seed)
-
     cdef int learn(self, Py_ssize_t c, double w) except -1:
+        return self.take(c, w)
+
+    cdef int take(self, Py_ssize_t c, double w) except -1 nogil:
         if self.discrete and (self.cell < 0 or self.sample[self.cell, 0] != self.x):
             self.add_value()
         self.seen.touch(0)
         self.counts.touch(self.cell)
         return self.count_in(c, w, self.context.clock.worth, self.counts.worth(self.cell))
 
-    cdef inline int count_in(self, Py_ssize_t c, double w, double worth, double row_worth) except -1:
-        """Its own class's part of the bin is enough to keep most events out of the sample."""
-        cdef double* count = self.rows + self.cell * self.width + c
-        self.totals[c] += w
-        count[0] += w
-        if self.sampled[self.cell] < SAMPLE:
-            return self.offer(c, w * worth, 0)
-        cdef double chance = self.random()
-        return self.offer(c, w * worth, chance) if chance * (count[0] * row_worth) < SAMPLE * (w * worth) else 0
-
-    cdef int offer(self, Py_ssize_t c, double w, double chance) except -1:
+    cdef int offer(self, Py_ssize_t c, double w, double chance) except -1 nogil:
         """Each slot of a full sample takes the event with a chance of its mass over the bin's."""
         cdef Py_ssize_t slot = self.sampled[self.cell]
         self.emphasise(w)
@@ -240,13 +232,13 @@ cdef class LearnedBins(BalancedBins):
         self.follower.unsettled = True  # it settles them, once it has counted this event too
         return 0
 
-    cdef int settle(self) except -1:
+    cdef int settle(self) except -1 nogil:
         if self.unsettled:
             self.unsettled = False
             self.rebalance(self.position)
         return 0
 
-    cdef void add_value(self) noexcept:
+    cdef void add_value(self) noexcept nogil:
         if self.values == self.room:
             self.discrete = False
             return
@@ -255,18 +247,18 @@ cdef class LearnedBins(BalancedBins):
         cdef Py_ssize_t nearest = self.cell
         self.cell = self.insert(self.position)
         if self.follower is not None and nearest >= 0:
-            self.shares[:] = 0
+            fill(&self.shares[0], self.shares.shape[0], 0)
             self.follower.split(self.member, nearest, self.cell, &self.shares[0])
         self.sample[self.cell, 0] = self.x
         self.cut_between_values()
 
-    cdef void cut_between_values(self) noexcept:
+    cdef void cut_between_values(self) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(self.values - 1):
             self.cuts[i] = between(self.sample[self.order[i], 0], self.sample[self.order[i + 1], 0])
         self.round_cuts()
 
-    cdef Py_ssize_t insert(self, Py_ssize_t position) noexcept:
+    cdef Py_ssize_t insert(self, Py_ssize_t position) noexcept nogil:
         """Put an empty bin at this position and give its row. The cut below it is left unset."""
         cdef Py_ssize_t i, row = self.order[self.values]
         for i in range(self.values, position, -1):
@@ -278,7 +270,7 @@ cdef class LearnedBins(BalancedBins):
         self.values += 1
         return row
 
-    cdef void delete(self, Py_ssize_t position) noexcept:
+    cdef void delete(self, Py_ssize_t position) noexcept nogil:
         """Free an emptied bin. The one below it, or else the one above, takes its range."""
         cdef Py_ssize_t i, row = self.order[position]
         self.values -= 1
@@ -288,7 +280,7 @@ cdef class LearnedBins(BalancedBins):
             self.cuts[i] = self.cuts[i + 1]
         self.order[self.values] = row
 
-    cdef int rebalance(self, Py_ssize_t position) except -1:
+    cdef int rebalance(self, Py_ssize_t position) except -1 nogil:
         cdef Py_ssize_t i, row = self.order[position], size = self.sampled[row], lightest = -1
         cdef double mass = self.mass(row), loss = 0, below, above, contrast, cost
         if size < LEAST_SAMPLE:
@@ -315,7 +307,7 @@ cdef class LearnedBins(BalancedBins):
             position -= lightest < position
         return self.split(position, left)
 
-    cdef double slope(self, Py_ssize_t position, Py_ssize_t c) noexcept:
+    cdef double slope(self, Py_ssize_t position, Py_ssize_t c) noexcept nogil:
         """By its neighbours, how much commoner a class is in a bin's upper half than in its lower."""
         cdef Py_ssize_t first = max(0, position - 1), last = min(position + 1, self.values - 1)
         if first == last or not self.context.revised:
@@ -323,7 +315,7 @@ cdef class LearnedBins(BalancedBins):
         cdef double ratio = self.rate(self.order[last], c) / self.rate(self.order[first], c)
         return pow(ratio, 0.7 / (last - first))
 
-    cdef Py_ssize_t median(self, Py_ssize_t row) noexcept:
+    cdef Py_ssize_t median(self, Py_ssize_t row) noexcept nogil:
         """Sort a bin's sample; give the size of the left part in its most even split, or 0."""
         cdef Py_ssize_t i, j, size = self.sampled[row], best = 0
         for i in range(1, size):
@@ -337,18 +329,18 @@ cdef class LearnedBins(BalancedBins):
                     best = i
         return best
 
-    cdef inline void swap(self, Py_ssize_t row, Py_ssize_t i, Py_ssize_t j) noexcept:
+    cdef inline void swap(self, Py_ssize_t row, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
         self.sample[row, i], self.sample[row, j] = self.sample[row, j], self.sample[row, i]
         self.sample_classes[row, i], self.sample_classes[row, j] = (
             self.sample_classes[row, j], self.sample_classes[row, i]
         )
 
-    cdef inline void move_sample(self, Py_ssize_t source, Py_ssize_t i, Py_ssize_t row) noexcept:
+    cdef inline void move_sample(self, Py_ssize_t source, Py_ssize_t i, Py_ssize_t row) noexcept nogil:
         self.sample[row, self.sampled[row]] = self.sample[source, i]
         self.sample_classes[row, self.sampled[row]] = self.sample_classes[source, i]
         self.sampled[row] += 1
 
-    cdef int split(self, Py_ssize_t position, Py_ssize_t left) except -1:
+    cdef int split(self, Py_ssize_t position, Py_ssize_t left) except -1 nogil:
         cdef Py_ssize_t i, c, row = self.order[position], size = self.sampled[row]
         cdef double* shares = &self.shares[0]
         for c in range(self.context.classes):
@@ -376,7 +368,7 @@ cdef class LearnedBins(BalancedBins):
         self.round_cuts()
         return 0
 
-    cdef int join(self, Py_ssize_t position) except -1:
+    cdef int join(self, Py_ssize_t position) except -1 nogil:
         """Join the bin at this position with the next one."""
         cdef Py_ssize_t i, row = self.order[position], upper = self.order[position + 1]
         cdef double below = self.mass(row), above = self.mass(upper)
@@ -385,14 +377,14 @@ cdef class LearnedBins(BalancedBins):
         self.thin(row, SAMPLE - self.sampled[upper])
         for i in range(self.sampled[upper]):
             self.move_sample(upper, i, row)
-        self.shares[:] = 1
+        fill(&self.shares[0], self.shares.shape[0], 1)
         self.counts.move(upper, row, &self.shares[0])
         if self.follower is not None:
             self.follower.join(self.member, upper, row, &self.shares[0])
         self.delete(position + 1)
         return 0
 
-    cdef void thin(self, Py_ssize_t row, Py_ssize_t size) noexcept:
+    cdef void thin(self, Py_ssize_t row, Py_ssize_t size) noexcept nogil:
         while self.sampled[row] > size:
             self.swap(row, <Py_ssize_t>(self.random() * self.sampled[row]), self.sampled[row] - 1)
             self.sampled[row] -= 1
@@ -515,7 +507,7 @@ cdef int learn_each(PyObject** features, Py_ssize_t size, Py_ssize_t c, double w
     return 0
 
 
-cdef inline double between(double low, double high) noexcept:
+cdef inline double between(double low, double high) noexcept nogil:
     """A cut that puts `low` below it and `high` on or above it."""
     cdef double middle = (low + high) / 2
     return middle if middle > low else high

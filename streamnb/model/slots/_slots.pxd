@@ -49,6 +49,9 @@ cdef class Slot:
     cdef Row row_of(self, Event event)
     cdef int check(self, Event event, str label) except -1
     cdef int score(self, Event event, str label, const Request* request, Models models) except -1
+    # Make the verdict of what the learner has said.
+    cdef int judge(self, list labels, const double* p, const Request* request, Models models) except -1
+    cdef int put_verdict(self, ByteWriter* out, NameTable classes) except -1
     cdef int compare(self, Verdict champion, str label, double w) except -1
     cdef int complete(self, str default, double completeness) except -1
     cdef int recall(self, ByteReader* source, NameTable classes, list kept) except -1

@@ -76,7 +76,6 @@ cdef class Slot:
         return 0
 
     cdef int score(self, Event event, str label, const Request* request, Models models) except -1:
-        cdef Verdict verdict = self.verdict
         cdef Learner learner = self.learner
         cdef Row x = self.row_of(event)
         cdef const double* p
@@ -88,34 +87,47 @@ cdef class Slot:
             learner.read(x, request.learning)
             if label is not None:
                 learner.check(label)
-            p, verdict.version = learner.score(), learner.events()
-            verdict.labels = learner.labels()
-            if verdict.labels is not self.labels:
-                self.labels = verdict.labels
-                self.positive = self.labels.index(models.positive) if models.positive in self.labels else -1
-            verdict.positive = self.positive
-            self.probabilities.assign(p, p + len(verdict.labels))
+            p, self.verdict.version = learner.score(), learner.events()
+            self.judge(learner.labels(), p, request, models)
             self.memo.clear()
             if request.learning and not request.teaching:
                 memo = learner.memo()
                 self.memo.assign(memo.data, memo.size)
             if request.explaining and self is models.champion:
-                self.explanation = learner.explain()
+                self.explanation = as_judged(learner.explain(), self.labels, self.verdict, request, models.default)
             if request.teaching:
                 learner.learn(label, request.w, request.t, Memo(NULL, 0))
         finally:
             learner.release()
-        if not verdict.labels:
+        return 0
+
+    cdef int judge(self, list labels, const double* p, const Request* request, Models models) except -1:
+        cdef Verdict verdict = self.verdict
+        cdef Py_ssize_t c, size = len(labels)
+        if labels is not self.labels:
+            self.labels, self.positive = labels, labels.index(models.positive) if models.positive in labels else -1
+        if not size or (request.doubtful and size == 1 and labels[0] != models.default):
             return abstain(verdict)
-        if request.doubtful and len(verdict.labels) == 1 and verdict.labels[0] != models.default:
-            self.explanation = {"prediction": None, "versus": None, "prior": 0.0, "features": {}}
-            return abstain(verdict)
-        if request.completeness < 1 and models.default in verdict.labels:
+        self.probabilities.resize(size)
+        for c in range(size):
+            self.probabilities[c] = p[c]
+        verdict.labels, verdict.positive, verdict.probabilities = labels, self.positive, self.probabilities.data()
+        if request.completeness < 1 and models.default in labels:
             self.complete(models.default, request.completeness)
-        verdict.probabilities = self.probabilities.data()
         verdict.score = NAN if models.positive is None else 0
         if verdict.positive >= 0:
             verdict.score = self.probabilities[verdict.positive]
+        return 0
+
+    cdef int put_verdict(self, ByteWriter* out, NameTable classes) except -1:
+        cdef Py_ssize_t c
+        out.put_count(self.serial)
+        out.put_count(self.verdict.choice + 1)
+        out.put_count(len(self.verdict.labels))
+        for c in range(len(self.verdict.labels)):
+            classes.put(out, self.verdict.labels[c])
+            out.put_double(self.probabilities[c])
+        out.put_bytes(self.memo.data(), self.memo.size())
         return 0
 
     cdef int complete(self, str default, double completeness) except -1:
@@ -125,8 +137,6 @@ cdef class Slot:
         self.probabilities[silent] *= completeness
         for c in range(<Py_ssize_t>self.probabilities.size()):
             self.probabilities[c] /= total
-        if why := self.explanation:
-            why["prior"] += log(completeness) * ((why["prediction"] == default) - (why["versus"] == default))
         return 0
 
     cdef int recall(self, ByteReader* source, NameTable classes, list kept) except -1:
@@ -161,6 +171,15 @@ cdef class Slot:
         finally:
             learner.release()
         return 0
+
+
+cdef dict as_judged(dict why, list labels, Verdict verdict, const Request* request, str default):
+    """The model's reasons, with what `judge` has made of its answer."""
+    if labels and not verdict.labels:
+        return {"prediction": None, "versus": None, "prior": 0.0, "features": {}}
+    if request.completeness < 1 and default in labels:
+        why["prior"] += log(request.completeness) * ((why["prediction"] == default) - (why["versus"] == default))
+    return why
 
 
 cdef double probability_of(Verdict verdict, str label) except -1:
@@ -246,16 +265,8 @@ cdef class Models:
         return 0
 
     cdef int put_verdicts(self, ByteWriter* out) except -1:
-        cdef Slot slot
-        cdef Py_ssize_t c
         for slot in self.slots:
-            out.put_count(slot.serial)
-            out.put_count(slot.verdict.choice + 1)
-            out.put_count(len(slot.verdict.labels))
-            for c in range(len(slot.verdict.labels)):
-                self.classes.put(out, slot.verdict.labels[c])
-                out.put_double(slot.probabilities[c])
-            out.put_bytes(slot.memo.data(), slot.memo.size())
+            (<Slot>slot).put_verdict(out, self.classes)
         return 0
 
     cdef int get_verdicts(self, ByteReader source, list kept) except -1:

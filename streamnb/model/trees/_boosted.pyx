@@ -680,7 +680,7 @@ cdef class BoostedTrees(Head):
 
     cdef void split(
         self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares
-    ) noexcept:
+    ) noexcept with gil:
         """Which half a kept row was in is not known. A guess by its class would leak its label."""
         cdef double share = total_of(shares, self.context.classes) / self.context.classes
         cdef unsigned char* codes = &self.rows.codes[member, 0]
@@ -692,7 +692,7 @@ cdef class BoostedTrees(Head):
 
     cdef void join(
         self, Py_ssize_t member, Py_ssize_t source, Py_ssize_t target, const double* shares
-    ) noexcept:
+    ) noexcept with gil:
         cdef unsigned char* codes = &self.rows.codes[member, 0]
         cdef Py_ssize_t row
         for row in range(self.rows.size):

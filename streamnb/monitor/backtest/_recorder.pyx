@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libcpp.vector cimport vector
 
 from streamnb.model.slots._verdict cimport Outcome, Verdict
-from streamnb.monitor._observers cimport Observer
+from streamnb.monitor._observers cimport ANY_RECORDS, Observer
 from streamnb.records._cells cimport mixed
 from streamnb.records._events cimport Event
 
@@ -73,6 +73,12 @@ cdef class Recorder(Observer):
         self.start, self.end, self.horizon = INFINITY, -INFINITY, -INFINITY
         self.decisions, self.decided, self.resolved = {}, Counter(), Counter()
         self.strata = [[] for _ in range(STRATA)]
+
+    cdef int64_t patience(self) noexcept:
+        return ANY_RECORDS
+
+    cdef bint reads_history(self) noexcept:
+        return True
 
     cdef int scored(self, Event event, Py_ssize_t own, Verdict verdict) except -1:
         cdef double time = verdict.time if isnan(event.t) else event.t

@@ -1,0 +1,346 @@
+"""Lets the model fall behind the other stages, so that it works in batches, and perhaps on another core.
+
+History and the join need nothing of a score but its bytes in the waiting record, which can follow. So a record's
+score is only ordered, and a note is made of the rest: its decision, its prediction and its observers. The notes are
+read in their order once the answers are there. Whatever cannot wait catches up first, so no result depends on
+how far the model was behind.
+"""
+
+cimport cython
+from cpython.object cimport PyObject
+from libc.math cimport NAN
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
+from libcpp.string cimport string
+
+from streamnb.engine._stages cimport Arrival, Stages
+from streamnb.labels._stores cimport pay
+from streamnb.labels._waiting cimport WaitingRecord
+from streamnb.model.dense._learner cimport DenseLearner
+from streamnb.model.dense._orders cimport Answer
+from streamnb.model.dense._worker cimport Worker
+from streamnb.model.slots._slots cimport Models, Request, Slot
+from streamnb.model.slots._verdict cimport Outcome, Verdict
+from streamnb.monitor._observers cimport ANY_RECORDS, Observer
+from streamnb.records._cells cimport BLANK, NUMERAL, OBJECT, Cell, Field, is_same
+from streamnb.records._events cimport Event
+from streamnb.state._names cimport ByteReader, ByteWriter
+from streamnb.state._store cimport Entry
+
+cdef enum:
+    SHORT_BATCH = 32  # records, on one thread: their notes stay in the cache
+    LONG_BATCH = 192  # with a worker: waking it costs as much as a few records do
+    NOTE_BYTES = 1 << 18  # of one batch, however many labels come due at once
+    RECENT_OBJECTS = 8
+
+cdef enum:  # the kinds of note
+    SCORE
+    OUTCOME
+    PROMPT_OUTCOME  # of the record that was scored last
+
+
+cdef struct ScoreNote:
+    Answer* answer
+    Entry* entry  # of the waiting record, or NULL
+    PyObject* labels
+    Request request
+    double now
+    bint repeat
+
+
+cdef struct OutcomeNote:
+    PyObject* prediction
+    PyObject* decision
+    double given, score, w, stake, scored_at, known_at, time, due
+    bint defaulted
+
+
+cdef union NoteBody:
+    ScoreNote score
+    OutcomeNote outcome
+
+
+cdef struct Note:  # followed by its event's cells, its named cells, its id and their texts
+    int kind, length, cells, own, named, entities, id_size
+    PyObject* lane
+    PyObject* label
+    int64_t place
+    double t, w
+    NoteBody of
+
+
+def can_defer(settings, Models models):
+    """A decision is stored with its record, and an explanation or a challenger needs the record in hand."""
+    is_dense = len(models.slots) == 1 and type(models.champion.learner) is DenseLearner
+    return is_dense and not (settings.decide or settings.stake or settings.explain)
+
+
+@cython.final
+cdef class Notes:
+    """Those of one batch, end to end."""
+
+    cdef ByteWriter bytes
+    cdef list kept  # the objects that they point to
+    cdef Answer answers[LONG_BATCH]
+    cdef Py_ssize_t scores
+
+    def __cinit__(self):
+        self.kept = []
+
+    cdef PyObject* keep(self, thing) except NULL:
+        cdef Py_ssize_t i, size = len(self.kept)
+        if thing is not None:
+            for i in range(max(0, size - RECENT_OBJECTS), size):
+                if self.kept[i] is thing:
+                    return <PyObject*>thing
+            self.kept.append(thing)
+        return <PyObject*>thing
+
+    cdef Note* add(self, int kind, Event event, bint with_history, const string& id) except NULL:
+        """It is valid until the next is added."""
+        cdef Py_ssize_t i, size = event.cells.size() if with_history else event.own, named = event.named.size()
+        cdef size_t length = sizeof(Note) + (size + named) * sizeof(Cell) + id.size()
+        length += text_bytes(event.cells.data(), size) + text_bytes(event.named.data(), named)
+        length = (length + 7) // 8 * 8
+        cdef Note* note = <Note*>self.bytes.reserve(length)
+        cdef Cell* cells = <Cell*>(note + 1)
+        cdef char* text = <char*>(cells + size + named)
+        note.kind, note.length, note.cells, note.own, note.named = kind, length, size, event.own, named
+        note.entities, note.id_size, note.t, note.w = event.entities, id.size(), event.t, event.w
+        text = <char*>memcpy(text, id.data(), id.size()) + id.size()
+        for i in range(size + named):
+            cells[i] = event.cells[i] if i < size else event.named[i - size]
+            if cells[i].kind != BLANK and (<Field>cells[i].field).index < 0:
+                self.keep(<object>cells[i].field)
+            if cells[i].kind == OBJECT:
+                self.keep(<object><PyObject*>cells[i].text)
+            elif cells[i].kind >= NUMERAL:
+                text = <char*>memcpy(text, cells[i].text, cells[i].size) + cells[i].size
+        self.bytes.advance(length)
+        return note
+
+    cdef void clear(self) noexcept:
+        self.bytes.clear()
+        self.kept.clear()
+        self.scores = 0
+
+
+cdef inline size_t text_bytes(const Cell* cells, Py_ssize_t size) noexcept:
+    cdef Py_ssize_t i
+    cdef size_t total = 0
+    for i in range(size):
+        if NUMERAL <= cells[i].kind < OBJECT:
+            total += cells[i].size
+    return total
+
+
+cdef inline int recall(Note* note, Event event, string& id) except -1:
+    cdef Cell* cells = <Cell*>(note + 1)
+    cdef const char* text = <char*>(cells + note.cells + note.named)
+    cdef Py_ssize_t i
+    id.assign(text, note.id_size)
+    text += note.id_size
+    event.cells.resize(note.cells)
+    event.named.resize(note.named)
+    for i in range(note.cells + note.named):
+        if NUMERAL <= cells[i].kind < OBJECT:
+            cells[i].text, text = text, text + cells[i].size
+        (event.cells.data() + i if i < note.cells else event.named.data() + i - note.cells)[0] = cells[i]
+    event.own, event.entities, event.t, event.w = note.own, note.entities, note.t, note.w
+    return 0
+
+
+@cython.final
+cdef class DeferredStages(Stages):
+    cdef DenseLearner learner
+    cdef Notes open, sent
+    cdef Py_ssize_t batch  # in records; 0 outside a turn
+    cdef int64_t patience
+    cdef bint with_history
+    cdef Note* in_hand  # of the record that was scored last, while the models lack its verdict; or NULL
+    # For reading the notes, which may come between any two calls.
+    cdef Slot slot
+    cdef Event event
+    cdef Outcome late_outcome
+    cdef ByteWriter verdicts
+    cdef Py_ssize_t in_hand_at
+    cdef list sized  # the classes that these are of:
+    cdef size_t verdict_sizes[2]  # in bytes, by whether it has a memo; 0 until one has been written
+
+    def __init__(self, *stages):
+        Stages.__init__(self, *stages)
+        cdef Slot champion = self.models.champion
+        self.learner, self.open, self.sent = champion.learner, Notes(), Notes()
+        self.slot, self.event = Slot(champion.name, champion.serial, champion.learner, False), Event()
+        self.late_outcome = Outcome()
+        self.late_outcome.event = self.event
+
+    cdef int begin_turn(self, Worker worker) except -1:
+        self.learner.worker, self.batch = worker, SHORT_BATCH if worker is None else LONG_BATCH
+        self.with_history, self.sized = self.copier is not None, None
+        for observer in self.observers:
+            self.with_history |= (<Observer>observer).reads_history()
+        return 0
+
+    cdef int end_turn(self) except -1:
+        self.batch = 0
+        try:
+            self.catch_up()
+        finally:
+            self.learner.give_back()
+            self.learner.worker = None
+        return 0
+
+    cdef inline bint is_behind(self) noexcept:
+        return self.open.bytes.size() or self.sent.bytes.size()
+
+    cdef int judge(self, Event event, Arrival arrival, str label, const Request* request, double stake) except -1:
+        self.in_hand = NULL
+        if self.batch and self.open.scores >= self.batch:
+            self.send()
+        cdef Answer* answer = &self.open.answers[self.open.scores]
+        if not (self.batch and self.is_patient() and self.order(event, label, request, answer)):
+            self.catch_up()
+            return Stages.judge(self, event, arrival, label, request, stake)
+        cdef Note* note = self.open.add(SCORE, event, self.with_history, event.id)
+        note.lane, note.label, note.place = self.open.keep(arrival.lane), self.open.keep(event.label), arrival.place
+        note.of.score = ScoreNote(answer, NULL, self.open.keep(self.learner.classes), request[0], arrival.now, False)
+        self.in_hand, self.in_hand_at = note, <const char*>note - self.open.bytes.data()
+        self.open.scores, self.patience = self.open.scores + 1, self.patience - 1
+        self.models.verdict, self.models.lessons = self.models.champion.verdict, self.models.lessons + request.learning
+        self.models.verdict.decision, self.models.verdict.stake = None, NAN
+        return 0
+
+    cdef inline bint is_patient(self) noexcept:
+        if not self.is_behind():
+            self.patience = ANY_RECORDS
+            for observer in self.observers:
+                self.patience = min(self.patience, (<Observer>observer).patience())
+        return self.patience > 0
+
+    cdef bint order(self, Event event, str label, const Request* request, Answer* answer) except -1:
+        self.learner.acquire()
+        try:
+            return self.learner.order_score(
+                self.models.champion.row_of(event), label, request.teaching, request.w, answer
+            )
+        finally:
+            self.learner.release()
+
+    cdef int publish(self, Event event, bint repeat) except -1:
+        if self.in_hand == NULL:
+            return Stages.publish(self, event, repeat)
+        self.in_hand.of.score.repeat = repeat
+        return 0
+
+    cdef bint put_verdicts(self, ByteWriter* out) except -1:
+        """Those of two classes are all as long as the last with a like memo."""
+        cdef size_t start = out.size()
+        cdef bint has_memo = self.in_hand != NULL and not self.in_hand.of.score.request.teaching
+        if self.in_hand != NULL and self.sized is <object>self.in_hand.of.score.labels and self.verdict_sizes[has_memo]:
+            memset(out.reserve(self.verdict_sizes[has_memo]), 0, self.verdict_sizes[has_memo])
+            out.advance(self.verdict_sizes[has_memo])
+            return False
+        if self.in_hand == NULL:
+            return Stages.put_verdicts(self, out)
+        if self.sized is not <object>self.in_hand.of.score.labels:
+            self.sized, self.verdict_sizes = <list>self.in_hand.of.score.labels, [0, 0]
+        self.take_in_hand()
+        Stages.put_verdicts(self, out)
+        self.verdict_sizes[has_memo] = out.size() - start
+        return True
+
+    cdef void promise(self, Entry* entry) noexcept:
+        self.in_hand.of.score.entry = entry
+
+    cdef int take_in_hand(self) except -1:
+        """Give the models the verdict on the record that was scored last."""
+        cdef ByteReader source
+        self.catch_up()
+        self.verdicts.clear()
+        self.slot.put_verdict(&self.verdicts, self.models.classes)
+        source.at, source.end = self.verdicts.data(), self.verdicts.data() + self.verdicts.size()
+        return self.models.get_verdicts(source, [])
+
+    cdef int teach(self, WaitingRecord record, str label, bint everyone) except -1:
+        if record.body.at != NULL:
+            self.in_hand = NULL
+        elif self.in_hand != NULL and not is_same(label, record.taught):
+            self.take_in_hand()
+        return Stages.teach(self, record, label, everyone)
+
+    cdef int settled(self, WaitingRecord record, str old, double now) except -1:
+        if old is not None or not self.is_behind():
+            self.catch_up()
+            return Stages.settled(self, record, old, now)
+        cdef Outcome o = self.outcome_of(record, record.label, now)
+        if self.in_hand == NULL:
+            self.weigh(o, self.models.verdict)
+        cdef Notes notes = self.open
+        cdef Note* note = notes.add(OUTCOME if self.in_hand == NULL else PROMPT_OUTCOME, o.event, self.with_history, o.id)
+        note.lane, note.label, note.place = notes.keep(o.lane), notes.keep(o.label), o.place
+        note.of.outcome = OutcomeNote(
+            notes.keep(o.prediction), notes.keep(o.decision), o.given, o.score, o.w, o.stake,
+            o.scored_at, o.known_at, o.time, o.due, o.defaulted,
+        )
+        if self.in_hand != NULL:
+            self.in_hand = <Note*>(notes.bytes.data() + self.in_hand_at)
+        elif notes.bytes.size() > NOTE_BYTES:
+            self.send()
+        return 0
+
+    cdef int refuse(self, str lane, int64_t place, error, original) except -1:
+        self.catch_up()
+        return Stages.refuse(self, lane, place, error, original)
+
+    cdef int send(self) except -1:
+        self.learner.send()
+        self.read(self.sent)
+        self.open, self.sent = self.sent, self.open
+        return self.read(self.sent) if self.learner.worker is None else 0
+
+    cpdef catch_up(self):
+        self.in_hand = NULL
+        if self.is_behind():
+            self.learner.finish()
+            self.read(self.sent)
+            self.read(self.open)
+
+    cdef int read(self, Notes notes) except -1:
+        cdef const char* at = notes.bytes.data()
+        cdef const char* end = at + notes.bytes.size()
+        try:
+            while at < end:
+                self.read_score(<Note*>at) if (<Note*>at).kind == SCORE else self.read_outcome(<Note*>at)
+                at += (<Note*>at).length
+        finally:
+            notes.clear()
+        return 0
+
+    cdef int read_score(self, Note* note) except -1:
+        cdef ScoreNote* of = &note.of.score
+        cdef Slot slot = self.slot
+        cdef Verdict verdict = slot.verdict
+        recall(note, self.event, self.event.id)
+        self.event.label = <str>note.label
+        slot.judge(<list>of.labels, of.answer.probabilities, &of.request, self.models)
+        slot.memo.assign(<const char*>&of.answer.memo, 0 if of.request.teaching else of.answer.memo_size)
+        verdict.lane, verdict.place, verdict.time, verdict.version = <str>note.lane, note.place, of.now, of.answer.events
+        self.conclude(self.event, verdict, NAN, 0)
+        if of.entry != NULL:
+            self.verdicts.clear()
+            slot.put_verdict(&self.verdicts, self.models.classes)
+            pay(of.entry, &self.verdicts)
+        return self.announce(self.event, verdict, of.repeat)
+
+    cdef int read_outcome(self, Note* note) except -1:
+        cdef OutcomeNote* of = &note.of.outcome
+        cdef Outcome o = self.late_outcome
+        recall(note, self.event, o.id)
+        o.label, o.lane, o.place = <str>note.label, <str>note.lane, note.place
+        o.prediction, o.decision, o.defaulted = <str>of.prediction, <str>of.decision, of.defaulted
+        o.given, o.score, o.w, o.stake = of.given, of.score, of.w, of.stake
+        o.scored_at, o.known_at, o.time, o.due = of.scored_at, of.known_at, of.time, of.due
+        if note.kind == PROMPT_OUTCOME:
+            self.weigh(o, self.slot.verdict)
+        return self.tell(o)

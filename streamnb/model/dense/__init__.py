@@ -1,0 +1,1 @@
+"""The corrected model in its usual state, on plain arrays and without the GIL."""

@@ -1,0 +1,4 @@
+from .._protocol import Learner
+
+class DenseLearner(Learner):
+    def __init__(self, general: Learner) -> None: ...

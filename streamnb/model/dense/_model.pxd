@@ -1,0 +1,45 @@
+cimport cython
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t
+
+from streamnb.model._statistics cimport Statistics
+from streamnb.model.dense._orders cimport Answer, Order
+from streamnb.model.heads._corrections cimport Corrections
+from streamnb.model.likelihoods._bins cimport CUT_PLACES
+
+cdef bint suits(Statistics model) noexcept
+
+
+cdef struct Member:  # where its counts are
+    PyObject* feature
+    double* rows
+    double* totals
+    int width
+    int last  # the position of a number's last bin, or -1 for a category
+    signed char cells[CUT_PLACES]  # by position, or -1
+
+
+@cython.final
+cdef class DenseModel:
+    cdef Statistics model
+    cdef Corrections head
+    cdef Py_ssize_t size
+    cdef int64_t changes, recuts  # the context's, as of the last `refresh`
+    cdef object room
+    cdef Member* members
+    cdef float[:, :, ::1] edges  # by eight members, by position, and by member
+    # Of the order held, by member.
+    cdef int[::1] positions
+    cdef double[::1] numbers
+
+    # After the general model has had its turn.
+    cdef void refresh(self) noexcept nogil
+    cdef void follow_cuts(self) noexcept nogil
+    # `hold` comes first, and then `answer` or `learn` or both.
+    cdef void hold(self, const Order* order) noexcept nogil
+    cdef void answer(self, const Order* order, Answer* answer) noexcept nogil
+    cdef int learn(self, const Order* order, bint is_scored) except -1 nogil
+
+    cdef void judge(self, const Order* order) noexcept nogil
+    cdef int review(self, const Order* order, bint is_scored) except -1 nogil
+    cdef int count(self, const Order* order) except -1 nogil

@@ -1,0 +1,70 @@
+# An order is a record as the dense model takes it: a value for each member of the head, with no names.
+# Orders lie end to end, so that another core reads a batch of them in one sweep.
+
+cimport cython
+from libc.stdint cimport int64_t, uint32_t
+
+from streamnb.model._statistics cimport Statistics
+from streamnb.model.heads._corrections cimport Snapshot
+from streamnb.model.heads._entities cimport EntityHasher
+from streamnb.records._cells cimport Cell, Field, Row
+
+cdef enum:
+    MOST_MEMBERS = 512
+
+
+cdef struct Answer:
+    double probabilities[2]
+    int64_t events
+    int memo_size
+    Snapshot memo
+
+
+cdef struct Order:  # followed by its values, its exact numbers, its entities' hashes and its memo
+    Answer* answer  # NULL unless it is to be scored
+    double w
+    int c  # the class to learn it as, or -1
+    int width, exacts, entities, memo_size
+    int length  # with all that follows
+
+
+cdef struct Exact:  # a number that a float rounds
+    double number
+    Py_ssize_t member
+
+
+cdef inline float* values_of(const Order* order) noexcept nogil:
+    """By member: a number, or a category's cell, or NaN for a gap."""
+    return <float*>(order + 1)
+
+
+cdef inline Exact* exacts_of(const Order* order) noexcept nogil:
+    return <Exact*>(values_of(order) + order.width)
+
+
+cdef inline uint32_t* hashes_of(const Order* order) noexcept nogil:
+    return <uint32_t*>(exacts_of(order) + order.exacts)
+
+
+cdef inline char* memo_of(const Order* order) noexcept nogil:
+    return <char*>(hashes_of(order) + order.entities)
+
+
+cdef inline Py_ssize_t width_for(Py_ssize_t members) noexcept nogil:
+    return (members + 7) // 8 * 8
+
+
+# It reads only what learning an order leaves alone, so it may work while another thread does that.
+@cython.final
+cdef class OrderWriter:
+    cdef Statistics model
+    cdef EntityHasher hasher
+    cdef list members
+    cdef short[::1] routes  # by a field's index: 1 more than its member, negated for a category; or 0
+    cdef Py_ssize_t longest  # order, in bytes
+    cdef bint is_known      # the model has met each category of the record that was written last
+
+    # False if the record needs the general model. It may raise what reading it there would.
+    cdef bint write(self, Row x, Order* order) except -1
+    cdef int route(self, Field field) except? 0
+    cdef double cell_of(self, Py_ssize_t member, const Cell* cell) except? -2
