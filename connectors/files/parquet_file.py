@@ -103,7 +103,9 @@ class PartFile:
                 except RunError:
                     if self._is_used(name):
                         raise
-        return pa.table(columns) if columns else pa.table([pa.nulls(len(batch))], ["_"]).select([])
+        if not columns:
+            return pa.table([pa.nulls(len(batch))], ["_"]).select([])
+        return pa.Table.from_arrays(list(columns.values()), list(columns))
 
     def close(self) -> None:
         self._input.close()

@@ -24,14 +24,13 @@ from streamnb.model.slots._verdict cimport Outcome, Verdict
 from streamnb.monitor._observers cimport ANY_RECORDS, Observer
 from streamnb.records._cells cimport BLANK, NUMERAL, OBJECT, Cell, Field, is_same
 from streamnb.records._events cimport Event
-from streamnb.state._names cimport ByteReader, ByteWriter
+from streamnb.state._names cimport ByteReader, ByteWriter, set_text
 from streamnb.state._store cimport Entry
 
 cdef enum:
     SHORT_BATCH = 32  # records, on one thread: their notes stay in the cache
     LONG_BATCH = 192  # with a worker: waking it costs as much as a few records do
     NOTE_BYTES = 1 << 18  # of one batch, however many labels come due at once
-    RECENT_OBJECTS = 8
 
 cdef enum:  # the kinds of note
     SCORE
@@ -81,19 +80,18 @@ cdef class Notes:
 
     cdef ByteWriter bytes
     cdef list kept  # the objects that they point to
+    cdef PyObject* recent[64]  # some of those, by their addresses
     cdef Answer answers[LONG_BATCH]
     cdef Py_ssize_t scores
 
     def __cinit__(self):
         self.kept = []
 
-    cdef PyObject* keep(self, thing) except NULL:
-        cdef Py_ssize_t i, size = len(self.kept)
-        if thing is not None:
-            for i in range(max(0, size - RECENT_OBJECTS), size):
-                if self.kept[i] is thing:
-                    return <PyObject*>thing
+    cdef inline PyObject* keep(self, thing) except NULL:
+        cdef size_t place = (<size_t><PyObject*>thing >> 4) * <size_t>0x9E3779B97F4A7C15 >> 58
+        if self.recent[place] != <PyObject*>thing:
             self.kept.append(thing)
+            self.recent[place] = <PyObject*>thing
         return <PyObject*>thing
 
     cdef Note* add(self, int kind, Event event, bint with_history, const string& id) except NULL:
@@ -122,6 +120,7 @@ cdef class Notes:
     cdef void clear(self) noexcept:
         self.bytes.clear()
         self.kept.clear()
+        memset(self.recent, 0, sizeof(self.recent))
         self.scores = 0
 
 
@@ -138,7 +137,7 @@ cdef inline int recall(Note* note, Event event, string& id) except -1:
     cdef Cell* cells = <Cell*>(note + 1)
     cdef const char* text = <char*>(cells + note.cells + note.named)
     cdef Py_ssize_t i
-    id.assign(text, note.id_size)
+    set_text(id, text, note.id_size)
     text += note.id_size
     event.cells.resize(note.cells)
     event.named.resize(note.named)
@@ -204,7 +203,9 @@ cdef class DeferredStages(Stages):
             return Stages.judge(self, event, arrival, label, request, stake)
         cdef Note* note = self.open.add(SCORE, event, self.with_history, event.id)
         note.lane, note.label, note.place = self.open.keep(arrival.lane), self.open.keep(event.label), arrival.place
-        note.of.score = ScoreNote(answer, NULL, self.open.keep(self.learner.classes), request[0], arrival.now, False)
+        cdef ScoreNote* of = &note.of.score
+        of.answer, of.entry, of.labels = answer, <Entry*>NULL, self.open.keep(self.learner.classes)
+        of.request, of.now, of.repeat = request[0], arrival.now, False
         self.in_hand, self.in_hand_at = note, <const char*>note - self.open.bytes.data()
         self.open.scores, self.patience = self.open.scores + 1, self.patience - 1
         self.models.verdict, self.models.lessons = self.models.champion.verdict, self.models.lessons + request.learning

@@ -9,7 +9,7 @@ from streamnb.engine._clock cimport AHEAD, LATE, RECORDS, SCORED, SKIPPED, STALE
 from streamnb.engine._predictions cimport Predictions
 from streamnb.engine._stages cimport ASKING, AWAITING, LABELLING, LEARNING, SCORING
 from streamnb.labels._waiting cimport FEATURES, HELD, LABEL, LEARNED, UNKNOWN, WHOLE, WaitingRecord
-from streamnb.records._cells cimport BLANK, Row
+from streamnb.records._cells cimport BLANK, INTEGER, Row
 from streamnb.records._events cimport append_text
 
 from ..errors import EventError, shown
@@ -184,7 +184,8 @@ cdef class Rule:
         cdef Py_ssize_t i
         if self.labels is not None:
             for i in range(self.spelled):
-                append_text(keys, &event.named[i])
+                if event.named[i].kind != INTEGER:
+                    append_text(keys, &event.named[i])
         return 0
 
     def catch_up(self, Py_ssize_t budget, Predictions out):

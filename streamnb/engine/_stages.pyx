@@ -1,12 +1,13 @@
 """The calls to the features, the models, the decision and the observers."""
 
 cimport cython
+from libc.string cimport strlen
 
 from streamnb.engine._clock cimport FLAGGED, REJECTED, SCORED, trusts
 from streamnb.labels._waiting cimport DEFAULTED
 from streamnb.monitor._observers cimport Observer
 from streamnb.records._cells cimport BLANK, is_same, value_of
-from streamnb.state._names cimport ByteWriter
+from streamnb.state._names cimport ByteWriter, set_text
 
 from itertools import islice
 
@@ -156,7 +157,7 @@ cdef class Stages(LabelListener):
         cdef Outcome outcome = self.outcome
         outcome.label, outcome.event, outcome.w = label, record.event, weight_of(record.event)
         outcome.lane, outcome.place, outcome.defaulted = record.lane, record.place, record.flags & DEFAULTED
-        outcome.id.assign(record.key.c_str())  # which ends before a key of --per
+        set_text(outcome.id, record.key.data(), record.key.size() if record.owner is None else strlen(record.key.c_str()))
         outcome.scored_at, outcome.known_at, outcome.time = record.scored_at, record.known_at, now
         outcome.due = record.scored_at + self.wait if isnan(record.event.due) else record.event.due
         outcome.decision, outcome.stake = record.decision, record.stake

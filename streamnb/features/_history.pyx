@@ -7,7 +7,7 @@ Most entities are seen once or twice, so a young one is stored as its journal, w
 
 cimport cython
 from cpython.object cimport PyObject
-from libc.math cimport NAN, fabs, floor, frexp, isnan, rint
+from libc.math cimport M_LN2, NAN, fabs, floor, frexp, isnan, rint
 from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport copy
 from libcpp.string cimport string
@@ -16,9 +16,10 @@ from libcpp.vector cimport vector
 from streamnb.features._journal cimport LABEL, RECORD, TRACKED_NUMBERS, Journal, Step
 from streamnb.features._operator cimport LabelNews, Operator, add_number, decay, put_number
 from streamnb.features._runs cimport BrokenRun, Run, extend, mend
+from streamnb.model.core._vectors cimport Out, exps_by_series
 from streamnb.records._cells cimport BOOLEAN, Cell, Field, field_named, has_number, is_same
 from streamnb.records._events cimport Event, hold_value
-from streamnb.state._store cimport Entry, value_in
+from streamnb.state._store cimport Entry, Found, value_in
 
 import logging
 from array import array
@@ -40,12 +41,27 @@ cdef enum:  # a number's blocks
 
 cdef enum:
     TRACKED_CLASSES = 8
+    USUAL_MEMORIES = 5
 
 cdef double SHARE_PRIOR = 3   # labels that fall as those of all entities do
 cdef double LIFE_PRIOR = 5    # the same, for the share that never decays
 cdef double MEAN_PRIOR = 0.01  # records at the longest memory's mean
 cdef double WILDEST = 10       # times its mean size, the most that a number adds to an entity's sums
+cdef double FADED = 2.0 ** -60  # a decay that leaves nothing
 cdef double NOTHING = 0.01     # an entity is dropped once its counts have decayed below this
+
+
+cdef inline void scale(Out sums, const double* decays, Py_ssize_t blocks, Py_ssize_t H) noexcept:
+    cdef Py_ssize_t block, h
+    for block in range(blocks):
+        for h in range(H):
+            sums[block * H + h] *= decays[h]
+
+
+cdef inline double silent(const double* sums, Py_ssize_t H, Py_ssize_t h, double skew) noexcept:
+    """An entity's waiting records, as `overall` counts them. Its shares would otherwise all fall when the slow
+    class first came."""
+    return skew * max(0, sums[COUNT * H + h] - sums[LABELS * H + h])
 
 
 cdef inline void flush(double* row, size_t size) noexcept:
@@ -63,6 +79,7 @@ cdef class Entity:
     cdef vector[PyObject*] slots    # its features, in the order in which they can be added
     cdef string key                 # empty if the record lacks the entity
     cdef vector[double] row
+    cdef Found found                # where that is stored
     cdef Journal journal
 
     def __cinit__(self):
@@ -73,7 +90,9 @@ cdef class Entity:
 cdef class History(Operator):
     cdef list rows, shown  # an Entity for each; those, and one for each role
     cdef dict meanings  # of the features, by name
-    cdef vector[double] spans, decays
+    cdef vector[double] spans
+    cdef vector[double] rates, decays  # padded, to be worked out in vectors
+    cdef vector[double] numbers_shown  # by slot, of the entity in hand
     cdef double flushes  # in a second. Between two, no sum can fall from 1e-200 to where doubles are slow
     cdef Py_ssize_t H, blocks
     cdef Py_ssize_t broken_block  # where a BrokenRun lies in place of sums, from the first --relabel on; or 0
@@ -94,7 +113,10 @@ cdef class History(Operator):
         names = settings.entity_names
         roles = context.roles(names)
         Operator.__init__(self, context, map(settings.fields_of, names), roles)
-        self.spans, self.H, self.decays = settings.memory, len(settings.memory), settings.memory
+        self.spans, self.H = settings.memory, len(settings.memory)
+        self.rates = [-M_LN2 / span for span in settings.memory]
+        self.rates.resize((self.H + 7) // 8 * 8)
+        self.decays = self.rates
         self.flushes = 1 / (128 * min(settings.memory))
         self.shown, self.meanings, self.passed_over = [], {}, set()
         for name in names + [role.name for role in roles]:
@@ -153,7 +175,7 @@ cdef class History(Operator):
         return max(0, min(h, self.H - 1))
 
     cdef inline bint shows_classes(self) noexcept:
-        return 2 < len(self.classes) <= TRACKED_CLASSES
+        return 2 < self.class_blocks.size() <= TRACKED_CLASSES
 
     cdef int lay_out(self) except -1:
         """Name the features, in the order in which `describe` gives them."""
@@ -177,6 +199,7 @@ cdef class History(Operator):
                 name = None if span is None and h else explanations.history_name(entity.name, what, subject, span)
                 self.meanings[name] = entity, what, subject, span
                 entity.slots.push_back(self.field(name))
+        self.numbers_shown.resize(len(features))
         self.number_fields.clear()
         for name in self.numbers:
             field = self.fields[name] = field_named(name)
@@ -198,6 +221,7 @@ cdef class History(Operator):
 
     cdef int load(self, Entity entity, double now) except -1:
         cdef Entry* entry = self.store.find(entity.key.data(), entity.key.size())
+        entity.found = Found(entry, self.store.found_page)
         if entry == NULL or entry.time < now:
             self.read(entity, NULL, 0, now)
         else:
@@ -226,17 +250,22 @@ cdef class History(Operator):
     cdef int age(self, Entity entity, double now) except -1:
         cdef double* row = entity.row.data()
         cdef double* decays = self.decays.data()
-        cdef Py_ssize_t h, i, H = self.H, size = self.blocks * H
+        cdef const double* rates = self.rates.data()
+        cdef double seconds = now - row[AT]
+        cdef Py_ssize_t h, H = self.H
         cdef BrokenRun broken
         if now > row[AT]:
             if self.broken_block:
                 broken = self.broken_run(entity)[0]
+            for h in range(<Py_ssize_t>self.decays.size()):
+                decays[h] = min(seconds, 1e30) * rates[h]
+            exps_by_series(decays, self.decays.size())
             for h in range(H):
-                decays[h] = decay(now - row[AT], self.spans[h])
-                i = h
-                while i < size:
-                    row[HEAD + i] *= decays[h]
-                    i += H
+                decays[h] = decays[h] if decays[h] > FADED else 0
+            if H == USUAL_MEMORIES:  # which the compiler unrolls
+                scale(row + HEAD, decays, self.blocks, USUAL_MEMORIES)
+            else:
+                scale(row + HEAD, decays, self.blocks, H)
             if floor(now * self.flushes) != floor(row[AT] * self.flushes):
                 flush(row, entity.row.size())
             if self.broken_block:
@@ -272,9 +301,8 @@ cdef class History(Operator):
         cdef size_t size = entity.row.size() * sizeof(double)
         if entity.journal.add(step, size // 2):
             value, size = entity.journal.bytes.data(), entity.journal.bytes.size()
-        return self.store.put(
-            entity.key.data(), entity.key.size(), (floor(step.time / span) + 1 + max(0, halvings)) * span, value, size
-        )
+        cdef double ends = (floor(step.time / span) + 1 + max(0, halvings)) * span
+        return self.store.put_at(entity.found, entity.key.data(), entity.key.size(), ends, value, size)
 
     cpdef int enrich(self, Event event, double now, double own_time) except -1:
         cdef Py_ssize_t n, i
@@ -294,54 +322,63 @@ cdef class History(Operator):
         return 0
 
     cdef int describe(self, Entity entity, Event event) except -1:
-        cdef PyObject** slot = entity.slots.data()
+        cdef PyObject** slots = entity.slots.data()
+        cdef const double* numbers = self.numbers_shown.data()
         cdef const double* row = entity.row.data()
-        cdef const double* labels = self.block(entity, LABELS)
+        cdef Py_ssize_t i, last = entity.slots.size() - 1
+        if self.H == USUAL_MEMORIES:
+            self.measure(row, self.numbers_shown.data(), USUAL_MEMORIES)
+        else:
+            self.measure(row, self.numbers_shown.data(), self.H)
+        event.cells.resize(event.cells.size() + last + 1)
+        cdef Cell* cell = event.cells.data() + event.cells.size() - (last + 1)
+        cell[0] = Cell(slots[0], NULL, isnan(row[LAST]), 0, BOOLEAN)
+        cell += slots[0] != NULL
+        for i in range(1, last):
+            put_number(&cell, slots[i], numbers[i])
+        if row[RUN] and self.shows_classes() and slots[last] != NULL:
+            cell.field = slots[last]
+            hold_value(cell, self.outcomes[<Py_ssize_t>row[RUN_CLASS]], [])
+            cell += 1
+        event.cells.resize(cell - event.cells.data())
+        return 0
+
+    cdef inline void measure(self, const double* row, Out out, Py_ssize_t H) noexcept:
+        """The features that are numbers, by slot. NaN is none."""
+        cdef const double* sums = row + HEAD
+        cdef const double* labels = sums + LABELS * H
         cdef const double* n
-        cdef Py_ssize_t i, h, c, H = self.H
-        cdef double mean, size, overall
-        event.cells.resize(event.cells.size() + entity.slots.size())
-        cdef Cell* cell = event.cells.data() + event.cells.size() - entity.slots.size()
-        cell[0] = Cell(slot[0], NULL, isnan(row[LAST]), 0, BOOLEAN)
-        cell += slot[0] != NULL
-        put_number(&cell, slot[1], row[AT] - row[LAST])
-        put_number(&cell, slot[2], rint(row[AWAITED] * 100) / 100)
-        put_number(&cell, slot[3], self.block(entity, COUNT)[0])
-        put_number(&cell, slot[4], self.block(entity, COUNT)[self.memory(2)])
-        slot += 5
+        cdef Py_ssize_t i, h, c, classes = self.class_blocks.size(), week = min(2, H - 1)
+        cdef double mean, size, overall, skew = self.skew
+        out[1], out[2] = row[AT] - row[LAST], rint(row[AWAITED] * 100) / 100
+        out[3], out[4] = sums[COUNT * H], sums[COUNT * H + week]
+        out += 5
         for i in range(<Py_ssize_t>self.values.size()):
-            n = self.block(entity, self.number_blocks[i])
+            n = sums + self.number_blocks[i] * H
+            out[0] = out[1] = out[2] = out[3] = out[4] = NAN
             if n[H - 1] > 0 and n[SIZE * H + H - 1] > 0:
                 mean, size = n[SUM * H + H - 1] / n[H - 1], n[SIZE * H + H - 1] / n[H - 1]
                 for c in range(2):
-                    h = self.memory(H - 2 + c)
-                    put_number(&cell, slot[c], 1 + (
+                    h = max(0, H - 2 + c)
+                    out[c] = 1 + (
                         self.values[i] * (n[h] + MEAN_PRIOR) - (n[SUM * H + h] + MEAN_PRIOR * mean)
-                    ) / (n[SIZE * H + h] + MEAN_PRIOR * size))
-                    h = self.memory(2 if c else 1 if H > 2 else 0)
-                    put_number(&cell, slot[2 + c], 1 + ((n[SUM * H + h] + mean) / (n[h] + 1) - mean) / size)
-                put_number(&cell, slot[4], n[PEAK * H + self.memory(2)])
-            slot += 5
-        for c in range(len(self.classes) if self.shows_classes() else min(1, len(self.classes))):
+                    ) / (n[SIZE * H + h] + MEAN_PRIOR * size)
+                    h = week if c else 1 if H > 2 else 0
+                    out[2 + c] = 1 + ((n[SUM * H + h] + mean) / (n[h] + 1) - mean) / size
+                out[4] = n[PEAK * H + week]
+            out += 5
+        for c in range(classes if self.shows_classes() else min(1, classes)):
             overall = self.overall(c)
             for h in range(H):
-                size = labels[h] + self.silent(entity, h) + SHARE_PRIOR
-                put_number(&cell, slot[h], (self.hits(entity, c, h) + SHARE_PRIOR * overall) / size)
-            slot += H
-        if self.class_counts.size():
-            overall = self.overall(0)
-            size = row[LIFE_LABELS] + self.silent(entity, H - 1) + LIFE_PRIOR
-            put_number(&cell, slot[0], (row[LIFE_HITS] + LIFE_PRIOR * overall) / size)
-            slot += 1
-        if row[RUN]:
-            put_number(&cell, slot[0], row[RUN] if row[RUN_CLASS] == 0 else -row[RUN])
-            put_number(&cell, slot[1], row[AT] - row[RUN_BEGAN])
-            if self.shows_classes() and slot[2] != NULL:
-                cell.field = slot[2]
-                hold_value(cell, self.outcomes[<Py_ssize_t>row[RUN_CLASS]], [])
-                cell += 1
-        event.cells.resize(cell - event.cells.data())
-        return 0
+                size = labels[h] + silent(sums, H, h, skew) + SHARE_PRIOR
+                out[h] = ((self.hits(sums, c, h) if c else sums[FIRST_HITS * H + h]) + SHARE_PRIOR * overall) / size
+            out += H
+        if classes:
+            size = row[LIFE_LABELS] + silent(sums, H, H - 1, skew) + LIFE_PRIOR
+            out[0] = (row[LIFE_HITS] + LIFE_PRIOR * self.overall(0)) / size
+            out += 1
+        out[0] = NAN if not row[RUN] else row[RUN] if row[RUN_CLASS] == 0 else -row[RUN]
+        out[1] = row[AT] - row[RUN_BEGAN] if row[RUN] else NAN
 
     cdef inline double overall(self, Py_ssize_t c) noexcept:
         """Where one class comes sooner, it would be all of the labels, so the waiting records count too."""
@@ -349,18 +386,14 @@ cdef class History(Operator):
             self.all_labels + self.skew * max(0, self.all_records - self.all_labels) + 1
         )
 
-    cdef inline double silent(self, Entity entity, Py_ssize_t h) noexcept:
-        """Likewise for an entity. Its shares would otherwise all fall when the slow class first came."""
-        return self.skew * max(0, self.block(entity, COUNT)[h] - self.block(entity, LABELS)[h])
-
-    cdef double hits(self, Entity entity, Py_ssize_t c, Py_ssize_t h) noexcept:
+    cdef double hits(self, const double* sums, Py_ssize_t c, Py_ssize_t h) noexcept:
         """The second class has no block: it is what the others leave, so two classes need one."""
         if c != 1:
-            return self.block(entity, self.class_blocks[c])[h]
-        cdef double left = self.block(entity, LABELS)[h]
+            return sums[self.class_blocks[c] * self.H + h]
+        cdef double left = sums[LABELS * self.H + h]
         for c in range(len(self.classes)):
             if c != 1:
-                left -= self.hits(entity, c, h)
+                left -= self.hits(sums, c, h)
         return max(0, left)
 
     cpdef int observe(self, Event event, double now) except -1:
@@ -486,13 +519,15 @@ cdef class History(Operator):
     cdef void take_label(self, Entity entity, Py_ssize_t c, double time) noexcept:
         cdef double* row = entity.row.data()
         cdef double* sums = self.block(entity, LABELS)
+        cdef double* hits
         cdef double left
         cdef Py_ssize_t h
         for h in range(self.H):
             left = decay(row[AT] - time, self.spans[h])
             sums[h] = max(0, sums[h] - left)
             if c != 1:
-                self.block(entity, self.class_blocks[c])[h] = max(0, self.hits(entity, c, h) - left)
+                hits = &self.block(entity, self.class_blocks[c])[h]
+                hits[0] = max(0, hits[0] - left)
         row[LIFE_LABELS], row[LIFE_HITS] = max(0, row[LIFE_LABELS] - 1), max(0, row[LIFE_HITS] - (c == 0))
 
     cdef void add_label(self, Entity entity, Py_ssize_t c) noexcept:
@@ -540,8 +575,9 @@ cdef class History(Operator):
         if span is None:
             hits, labels, prior = entity.row[LIFE_HITS], entity.row[LIFE_LABELS], LIFE_PRIOR
         else:
-            hits, labels, prior = self.hits(entity, c, h), self.block(entity, LABELS)[<Py_ssize_t>h], SHARE_PRIOR
-        size = labels + self.silent(entity, h) + prior
+            hits, prior = self.hits(self.block(entity, 0), c, h), SHARE_PRIOR
+            labels = self.block(entity, LABELS)[<Py_ssize_t>h]
+        size = labels + silent(self.block(entity, 0), self.H, h, self.skew) + prior
         return (hits, labels) if <float>((hits + prior * self.overall(c)) / size) == share else None
 
     def erase(self, erasure):
@@ -578,7 +614,7 @@ cdef class History(Operator):
             "records": sums[COUNT],
             "labels": sums[LABELS],
             "classes": {
-                label: [self.hits(entity, c, h) for h in range(H)]
+                label: [self.hits(self.block(entity, 0), c, h) for h in range(H)]
                 for c, label in enumerate(self.classes[:None if len(self.classes) <= TRACKED_CLASSES else 1])
             },
             "means": {

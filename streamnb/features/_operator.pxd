@@ -6,13 +6,13 @@
 
 cimport cython
 from cpython.object cimport PyObject
-from libc.math cimport exp2, floor, frexp, isnan
+from libc.math cimport copysign, exp2, fabs, floor, frexp, isnan
 from libc.stdint cimport int64_t
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
 from streamnb.records._cells cimport REAL, Cell
-from streamnb.records._events cimport Event, new_cell
+from streamnb.records._events cimport Event
 from streamnb.state._store cimport Store
 
 cdef enum:  # how many versions of one key's row are held
@@ -45,7 +45,7 @@ cdef class Operator:
     cdef vector[vector[Py_ssize_t]] places
     cdef string numbers_in_keys
     cdef dict fields
-    cdef string expected
+    cdef string spelled
 
     # Add the features. It changes nothing that is stored, and may raise EventError.
     cpdef int enrich(self, Event event, double now, double own_time) except -1
@@ -60,6 +60,8 @@ cdef class Operator:
 
     # An entity's key in the store. False, and empty, if the record lacks the entity.
     cdef bint spell(self, string& key, Py_ssize_t number, Event event) except -1
+    # The same for one field with a short value, and its size. Otherwise 0.
+    cdef inline Py_ssize_t short_key(self, char* key, Py_ssize_t number, Event event) noexcept
     # A Field that lives as long as the operator, or NULL for a name that is None or left out.
     cdef PyObject* field(self, name) except? NULL
 
@@ -92,14 +94,18 @@ cdef inline void put_number(Cell** place, PyObject* field, double number) noexce
     """Fill a cell that is there already, and move on. Single precision is plenty for a feature, and
     halves what a waiting record takes."""
     cdef Cell* cell = place[0]
-    if field != NULL and not isnan(number):
-        cell.field, cell.number, cell.kind = field, <float>max(-1e30, min(1e30, number)), REAL
+    if not fabs(number) <= 1e30:
+        number = number if isnan(number) else copysign(1e30, number)
+        field = <PyObject*>NULL if isnan(number) else field
+    if field != NULL:
+        cell.field, cell.number, cell.kind = field, <float>number, REAL
         place[0] += 1
 
 
 cdef inline int add_number(Event event, PyObject* field, double number) except -1:
     cdef Cell* cell
     if field != NULL and not isnan(number):
-        cell = new_cell(event.cells)
+        event.cells.emplace_back()
+        cell = &event.cells.back()
         put_number(&cell, field, number)
     return 0

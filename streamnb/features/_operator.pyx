@@ -4,7 +4,8 @@ cimport cython
 from libc.math cimport INFINITY
 
 from streamnb.records._cells cimport Field, field_named, has_number
-from streamnb.records._events cimport append_text
+from streamnb.records._events cimport SHORT_KEY, append_text, spell_short
+from streamnb.state._names cimport set_text
 
 
 @cython.final
@@ -62,8 +63,19 @@ cdef class Operator:
         self.store.horizon = max(self.store.horizon, now)
         return 0
 
+    cdef inline Py_ssize_t short_key(self, char* key, Py_ssize_t number, Event event) noexcept:
+        if self.places[number].size() != 1:
+            return 0
+        cdef Py_ssize_t size = spell_short(key + 1, &event.named[self.places[number][0]])
+        key[0] = self.numbers_in_keys[number]
+        return size + 1 if size > 0 else 0
+
     cdef bint spell(self, string& key, Py_ssize_t number, Event event) except -1:
-        cdef size_t i, before
+        cdef char[SHORT_KEY + 1] short
+        cdef size_t i, before, size = self.short_key(short, number, event)
+        if size:
+            set_text(key, short, size)
+            return True
         key.clear()
         key.push_back(self.numbers_in_keys[number])
         for i in range(self.places[number].size()):
@@ -84,7 +96,7 @@ cdef class Operator:
 
     def key(self, Py_ssize_t number, Event event):
         """Of the record's entity in the store, or None if the record lacks it."""
-        return <bytes>self.expected if self.spell(self.expected, number, event) else None
+        return <bytes>self.spelled if self.spell(self.spelled, number, event) else None
 
     def number(self, Event event, str name):
         """The record's value in this field, or None if that is no number."""
@@ -136,11 +148,14 @@ cdef class Features:
 
     cdef int expect(self, Event event) except -1:
         cdef Operator operator
-        cdef size_t number
+        cdef char[SHORT_KEY + 1] key
+        cdef size_t number, size
         for operator in self.stored:
             for number in range(operator.places.size()):
-                operator.spell(operator.expected, number, event)
-                operator.store.expect(operator.expected.data(), operator.expected.size())
+                if size := operator.short_key(key, number, event):
+                    operator.store.expect(key, size)
+                elif operator.spell(operator.spelled, number, event):
+                    operator.store.expect(operator.spelled.data(), operator.spelled.size())
         return 0
 
     cdef void approach(self) noexcept:

@@ -10,6 +10,7 @@ from streamnb.labels._waiting cimport (
 )
 from streamnb.records._cells cimport is_same
 from streamnb.records._events cimport Reading
+from streamnb.state._names cimport set_text
 
 import msgspec
 
@@ -124,7 +125,8 @@ cdef class LabelJoin:
     cdef WaitingRecord begin(self, Event event, str lane, int64_t place, double now):
         cdef WaitingRecord record = self.fresh, found = self.records.found
         record.begin(event, lane, place, now)
-        record.key, record.owner, record.label = found.key, found.owner, event.label
+        set_text(record.key, found.key.data(), found.key.size())
+        record.owner, record.label = found.owner, event.label
         if self.records.found_in != NOWHERE:
             record.flags |= found.flags & AMBIGUOUS
         if event.label is not None:

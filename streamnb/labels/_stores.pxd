@@ -1,6 +1,7 @@
 # The waiting records and their timers. A key is in at most one of the stores.
 
 cimport cython
+from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 from libcpp.string cimport string
@@ -30,6 +31,7 @@ cdef inline void pay(Entry* entry, ByteWriter* verdicts) noexcept:
 @cython.final
 cdef class WaitingRecords:
     cdef list stores
+    cdef PyObject* by_number[STORES]  # the same, to be used without counting references
     cdef double wait
     cdef NameTable names
     cdef Py_ssize_t owner  # the place of --per among the named cells, or -1
@@ -46,7 +48,6 @@ cdef class WaitingRecords:
     cdef double last_times[STORES]
     cdef int next_store
 
-    cdef inline Store store(self, int number)
     cdef int expect(self, const string& id) except -1
     # The stage of the event's id. `key` and `owner` of `found` are set even if that is UNKNOWN.
     cdef int look(self, Event event) except -1

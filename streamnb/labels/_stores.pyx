@@ -7,6 +7,7 @@ from libc.stdint cimport uint8_t
 from streamnb.labels._waiting cimport AMBIGUOUS, FEATURES, HELD, LABEL, LEARNED, ORIGIN, UNDATED, WHOLE
 from streamnb.records._cells cimport BLANK, Field, text_of
 from streamnb.records._events cimport Reading, append_text
+from streamnb.state._names cimport set_text
 from streamnb.state._store cimport key_in
 
 from ..errors import EventError, shown
@@ -22,6 +23,8 @@ cdef class WaitingRecords:
     def __init__(self, stores, settings, Reading reading, stored, catch_up):
         stored, self.catch_up = stored or {}, catch_up
         self.stores = [stores.open("held", 1 << 25), stores.open("settling"), stores.open("waiting")]
+        for number, store in enumerate(self.stores):
+            self.by_number[number] = <PyObject*>store
         self.wait, self.names = settings.label_wait, NameTable(stored.get("names"))
         self.owner = settings.key_fields.index(settings.per) if settings.per else -1
         self.sizes = [stored.get("sizes", {}).get(stage, 0) for stage in STAGES]
@@ -35,13 +38,10 @@ cdef class WaitingRecords:
         """The last two are left out while there are none."""
         return {STAGES[stage]: self.sizes[stage] for stage in range(UNKNOWN) if self.sizes[stage] or stage < HELD}
 
-    cdef inline Store store(self, int number):
-        return <Store>self.stores[number]
-
     cdef int expect(self, const string& id) except -1:
-        self.store(WAITING).approach()
-        self.store(WAITING).expect(id.data(), id.size())
-        self.store(TIMED).expect(id.data(), id.size())
+        (<Store>self.by_number[WAITING]).approach()
+        (<Store>self.by_number[WAITING]).expect(id.data(), id.size())
+        (<Store>self.by_number[TIMED]).expect(id.data(), id.size())
         return 0
 
     cdef int look(self, Event event) except -1:
@@ -60,7 +60,7 @@ cdef class WaitingRecords:
             found.key.append(self.text)
             stage = self.find()
         if stage == UNKNOWN:
-            found.key = event.id
+            set_text(found.key, event.id.data(), event.id.size())
             stage = self.find()
         if stage != UNKNOWN and owner is None and found.flags & AMBIGUOUS:
             field = found.reading.named[self.owner]
@@ -80,9 +80,9 @@ cdef class WaitingRecords:
         if self.found.key.empty():
             return UNKNOWN
         for number in range(STORES - 1, -1, -1):
-            if not self.store(number).size:
+            if not (<Store>self.by_number[number]).size:
                 continue
-            entry = self.store(number).find(self.found.key.data(), self.found.key.size())
+            entry = (<Store>self.by_number[number]).find(self.found.key.data(), self.found.key.size())
             if entry != NULL:
                 if value_in(entry)[0] & OWED:
                     self.catch_up()
@@ -96,18 +96,18 @@ cdef class WaitingRecords:
         if not is_new:
             self.sizes[self.found_as] -= 1
             if self.found_in != store:
-                self.store(self.found_in).remove(record.key.data(), record.key.size())
+                (<Store>self.by_number[self.found_in]).remove(record.key.data(), record.key.size())
         self.sizes[counted_as(record.stage, record.key.size())] += 1
-        self.store(store).put(record.key.data(), record.key.size(), time, self.out.data(), self.out.size())
+        (<Store>self.by_number[store]).put(record.key.data(), record.key.size(), time, self.out.data(), self.out.size())
         self.found_in = NOWHERE
         if is_new and record.owner is not None and record.key.find(<char>0) < record.key.size():
             self.mark_ambiguous(record.key.substr(0, record.key.find(<char>0)))
         return 0
 
     cdef Entry* owe(self, int store) noexcept:
-        value_in(self.store(store).newest)[0] |= OWED
-        self.store(store).pinned = True
-        return self.store(store).newest
+        value_in((<Store>self.by_number[store]).newest)[0] |= OWED
+        (<Store>self.by_number[store]).pinned = True
+        return (<Store>self.by_number[store]).newest
 
     cdef int unpin(self) except -1:
         for store in self.stores:
@@ -126,29 +126,30 @@ cdef class WaitingRecords:
         cdef double time, offset, earliest = INFINITY
         cdef int number
         for number in range(STORES):
-            if self.store(number).size:
+            if (<Store>self.by_number[number]).size:
                 offset = self.wait if number == WAITING else 0
-                time = self.store(number).due(until - offset) + offset
+                time = (<Store>self.by_number[number]).due(until - offset) + offset
                 if time < earliest:
                     earliest, self.next_store = time, number
         return earliest
 
     cdef int pop(self) except -1:
-        if self.store(self.next_store).pinned and value_in(self.store(self.next_store).first())[0] & OWED:
+        cdef Store store = <Store>self.by_number[self.next_store]
+        if store.pinned and value_in(store.first())[0] & OWED:
             self.catch_up()
-        cdef Entry* entry = self.store(self.next_store).pop()
+        cdef Entry* entry = store.pop()
         cdef int stage = <uint8_t>value_in(entry)[0]
         self.last_times[self.next_store], self.found_in = entry.time, NOWHERE
         self.sizes[counted_as(stage, entry.key_size)] -= 1
         if self.next_store != WAITING or stage == FEATURES:
             self.found.load(value_in(entry), entry.size)
-            self.found.key.assign(key_in(entry), entry.key_size)
-            self.store(WAITING).expect(key_in(entry), entry.key_size)  # its id is to be remembered
+            set_text(self.found.key, key_in(entry), entry.key_size)
+            (<Store>self.by_number[WAITING]).expect(key_in(entry), entry.key_size)  # its id is to be remembered
         return stage
 
     cdef bint pop_settling(self) except -1:
-        if self.store(SETTLING).due(INFINITY) == INFINITY:
-            self.store(SETTLING).clear()
+        if (<Store>self.by_number[SETTLING]).due(INFINITY) == INFINITY:
+            (<Store>self.by_number[SETTLING]).clear()
             self.last_times[SETTLING] = -INFINITY
             return False
         self.next_store = SETTLING
@@ -165,7 +166,7 @@ cdef class WaitingRecords:
             passed = until - self.wait if number == WAITING else until
             if isnan(until):
                 passed = nextafter(self.last_times[number], INFINITY)
-            self.store(number).horizon = max(self.store(number).horizon, passed)
+            (<Store>self.by_number[number]).horizon = max((<Store>self.by_number[number]).horizon, passed)
             self.last_times[number] = -INFINITY
         return 0
 

@@ -42,17 +42,22 @@ cdef inline Py_ssize_t put_short_cells(NameTable names, ByteWriter* out, const C
     cdef char* at = out.reserve(6 * size)
     cdef const uint32_t* numbers = names.by_index.data()
     cdef size_t index, known = names.by_index.size()
-    cdef Py_ssize_t i = 0
+    cdef const Cell* cell = cells
+    cdef const Cell* end = cells + size
+    cdef uint32_t number, kind
     cdef float short
-    while i < size and cells[i].kind <= REAL:
-        index, short = (<Field>cells[i].field).index, <float>cells[i].number
-        if index >= known or not 0 < numbers[index] < 128 or short != cells[i].number:
+    while cell < end:
+        index, short, kind = (<Field>cell.field).index, <float>cell.number, cell.kind
+        if index >= known or kind > REAL or short != cell.number:
             break
-        at[0], at[1] = numbers[index], cells[i].kind + SHORT
+        number = numbers[index]
+        if <uint32_t>(number - 1) >= 127:
+            break
+        at[0], at[1] = number, kind + SHORT
         memcpy(at + 2, &short, 4)
-        at, i = at + 6, i + 1
-    out.advance(6 * i)
-    return i
+        at, cell = at + 6, cell + 1
+    out.advance(6 * (cell - cells))
+    return cell - cells
 
 
 cdef inline size_t get_short_cells(NameTable names, ByteReader* source, Cell* cells, size_t size) noexcept:

@@ -1,9 +1,15 @@
 # How compiled code holds a record. Nothing in a cell is a Python object made for that record.
 
 from cpython.object cimport PyObject
-from cpython.unicode cimport PyUnicode_GET_LENGTH, PyUnicode_READ_CHAR
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
+
+cdef extern from "Python.h":
+    """
+    #define KNOWN_HASH(text) (((PyASCIIObject*)(text))->hash)
+    """
+    Py_ssize_t known_hash "KNOWN_HASH"(object text)  # or -1
+    int PyUnicode_Compare(object one, object other)
 
 cdef enum:  # the kinds of cell
     BLANK    # null, or NaN
@@ -48,16 +54,12 @@ cdef object value_of(const Cell* cell)
 
 
 cdef inline bint is_same(str one, str other) noexcept:
-    """Either may be None. Labels are short, and `==` would take longer to call than this takes."""
-    cdef Py_ssize_t i
+    """Either may be None. Labels are mostly the very same object, or else have hashes that differ."""
     if one is other or one is None or other is None:
         return one is other
-    if PyUnicode_GET_LENGTH(one) != PyUnicode_GET_LENGTH(other):
-        return False
-    for i in range(PyUnicode_GET_LENGTH(one)):
-        if PyUnicode_READ_CHAR(one, i) != PyUnicode_READ_CHAR(other, i):
-            return False
-    return True
+    return (known_hash(one) == known_hash(other) or known_hash(one) == -1 or known_hash(other) == -1) and (
+        not PyUnicode_Compare(one, other)
+    )
 
 
 cdef inline bint has_number(const Cell* cell) noexcept nogil:
@@ -70,13 +72,26 @@ cdef inline uint64_t mixed(uint64_t bits) noexcept nogil:
     return bits ^ (bits >> 32)
 
 
+cdef inline uint64_t four_bytes(const char* text) noexcept nogil:
+    cdef const uint8_t* at = <const uint8_t*>text
+    return <uint32_t>at[0] << 24 | <uint32_t>at[1] << 16 | <uint32_t>at[2] << 8 | <uint32_t>at[3]
+
+
+cdef inline uint64_t few_bytes(const char* text, Py_ssize_t size) noexcept nogil:
+    """Up to eight, as a number with the first on top. A loop on them would often be mispredicted."""
+    cdef const uint8_t* at = <const uint8_t*>text
+    if size >= 4:
+        return four_bytes(text) << 8 * (size - 4) | four_bytes(text + size - 4)
+    return at[0] << 8 * (size - 1) | at[size >> 1] << 8 * (size - 1 >> 1) | at[size - 1] if size else 0
+
+
+cdef inline bint are_equal(const char* one, const char* other, Py_ssize_t size) noexcept nogil:
+    return few_bytes(one, size) == few_bytes(other, size) if size <= 8 else not memcmp(one, other, size)
+
+
 cdef inline uint64_t hash_of(const char* text, Py_ssize_t size, uint64_t seed) noexcept nogil:
     cdef uint64_t word, total = seed + <uint64_t>size
-    cdef Py_ssize_t i
     while size >= 8:
         memcpy(&word, text, 8)
         total, text, size = mixed(total ^ word), text + 8, size - 8
-    word = 0
-    for i in range(size):
-        word = word << 8 | <uint8_t>text[i]
-    return mixed(total ^ word)
+    return mixed(total ^ few_bytes(text, size))

@@ -3,7 +3,6 @@
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.string cimport memcmp
 
 cdef enum:
     # Names are remembered for the life of the process, so their number and length are bounded.
@@ -16,6 +15,7 @@ cdef enum:
 cdef double EXACT = 2.0 ** 53  # a larger integer is held as its digits
 cdef dict FIELDS = {}
 cdef list SPELLED = [b""] * TEXT_SLOTS, TEXTS = [""] * TEXT_SLOTS
+cdef tuple CHARACTERS = tuple(sorted({*map(chr, range(128))}))  # the set works out their hashes
 
 
 @cython.final
@@ -47,13 +47,16 @@ cdef Field field_named(str name):
 
 cdef str text_of(const char* text, Py_ssize_t size):
     """A text that was met lately is the same object again, with its hash already worked out."""
+    if size == 1 and <uint8_t>text[0] < 128:
+        return <str>CHARACTERS[<uint8_t>text[0]]
     if size > TEXT_BYTES:
         return PyUnicode_DecodeUTF8(text, size, "surrogatepass")
     cdef Py_ssize_t slot = hash_of(text, size, 0) % TEXT_SLOTS
     spelled = SPELLED[slot]
-    if PyBytes_GET_SIZE(spelled) != size or memcmp(PyBytes_AS_STRING(spelled), text, size):
+    if PyBytes_GET_SIZE(spelled) != size or not are_equal(PyBytes_AS_STRING(spelled), text, size):
         decoded, spelled = PyUnicode_DecodeUTF8(text, size, "surrogatepass"), text[:size]
         TEXTS[slot], SPELLED[slot] = decoded, spelled
+        hash(decoded)
     return <str>TEXTS[slot]
 
 

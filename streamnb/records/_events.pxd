@@ -1,14 +1,22 @@
 cimport cython
 from cpython.object cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
-from streamnb.records._cells cimport Cell, Field, Row
+from streamnb.records._cells cimport INTEGER, NUMERAL, TEXT, Cell, Field, Row
 
 cdef extern from "streamnb/records/numerals.h" nogil:
     int write_integer(char* out, int64_t number)
     int write_double(char* out, double number)
+
+cdef extern from "streamnb/records/uncleared.h":
+    cdef cppclass Uncleared[T]:
+        pass
+
+cdef enum:
+    SHORT_KEY = 40  # bytes
 
 
 cdef struct Span:
@@ -29,7 +37,7 @@ cdef class Events:
 
 @cython.final
 cdef class Event:
-    cdef vector[Cell] cells  # the features
+    cdef vector[Cell, Uncleared[Cell]] cells  # the features
     cdef Py_ssize_t own      # how many of them came with the record
     cdef Row x
     cdef vector[Cell] named  # a cell for each of Reading.named, blank if the record lacks it
@@ -75,6 +83,16 @@ cdef inline Cell* new_cell(vector[Cell]& cells) except NULL nogil:
     """To be filled where it lies. Copying a cell that has just been written stalls the processor."""
     cells.emplace_back()
     return &cells.back()
+
+
+cdef inline Py_ssize_t spell_short(char* out, const Cell* cell) noexcept nogil:
+    """What `append_text` gives for most values, and its size. -1 if it is not one of those."""
+    if cell.kind == INTEGER:
+        return write_integer(out, <int64_t>cell.number)
+    if not (NUMERAL <= cell.kind <= TEXT and cell.size <= SHORT_KEY):
+        return -1
+    memcpy(out, cell.text, cell.size)
+    return cell.size
 
 
 cdef int append_text(string& out, const Cell* cell) except -1

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 
 constexpr double EXACT_INTEGERS = 9007199254740992.0;  // a double holds every integer below 2^53
 
@@ -43,9 +44,25 @@ static inline bool read_double(const char* start, const char* end, double* numbe
 #endif
 }
 
+// The eight digits of a number below 10^8, with the first in the lowest byte. They are split in
+// halves side by side, as a loop on them would often be mispredicted.
+static inline uint64_t eight_digits(uint32_t number) {
+    uint64_t fours = number / 10000 | uint64_t(number % 10000) << 32;
+    uint64_t high = (fours * 10486 >> 20) & 0x0000007F0000007F;
+    uint64_t twos = high | (fours - 100 * high) << 16;
+    high = (twos * 103 >> 10) & 0x000F000F000F000F;
+    return high | (twos - 10 * high) << 8;
+}
+
 // These two need room for 32 bytes, and give how many they wrote.
 static inline int write_integer(char* out, int64_t number) {
-    return std::to_chars(out, out + 32, number).ptr - out;
+    if (number <= 0 || number >= 100000000 || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__)
+        return std::to_chars(out, out + 32, number).ptr - out;
+    const uint64_t digits = eight_digits(number);
+    const int zeros = __builtin_ctzll(digits) / 8;
+    const uint64_t text = (digits | 0x3030303030303030) >> 8 * zeros;
+    std::memcpy(out, &text, 8);
+    return 8 - zeros;
 }
 
 // The shortest text that reads back the same, and never as an integer.

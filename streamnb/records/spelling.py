@@ -51,6 +51,8 @@ class Category(str):
 
 def is_missing(value: object) -> bool:
     """Whether this is None, or a NaN of any library."""
+    if type(value) is str:
+        return False
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return True
     if isinstance(value, Decimal):

@@ -21,10 +21,11 @@ def _numbers(series: nw.Series[Any], is_time: bool) -> tuple[Any, type] | None:
     if dtype in (nw.Int128, nw.UInt128):  # which NumPy lacks
         return None
     if is_time and isinstance(dtype, nw.Datetime):
-        series = series.dt.timestamp("us")
+        is_counted = series.implementation.is_pyarrow() and dtype.time_unit == "us"
+        series = series.cast(nw.Int64) if is_counted else series.dt.timestamp("us")
     elif not (dtype.is_float() or dtype.is_integer() or isinstance(dtype, nw.Boolean)):
         return None
-    numbers = np.array(series.to_numpy() if not series.null_count() else _gappy(series), float)
+    numbers = np.array(_gapless(series) if not series.null_count() else _gappy(series), float)
     if dtype.is_float():
         return numbers, float
     if (np.abs(numbers) >= 2.0**53).any():
@@ -33,6 +34,13 @@ def _numbers(series: nw.Series[Any], is_time: bool) -> tuple[Any, type] | None:
         # Earlier times are given as text, since so small a number may be taken for something else.
         return None if (numbers < YEAR_1980 * 1e6).any() else (numbers / 1e6, float)
     return numbers, int if dtype.is_integer() else bool
+
+
+def _gapless(series: nw.Series[Any]) -> Any:
+    """PyArrow's own conversions import pandas, which takes as long as 50,000 records do."""
+    if series.implementation.is_pyarrow() and series.dtype != nw.Boolean:
+        return np.from_dlpack(series.to_native().combine_chunks())
+    return series.to_numpy()
 
 
 def _gappy(series: nw.Series[Any]) -> Any:

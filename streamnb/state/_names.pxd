@@ -5,11 +5,14 @@ from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport PyObject
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport uint32_t, uint64_t
+from libcpp.string cimport string
 from libcpp.vector cimport vector
 
 from streamnb.records._cells cimport Field, field_named, text_of
 
 cdef extern from "streamnb/state/bytes.h" nogil:
+    void set_text(string& to, const char* text, size_t size) except +
+
     cdef cppclass ByteWriter:
         void clear()
         size_t size()

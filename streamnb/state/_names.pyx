@@ -2,8 +2,6 @@
 
 cimport cython
 
-from streamnb.records._cells cimport is_same
-
 import uuid
 
 cdef enum:
@@ -31,7 +29,7 @@ cdef class NameTable:
     cdef uint32_t put(self, ByteWriter* out, str name) except? 0:
         cdef uint32_t number
         for number in range(1, FEW + 1):
-            if is_same(<str>self.first[number - 1], name):
+            if PyList_GET_ITEM(self.first, number - 1) == <PyObject*>name:
                 out.put_count(number)
                 return number
         number = self.numbers.get(name, 0)

@@ -1,11 +1,17 @@
 cimport cython
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint32_t, uint64_t
-from libcpp.vector cimport vector
+from libc.string cimport memcpy
 
 from streamnb.state.store._entry cimport Entry, key_in, value_in
 from streamnb.state.store._index cimport Index
 from streamnb.state.store._log cimport Log
 from streamnb.state.store._timers cimport Timer, Timers
+
+
+cdef struct Found:
+    Entry* entry  # or NULL
+    int64_t page
 
 
 @cython.final
@@ -20,7 +26,7 @@ cdef class Store:
     cdef double horizon
     cdef int64_t live_bytes
     cdef readonly int64_t size
-    cdef vector[char] popped
+    cdef double soonest  # no timer is before this
     cdef Entry* newest  # that was put
     cdef bint pinned    # until `unpin`, the entries that are put stay where they are, and may be changed there
     cdef uint64_t expected[8]  # hashes
@@ -43,20 +49,32 @@ cdef class Store:
     ) except -1
     cdef int remove(self, const char* key, size_t key_size) except -1
     # The time of the entry that `pop` would give, if it is before this time; or else infinity.
-    cdef double due(self, double before) except? -1
+    cdef inline double due(self, double before) except? -1:
+        return INFINITY if before <= self.soonest else self.find_due(before)
+
     # After `due` has given a time: that entry.
     cdef Entry* first(self) except NULL
-    # After `due` has given a time: take that entry out. The copy lasts until the next `pop`.
+    # After `due` has given a time: take that entry out.
     cdef Entry* pop(self) except NULL
     cdef int unpin(self) except -1
 
+    # As `put`, for a key that was last found there, if nothing has been put under it since.
+    cdef inline int put_at(
+        self, Found found, const char* key, size_t key_size, double time, const char* value, size_t size
+    ) except -1:
+        if found.entry == NULL or found.page < self.log.written or found.entry.time != time or found.entry.size != size:
+            return self.put(key, key_size, time, value, size)
+        memcpy(value_in(found.entry), value, size)
+        return 0
+
+    cdef double find_due(self, double before) except? -1
     cdef inline int64_t page_at(self, uint64_t slot) noexcept
     cdef inline Entry* seek(self, const char* key, size_t key_size) except? NULL
     cdef inline int64_t length_under(self, const char* key, size_t key_size) except -1
     cdef uint64_t* slot_at(self, const Entry* entry, int64_t page, uint32_t offset) noexcept
     cdef inline void retire(self, uint32_t length, int64_t page) noexcept
     cdef inline int enter(self, const Entry* entry, int64_t page, uint32_t offset, uint32_t replaced) except -1
-    cdef int append(self, Entry head, const char* key, const char* value, uint32_t replaced) except -1
+    cdef int append(self, const Entry* head, const char* key, const char* value, uint32_t replaced) except -1
     cdef int seal(self) except -1
     cdef int spill(self) except -1
     cdef int schedule(self, int64_t page) except -1

@@ -11,9 +11,9 @@ writes nothing either, as every entry before the stored horizon is known to be g
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING
 from libc.math cimport INFINITY
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcpy, memset
 
-from streamnb.records._cells cimport hash_of
+from streamnb.records._cells cimport are_equal, hash_of
 from streamnb.state.store._entry cimport REMOVED, length_of
 from streamnb.state.store._index cimport PLACE_BITS, add_slot, first_slot, home_slot, next_slot, remove_slot
 from streamnb.state.store._log cimport PAGE_BYTES, Page, entry_in, page_in
@@ -52,7 +52,7 @@ cdef class Store:
 
     def __init__(self, disk, stored=None, budget_bytes=1 << 24):
         self.log = Log(disk, stored["first"] if stored else 0, budget_bytes)
-        self.index, self.horizon = Index(), -INFINITY
+        self.index, self.horizon, self.soonest = Index(), -INFINITY, INFINITY
         self.log.add_page(PAGE_BYTES)
         if stored:
             self.follow(stored)
@@ -91,7 +91,7 @@ cdef class Store:
         while self.slot != NULL:
             self.found_page = self.page_at(self.slot[0])
             entry = entry_in(self.log, self.found_page, offset_at(self.slot[0]))
-            if entry.key_size == key_size and not memcmp(key_in(entry), key, key_size):
+            if entry.key_size == key_size and are_equal(key_in(entry), key, key_size):
                 return entry
             self.slot = next_slot(self.index, self.code, self.slot)
         return NULL
@@ -156,10 +156,10 @@ cdef class Store:
             page_in(self.log, page).thinned = True
         return 0
 
-    cdef int append(self, Entry head, const char* key, const char* value, uint32_t replaced) except -1:
+    cdef int append(self, const Entry* head, const char* key, const char* value, uint32_t replaced) except -1:
         """After `seek` or `slot_at`, unless the key is empty."""
         cdef Log log = self.log
-        cdef uint32_t length = length_of(&head)
+        cdef uint32_t length = length_of(head)
         self.usual_length = length
         if page_in(log, log.last).size + length > PAGE_BYTES:
             self.seal()
@@ -170,12 +170,16 @@ cdef class Store:
         cdef uint32_t offset = page.size
         cdef Entry* entry = <Entry*>(page.data + offset)
         memset(<char*>entry + length - 8, 0, 8)
-        entry[0], self.newest = head, entry
+        entry.time, entry.serial, entry.size, entry.key_size = head.time, head.serial, head.size, head.key_size
+        self.newest = entry
         if head.size != REMOVED:
             memcpy(value_in(entry), value, head.size)
-            self.open.push(Timer(head.time, head.serial, log.last, offset))
+            self.open.add(head.time, head.serial, log.last, offset)
+            self.soonest = min(self.soonest, head.time)
         memcpy(key_in(entry), key, head.key_size)
         page.size += length
+        if page.size + 2 * length <= page.capacity:  # or the next entries would wait for their memory
+            prefetch_lines(page.data + page.size + length, length)
         log.total_bytes += length
         log.unwritten_bytes += length
         return self.enter(entry, log.last, offset, replaced)
@@ -193,10 +197,11 @@ cdef class Store:
             return 0
         else:  # its turn must not depend on whether it could be overwritten
             head.serial = old.serial
-        return self.append(head, key, value, 0 if old == NULL else length_of(old))
+        return self.append(&head, key, value, 0 if old == NULL else length_of(old))
 
     cdef int remove(self, const char* key, size_t key_size) except -1:
-        return self.append(Entry(0, 0, REMOVED, key_size), key, NULL, self.length_under(key, key_size))
+        cdef Entry head = Entry(0, 0, REMOVED, key_size)
+        return self.append(&head, key, NULL, self.length_under(key, key_size))
 
     cdef int seal(self) except -1:
         """Close the open page, unless it is empty."""
@@ -227,6 +232,7 @@ cdef class Store:
         cdef Timer timer = self.scan(number, NULL)
         if timer.page >= 0:
             self.sealed.push(timer)
+            self.soonest = min(self.soonest, timer.time)
         return 0
 
     cdef Timer scan(self, int64_t number, const Timer* after) except *:
@@ -274,7 +280,7 @@ cdef class Store:
             timers.replace_top(onward)
         return 0
 
-    cdef double due(self, double before) except? -1:
+    cdef double find_due(self, double before) except? -1:
         cdef Timers* timers = self.earliest()
         cdef Timer timer
         cdef Entry* entry
@@ -288,6 +294,7 @@ cdef class Store:
                     return timer.time
             self.advance(timers)
             timers = self.earliest()
+        self.soonest = INFINITY if timers == NULL else timers.top().time
         return INFINITY
 
     cdef Entry* first(self) except NULL:
@@ -299,9 +306,7 @@ cdef class Store:
         cdef Timer timer = timers.top()
         cdef Entry* entry = entry_in(self.log, timer.page, timer.offset)
         cdef uint64_t* slot
-        if self.popped.size() < length_of(entry):
-            self.popped.resize(length_of(entry))
-        memcpy(self.popped.data(), entry, length_of(entry))
+        cdef Entry* neighbour
         if entry.key_size:
             slot = self.slot_at(entry, timer.page, timer.offset)
             remove_slot(self.index, self.code, slot)
@@ -310,11 +315,11 @@ cdef class Store:
             page_in(self.log, timer.page).thinned = True
         cdef uint32_t onward = timer.offset + length_of(entry)
         if onward < page_in(self.log, timer.page).size:  # its neighbour is likely to be next
-            entry = entry_in(self.log, timer.page, onward)
-            __builtin_prefetch(home_slot(self.index, hash_of(key_in(entry), entry.key_size, self.index.seed)))
-            prefetch_lines(<char*>entry + length_of(entry), length_of(entry) + sizeof(Entry))
+            neighbour = <Entry*>(<char*>entry + length_of(entry))
+            __builtin_prefetch(home_slot(self.index, hash_of(key_in(neighbour), neighbour.key_size, self.index.seed)))
+            prefetch_lines(<char*>neighbour + length_of(neighbour), length_of(neighbour) + sizeof(Entry))
         self.advance(timers)
-        return <Entry*>self.popped.data()
+        return entry
 
     cdef int recycle(self, change, double horizon) except -1:
         """Drop the first page, after appending its live entries as `change` gives them."""
@@ -334,12 +339,12 @@ cdef class Store:
                     remove_slot(self.index, self.code, slot)
                 self.retire(length_of(entry), number)
                 if change is None:
-                    self.append(entry[0], key_in(entry), value_in(entry), 0)
+                    self.append(entry, key_in(entry), value_in(entry), 0)
                 elif kept := change(
                     key_in(entry)[:entry.key_size], entry.time, value_in(entry)[:entry.size]
                 ):
                     head = Entry(kept[0], entry.serial, len(kept[1]), entry.key_size)
-                    self.append(head, key_in(entry), kept[1], self.length_under(key_in(entry), entry.key_size))
+                    self.append(&head, key_in(entry), kept[1], self.length_under(key_in(entry), entry.key_size))
             offset += length_of(entry)
         return self.log.drop() if self.log.first == number else 0
 

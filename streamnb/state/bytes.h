@@ -4,6 +4,17 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <string>
+
+// As `assign`, with no call for a short text that is no longer than the one before, as most keys are.
+static inline void set_text(std::string& to, const char* text, size_t size) {
+    if (size > to.size() || size > 16) return (void)to.assign(text, size);
+    if (size < to.size()) to.erase(size);
+    char* at = &to[0];
+    if (size >= 8) std::memcpy(at, text, 8), std::memcpy(at + size - 8, text + size - 8, 8);
+    else if (size >= 4) std::memcpy(at, text, 4), std::memcpy(at + size - 4, text + size - 4, 4);
+    else if (size) at[0] = text[0], at[size / 2] = text[size / 2], at[size - 1] = text[size - 1];
+}
 
 class ByteWriter {
     std::unique_ptr<char[]> room;
@@ -29,7 +40,11 @@ class ByteWriter {
         if (size) std::memcpy(reserve(size), data, size);
         used += size;
     }
-    void put_count(uint64_t number) {
+    __attribute__((always_inline)) void put_count(uint64_t number) {
+        if (number < 0x80 && used < capacity) return (void)(room[used++] = static_cast<char>(number));
+        put_long_count(number);
+    }
+    __attribute__((noinline)) void put_long_count(uint64_t number) {
         char* at = reserve(10);
         for (; number >= 0x80; number >>= 7) *at++ = static_cast<char>(number | 0x80);
         *at++ = static_cast<char>(number);

@@ -5,6 +5,7 @@ from libc.stdint cimport int64_t
 from streamnb.model._statistics cimport Statistics
 from streamnb.model.dense._orders cimport Answer, Order
 from streamnb.model.heads._corrections cimport Corrections
+from streamnb.model.heads._evidence cimport Pair
 from streamnb.model.likelihoods._bins cimport CUT_PLACES
 
 cdef bint suits(Statistics model) noexcept
@@ -12,10 +13,9 @@ cdef bint suits(Statistics model) noexcept
 
 cdef struct Member:  # where its counts are
     PyObject* feature
-    double* rows
-    double* totals
-    int width
-    int last  # the position of a number's last bin, or -1 for a category
+    Pair* rows
+    Pair* totals
+    bint is_number
     signed char cells[CUT_PLACES]  # by position, or -1
 
 
@@ -28,9 +28,7 @@ cdef class DenseModel:
     cdef object room
     cdef Member* members
     cdef float[:, :, ::1] edges  # by eight members, by position, and by member
-    # Of the order held, by member.
-    cdef int[::1] positions
-    cdef double[::1] numbers
+    cdef int[::1] categories    # those members
 
     # After the general model has had its turn.
     cdef void refresh(self) noexcept nogil
@@ -40,6 +38,8 @@ cdef class DenseModel:
     cdef void answer(self, const Order* order, Answer* answer) noexcept nogil
     cdef int learn(self, const Order* order, bint is_scored) except -1 nogil
 
+    cdef void gather(self, const Order* order, Py_ssize_t most) noexcept nogil
     cdef void judge(self, const Order* order) noexcept nogil
     cdef int review(self, const Order* order, bint is_scored) except -1 nogil
     cdef int count(self, const Order* order) except -1 nogil
+    cdef int sample(self, const Order* order, Py_ssize_t i, double chance) except -1 nogil

@@ -5,7 +5,6 @@ history meets: two classes, a head that has settled, and no feature, class or ca
 """
 
 cimport cython
-from cpython.object cimport PyTypeObject
 from libc.math cimport INFINITY, isnan
 from libc.string cimport memcpy
 
@@ -14,8 +13,7 @@ from streamnb.model.core._counts cimport normalise
 from streamnb.model.core._vectors cimport aligned, vectorised
 from streamnb.model.dense._orders cimport MOST_MEMBERS, Exact, exacts_of, hashes_of, memo_of, values_of, width_for
 from streamnb.model.heads._calibration cimport to_errors
-from streamnb.model.heads._corrections cimport SETTLED_STEPS
-from streamnb.model.heads._evidence cimport Sightings, sight, sight_nothing
+from streamnb.model.heads._corrections cimport SETTLED_STEPS, is_seasoned
 from streamnb.model.heads._network cimport Lanes
 from streamnb.model.likelihoods._bins cimport MORE_BINS, LearnedBins
 from streamnb.model.likelihoods._feature cimport CountedFeature
@@ -26,73 +24,68 @@ cdef extern from *:
     """
     typedef int Counters __attribute__((vector_size(32), aligned(4), may_alias));
     #define NO_COUNTERS ((Counters){0})
-    #define COUNT_AT_MOST(counters, left, right) ((counters) -= (left) <= (right))
+    #define COUNT_REACHED(counters, values, edges) ((counters) -= (values) >= (edges))
+    #define OR_IF_GAP(counters, values, bits) ((counters) | (((values) != (values)) & (bits)))
     """
     ctypedef int Counters
     const Counters NO_COUNTERS
-    void count_at_most "COUNT_AT_MOST"(Counters counters, Lanes left, Lanes right) nogil
+    void count_reached "COUNT_REACHED"(Counters counters, Lanes values, Lanes edges) nogil
+    Counters or_if_gap "OR_IF_GAP"(Counters counters, Lanes values, int bits) nogil
 
 
 cdef bint suits(Statistics model) noexcept:
-    if type(model.head) is not Corrections or model.context.classes != 2 or model.schema.bag is not None:
+    if type(model.head) is not Corrections or not model.context.classes == model.context.width == 2:
         return False
     if model.clock.half_life or model.context.m >= 0 or model.classes.priors is not None:
         return False
     cdef Corrections head = <Corrections>model.head
-    if model.calibration is not None or head.reviewed or head.network.steps <= SETTLED_STEPS:
+    if model.calibration is not None or model.schema.bag is not None or head.reviewed:
         return False
-    return head.evidence.size == len(head.members) <= MOST_MEMBERS
+    return head.network.steps > SETTLED_STEPS and head.evidence.size == len(head.members) <= MOST_MEMBERS
 
 
 cdef vectorised place_each(
-    Counters* positions, double* numbers, const float* values, const Lanes* edges, Py_ssize_t width
+    Counters* positions, const Lanes* values, const Lanes* edges, Py_ssize_t size
 ) noexcept nogil:
-    """Eight members at once, each against all of its edges."""
+    """Eight members at once, each against all of its edges. A gap gets the last place of all."""
     cdef Py_ssize_t i, k
     cdef Counters even, odd
-    cdef Lanes value
-    for i in range(width // 8):
-        even, odd, value = NO_COUNTERS, NO_COUNTERS, (<const Lanes*>values)[i]
+    for i in range(size):
+        even, odd = NO_COUNTERS, NO_COUNTERS
         for k in range(MORE_BINS // 2):
-            count_at_most(even, edges[2 * k], value)
-            count_at_most(odd, edges[2 * k + 1], value)
-        positions[i], edges = even + odd, edges + MORE_BINS
-    for i in range(width):
-        numbers[i] = values[i]
+            count_reached(even, values[i], edges[2 * k])
+            count_reached(odd, values[i], edges[2 * k + 1])
+        positions[i], edges = or_if_gap(even + odd, values[i], CUT_PLACES - 1), edges + MORE_BINS
 
 
 cdef inline void map_counts(Member* member, CountedFeature feature) noexcept nogil:
-    member.rows, member.totals = &feature.counts.cells[0, 0], &feature.seen.cells[0, 0]
-    member.width = feature.counts.cells.shape[1]
+    member.rows, member.totals = <Pair*>&feature.counts.cells[0, 0], <Pair*>&feature.seen.cells[0, 0]
 
 
 cdef inline void map_cuts(Member* member, LearnedBins bins, float* edges) noexcept nogil:
     cdef Py_ssize_t k
-    member.last = max(0, bins.values - 1)
     for k in range(MORE_BINS):
         edges[8 * k], member.cells[k] = bins.edges[k], bins.order[k] if k < bins.values else -1
 
 
-cdef inline int count_number(
-    LearnedBins bins, double x, int position, Py_ssize_t cell, Py_ssize_t c, double w
-) except -1 nogil:
+cdef inline void hold_in(LearnedBins bins, double x, int position, Py_ssize_t cell) noexcept nogil:
     bins.x, bins.position, bins.cell = x, position, cell
-    return bins.take(c, w) if bins.discrete else bins.count_in(c, w, 1, 1)
 
 
 @cython.final
 cdef class DenseModel:
-    """For a model that `suits`, as long as its head has the same members."""
+    """For a model that `suits`, as long as its head has the same members. The order held is in its evidence."""
 
     def __init__(self, Statistics model):
         self.model, self.head, self.size = model, model.head, len(model.head.members)
-        cdef Py_ssize_t i, width = width_for(self.size)
-        cdef unsigned char[::1] room = aligned(np.zeros(self.size * sizeof(Member), np.uint8))
+        cdef Py_ssize_t i
+        cdef unsigned char[::1] room = aligned(np.full(self.size * sizeof(Member), 255, np.uint8))
         self.room, self.members, self.changes, self.recuts = room, <Member*>&room[0], -1, -1
-        self.edges = aligned(np.full((width // 8, MORE_BINS, 8), INFINITY, np.float32))
-        self.positions, self.numbers = np.zeros(width, np.intc), np.zeros(width)
+        self.edges = aligned(np.full((width_for(self.size) // 8, MORE_BINS, 8), INFINITY, np.float32))
         for i in range(self.size):
-            self.members[i].feature, self.members[i].last = self.head.member(i), -1
+            self.members[i].feature = self.head.member(i)
+            self.members[i].is_number = type(self.head.members[i]) is LearnedBins
+        self.categories = np.array([i for i in range(self.size) if not self.members[i].is_number], np.intc)
 
     cdef void refresh(self) noexcept nogil:
         cdef Py_ssize_t i
@@ -100,8 +93,7 @@ cdef class DenseModel:
             self.changes = self.model.context.changes
             for i in range(self.size):
                 map_counts(&self.members[i], <CountedFeature>self.members[i].feature)
-                self.head.evidence.sightings.smoothing[i] = self.model.context.alpha
-        if self.recuts != self.model.context.recuts:
+                self.head.evidence.smoothing[i] = self.model.context.alpha
             self.follow_cuts()
 
     cdef void follow_cuts(self) noexcept nogil:
@@ -109,48 +101,54 @@ cdef class DenseModel:
         cdef PyObject* feature
         for i in range(self.size):
             feature = self.members[i].feature
-            if feature.ob_type == <PyTypeObject*>LearnedBins and (<LearnedBins>feature).recut > self.recuts:
-                map_cuts(&self.members[i], <LearnedBins>feature, &self.edges[i // 8, 0, i % 8])
+            if self.members[i].is_number:
+                self.head.evidence.lasts[i] = (<LearnedBins>feature).values - 1
+                if (<LearnedBins>feature).recut > self.recuts:
+                    map_cuts(&self.members[i], <LearnedBins>feature, &self.edges[i // 8, 0, i % 8])
         self.recuts = self.model.context.recuts
 
     cdef void hold(self, const Order* order) noexcept nogil:
+        cdef const float* values = values_of(order)
+        cdef const Member* members = self.members
         cdef const Exact* exact
-        cdef PyObject* feature
-        cdef Py_ssize_t i
+        cdef int* positions = self.head.evidence.positions
+        cdef int* cells = self.head.evidence.cells
+        cdef Py_ssize_t i, size = self.size
         self.head.gathered[0], self.head.recalled = -1, False  # it is no longer the general model's event
         if order.answer != NULL:
             self.head.entities.hold(hashes_of(order), order.entities)
-        place_each(
-            <Counters*>&self.positions[0], &self.numbers[0], values_of(order), <Lanes*>&self.edges[0, 0, 0], order.width
-        )
+        place_each(<Counters*>positions, <const Lanes*>values, <Lanes*>&self.edges[0, 0, 0], order.width // 8)
         for i in range(order.exacts):
             exact = exacts_of(order) + i
-            self.numbers[exact.member], feature = exact.number, self.members[exact.member].feature
-            self.positions[exact.member] = (<LearnedBins>feature).exactly(exact.number, self.positions[exact.member])
+            positions[exact.member] = (<LearnedBins>members[exact.member].feature).exactly(
+                exact.number, positions[exact.member]
+            )
+        for i in range(size):
+            cells[i] = members[i].cells[positions[i]]
+        for i in range(self.categories.shape[0]):
+            positions[self.categories[i]] = 0
+            if not isnan(values[self.categories[i]]):
+                cells[self.categories[i]] = <int>values[self.categories[i]]
+
+    cdef void gather(self, const Order* order, Py_ssize_t most) noexcept nogil:
+        """Tell the head the first so many of the members that the order has."""
+        cdef Py_ssize_t i = 0, size = 0
+        while i < self.size and size < most:
+            self.head.held[size] = i
+            i, size = i + 1, size + (not isnan(values_of(order)[i]))
+        self.head.size = size
 
     cdef void judge(self, const Order* order) noexcept nogil:
         """Leave the posterior in the model's scores."""
-        cdef Sightings to = self.head.evidence.sightings
-        cdef const float* values = values_of(order)
-        cdef const int* positions = &self.positions[0]
-        cdef const Member* member = self.members
-        cdef int* picked = &self.head.network.picked[0]
-        cdef Py_ssize_t* held = &self.head.held[0]
-        cdef Py_ssize_t i, cell, gap = self.head.gap, first_code = 0, size = self.size
+        cdef const Member* members = self.members
+        cdef const int* cells = self.head.evidence.cells
+        cdef Pair* counts = self.head.evidence.counts
+        cdef Pair* seen = self.head.evidence.seen
+        cdef Py_ssize_t i, size = self.size
         for i in range(size):
-            cell = -1
-            if not isnan(values[i]):
-                held[0], held = i, held + 1
-                cell = <Py_ssize_t>values[i] if member.last < 0 else member.cells[positions[i]]
-            if cell < 0:
-                sight_nothing(&to, i)
-                picked[i] = first_code + gap
-            else:
-                sight(&to, i, member.rows + cell * member.width, member.totals)
-                to.positions[i], to.lasts[i] = positions[i], max(0, member.last)
-                picked[i] = first_code + min(cell, gap - 1)
-            member, first_code = member + 1, first_code + gap + 1
-        self.head.size, self.model.judged = held - &self.head.held[0], 0
+            counts[i], seen[i] = members[i].rows[max(0, cells[i])], members[i].totals[0]
+        self.gather(order, 1 if is_seasoned(self.head) else size)
+        self.model.judged = 0
         self.model.scores.clear()
         self.model.classes.score_shares(self.model.scores)
         self.head.tilt(&self.model.scores.logs[0], self.head.respond())
@@ -173,7 +171,9 @@ cdef class DenseModel:
         self.changes += 1
         self.model.classes.weights.cells[0, order.c] += order.w
         self.count(order)
-        self.head.settle()
+        if self.head.unsettled:
+            self.gather(order, self.size)
+            self.head.settle()
         if self.recuts != self.model.context.recuts:
             self.follow_cuts()
         return 0
@@ -192,21 +192,32 @@ cdef class DenseModel:
         return self.head.adjust(&self.model.scores.logs[0], order.c, w)
 
     cdef int count(self, const Order* order) except -1 nogil:
-        cdef const float* values = values_of(order)
-        cdef const int* positions = &self.positions[0]
-        cdef const double* numbers = &self.numbers[0]
-        cdef const Member* member
-        cdef Py_ssize_t* held = &self.head.held[0]
+        cdef const int* cells = self.head.evidence.cells
+        cdef const Member* member = self.members
         cdef Py_ssize_t i, c = order.c, size = self.size
-        cdef double w = order.w
+        cdef double chance, w = order.w
         for i in range(size):
-            if isnan(values[i]):
-                continue
-            member, held[0], held = self.members + i, i, held + 1
-            if member.last >= 0:
-                count_number(<LearnedBins>member.feature, numbers[i], positions[i], member.cells[positions[i]], c, w)
-            else:
-                member.totals[c] += w
-                member.rows[<Py_ssize_t>values[i] * member.width + c] += w
-        self.head.size = held - &self.head.held[0]
+            if member.is_number and cells[i] >= 0 and not (<LearnedBins>member.feature).discrete:
+                chance = (<LearnedBins>member.feature).count_in(cells[i], c, w, 1, 1)
+                if chance >= 0:
+                    self.sample(order, i, chance)
+            elif member.is_number and not isnan(values_of(order)[i]):
+                self.sample(order, i, -1)
+            elif cells[i] >= 0:
+                (<double*>member.totals)[c] += w
+                (<double*>&member.rows[cells[i]])[c] += w
+            member += 1
         return 0
+
+    cdef int sample(self, const Order* order, Py_ssize_t i, double chance) except -1 nogil:
+        """Offer a member the number itself. Without a chance, it has yet to count it too."""
+        cdef PyObject* feature = self.members[i].feature
+        cdef double x = values_of(order)[i]
+        cdef Py_ssize_t k
+        for k in range(order.exacts):
+            if exacts_of(order)[k].member == i:
+                x = exacts_of(order)[k].number
+        hold_in(<LearnedBins>feature, x, self.head.evidence.positions[i], self.head.evidence.cells[i])
+        if chance < 0:
+            return (<LearnedBins>feature).take(order.c, order.w)
+        return (<LearnedBins>feature).offer(order.c, order.w, chance)

@@ -2,7 +2,8 @@
 # Orders lie end to end, so that another core reads a batch of them in one sweep.
 
 cimport cython
-from libc.stdint cimport int64_t, uint32_t
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from streamnb.model._statistics cimport Statistics
 from streamnb.model.heads._corrections cimport Snapshot
@@ -54,6 +55,12 @@ cdef inline Py_ssize_t width_for(Py_ssize_t members) noexcept nogil:
     return (members + 7) // 8 * 8
 
 
+cdef struct Route:
+    PyObject* field
+    int member
+    uint8_t kind
+
+
 # It reads only what learning an order leaves alone, so it may work while another thread does that.
 @cython.final
 cdef class OrderWriter:
@@ -61,6 +68,7 @@ cdef class OrderWriter:
     cdef EntityHasher hasher
     cdef list members
     cdef short[::1] routes  # by a field's index: 1 more than its member, negated for a category; or 0
+    cdef Route latest[MOST_MEMBERS + 1]  # by a cell's place, the number that was last there
     cdef Py_ssize_t longest  # order, in bytes
     cdef bint is_known      # the model has met each category of the record that was written last
 

@@ -9,6 +9,8 @@ from streamnb.records._cells cimport Row
 
 cdef enum:
     SETTLED_STEPS = 1000
+    SEASONED_STEPS = 20_000
+    TELLING_MEMBERS = 16  # with fewer, events are alike by chance
 
 
 cdef struct Snapshot:  # the memo: only as many effects are stored as the record has
@@ -51,3 +53,9 @@ cdef class Corrections(ResidualCorrections):
     cdef double novelty(self, bint counting) noexcept nogil
     cdef void tidy(self) noexcept nogil
     cdef double memory(self) noexcept nogil
+
+
+cdef inline bint is_seasoned(Corrections head) noexcept nogil:
+    return (
+        head.network.steps >= SEASONED_STEPS or head.member_count() < TELLING_MEMBERS or head.context.clock.half_life
+    )

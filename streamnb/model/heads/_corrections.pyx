@@ -32,12 +32,10 @@ cdef enum:
     TIDY_STEPS = 256
     PROMPT_STEPS = 64
     LATE_STEPS = 1000  # from this lag on, the average scores
-    SEASONED_STEPS = 20_000
     FEW_EVENTS = 50      # of the rarer class. With fewer, smoothing makes any odd value its evidence
     ENOUGH_EVENTS = 200
     PATTERNS = 8
     MOST_REPEATS = 64
-    TELLING_MEMBERS = 16  # with fewer, events are alike by chance
 
 cdef double EFFECT_INPUT = 3
 cdef double LEAST_VARIANCE = 0.004  # of a new input's weight
@@ -147,14 +145,14 @@ cdef class Corrections(ResidualCorrections):
     cdef double output(self) except? -1:
         """The network's, for the members gathered."""
         self.see_entities()
-        self.evidence.collect(self, &self.network.picked[0])
+        self.evidence.collect(self)
         return self.respond()
 
     cdef double respond(self) noexcept nogil:
         cdef Py_ssize_t i
         cdef float* inputs = &self.network.inputs[0]
         if self.evidence.size:
-            self.evidence.weigh(&self.strengths[0, 0], inputs + FIRST_MEMBER)
+            self.evidence.weigh(self.gap, &self.strengths[0, 0], &self.network.picked[0], inputs + FIRST_MEMBER)
         self.entities.fetch()
         memset(inputs + FIRST_INPUT, 0, EFFECTS * sizeof(float))
         for i in range(self.entities.size):
@@ -337,12 +335,6 @@ cdef inline bint is_in_use(Corrections head) noexcept:
     """Whether the network has a say in the event held."""
     cdef Py_ssize_t classes = head.context.classes
     return head.size > 0 and (classes == 2 or classes > 2 and head.network.steps >= SETTLED_STEPS)
-
-
-cdef inline bint is_seasoned(Corrections head) noexcept nogil:
-    return (
-        head.network.steps >= SEASONED_STEPS or head.member_count() < TELLING_MEMBERS or head.context.clock.half_life
-    )
 
 
 cdef double rarer(Corrections head) noexcept nogil:

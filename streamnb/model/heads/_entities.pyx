@@ -39,12 +39,12 @@ cdef uint32_t hash_cell(const Cell* cell, uint64_t salt) except? 0:
     cdef uint64_t rest
     if cell.kind == TEXT or cell.kind == NUMERAL:
         return hash_of(cell.text, cell.size, salt) >> 32 | 1 if cell.size else 0
-    if cell.kind != INTEGER or cell.number <= 0:
+    if cell.kind != INTEGER or cell.number < 0:
         if cell.kind == BLANK or is_missing(value_of(cell)):
             return 0
         return hash_text(as_text(value_of(cell)), salt)
     rest = <uint64_t><int64_t>cell.number
-    while rest:
+    while rest or start == sizeof(digits):
         start -= 1
         digits[start], rest = c'0' + rest % 10, rest // 10
     return hash_of(digits + start, sizeof(digits) - start, salt) >> 32 | 1

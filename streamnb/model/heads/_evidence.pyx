@@ -7,7 +7,7 @@ cimport cython
 from libc.math cimport log
 from libc.stdint cimport int32_t
 
-from streamnb.model.core._vectors cimport Floats, vectorised
+from streamnb.model.core._vectors cimport Floats, aligned, vectorised
 from streamnb.model.likelihoods._bins cimport FixedBins, LearnedBins
 from streamnb.model.likelihoods._feature cimport CountedFeature
 
@@ -32,56 +32,71 @@ cdef inline float log_of(float x) noexcept nogil:
     return <float>exponent * <float>0.6931471805599453 + s * series
 
 
-cdef vectorised weigh_each(Sightings of, const float* strengths, Floats inputs, Py_ssize_t size) noexcept nogil:
+cdef inline float masked(float x, int32_t mask) noexcept nogil:
+    """A condition would keep its loop from the vector units."""
+    cdef FloatBits bits
+    bits.number = x
+    bits.pattern &= mask
+    return bits.number
+
+
+cdef vectorised weigh_each(
+    const int* cells, const double* counts, const double* seen, const double* smoothing, const int* positions,
+    const int* lasts, const float* strengths, Floats inputs, Py_ssize_t size,
+) noexcept nogil:
     """The smoothing draws the evidence of a rare cell toward none."""
-    cdef float evidence, strongest = log(STRONGEST_RATIO)
+    cdef float evidence, rank, strongest = log(STRONGEST_RATIO)
     cdef double firsts, seconds, added
     cdef Py_ssize_t i
     for i in range(size):
-        firsts, seconds = of.seen[0][i] + 1, of.seen[1][i] + 1
-        added = max(1e-9, 2 * of.smoothing[i]) * max(firsts, seconds)
-        evidence = log_of(<float>((of.counts[1][i] * firsts + added) / (of.counts[0][i] * seconds + added)))
-        inputs[2 * i] = max(-strongest, min(strongest, evidence))
-        inputs[2 * i + 1] = (
-            <float>(2 * of.positions[i] - of.lasts[i]) / <float>max(1, of.lasts[i]) * strengths[2 * i + 1]
-        )
+        firsts, seconds = seen[2 * i] + 1, seen[2 * i + 1] + 1
+        added = max(1e-9, 2 * smoothing[i]) * max(firsts, seconds)
+        evidence = log_of(<float>((counts[2 * i + 1] * firsts + added) / (counts[2 * i] * seconds + added)))
+        evidence = max(-strongest, min(strongest, evidence))
+        rank = <float>(2 * positions[i] - lasts[i]) / <float>max(1, lasts[i]) * strengths[2 * i + 1]
+        inputs[2 * i], inputs[2 * i + 1] = masked(evidence, ~(cells[i] >> 31)), masked(rank, ~(cells[i] >> 31))
 
 
-cdef inline void sight_feature(Sightings* to, Py_ssize_t i, CountedFeature feature) noexcept:
-    cdef Py_ssize_t c
-    sight(to, i, feature.counts.stored(feature.cell), &feature.seen.cells[0, 0])
+cdef vectorised pick_each(const int* cells, int* picked, int gap, int size) noexcept nogil:
+    cdef int i
+    for i in range(size):
+        picked[i] = i * (gap + 1) + (gap if cells[i] < 0 else min(cells[i], gap - 1))
+
+
+cdef inline Pair pair_of(const double* stored, double worth) noexcept:
+    return Pair(stored[0] * worth, stored[1] * worth)
+
+
+cdef inline void sight(Evidence to, Py_ssize_t i, CountedFeature feature) noexcept:
+    to.counts[i] = pair_of(feature.counts.stored(feature.cell), feature.counts.worth(feature.cell))
+    to.seen[i] = pair_of(&feature.seen.cells[0, 0], feature.seen.worth(0))
     to.smoothing[i] = feature.context.smoothing(feature.values)
-    if feature.context.clock.half_life:
-        for c in range(2):
-            to.counts[c][i] *= feature.counts.worth(feature.cell)
-            to.seen[c][i] *= feature.seen.worth(0)
     if type(feature) is LearnedBins:
         to.positions[i], to.lasts[i] = (<LearnedBins>feature).position, feature.values - 1
     elif type(feature) is FixedBins:
         to.positions[i], to.lasts[i] = (<FixedBins>feature).position, (<FixedBins>feature).cuts.shape[0]
-    else:
-        to.positions[i], to.lasts[i] = 0, 0
 
 
 @cython.final
 cdef class Evidence:
     cdef int allocate(self, Py_ssize_t members) except -1:
-        cdef Sightings* to = &self.sightings
-        self.room, self.size = np.zeros((7, max(1, members))), members
-        to.counts, to.seen = [&self.room[0, 0], &self.room[1, 0]], [&self.room[2, 0], &self.room[3, 0]]
-        to.smoothing, to.positions, to.lasts = &self.room[4, 0], <int*>&self.room[5, 0], <int*>&self.room[6, 0]
+        """Each array is padded to whole vectors."""
+        cdef double[:, ::1] room = aligned(np.zeros((8, members // 8 * 8 + 8)))
+        self.room, self.size = room, members
+        self.counts, self.seen, self.smoothing = <Pair*>&room[0, 0], <Pair*>&room[2, 0], &room[4, 0]
+        self.cells, self.positions, self.lasts = <int*>&room[5, 0], <int*>&room[6, 0], <int*>&room[7, 0]
         return 0
 
-    cdef void collect(self, CodedDependence head, int* picked) noexcept:
-        cdef Sightings to = self.sightings
-        cdef Py_ssize_t i, cell, gap = head.gap
+    cdef void collect(self, CodedDependence head) noexcept:
+        cdef Py_ssize_t i
         for i in range(self.size):
-            cell = (<CountedFeature>head.member(i)).cell if head.places[i] >= 0 else -1
-            picked[i] = i * (gap + 1) + (gap if cell < 0 else min(cell, gap - 1))
-            if cell < 0:
-                sight_nothing(&to, i)
-            else:
-                sight_feature(&to, i, <CountedFeature>head.member(i))
+            self.cells[i] = (<CountedFeature>head.member(i)).cell if head.places[i] >= 0 else -1
+            if self.cells[i] >= 0:
+                sight(self, i, <CountedFeature>head.member(i))
 
-    cdef void weigh(self, const float* strengths, float* inputs) noexcept nogil:
-        weigh_each(self.sightings, strengths, inputs, self.size)
+    cdef void weigh(self, int gap, const float* strengths, int* picked, float* inputs) noexcept nogil:
+        pick_each(self.cells, picked, gap, (self.size + 7) // 8 * 8)
+        weigh_each(
+            self.cells, <double*>self.counts, <double*>self.seen, self.smoothing, self.positions, self.lasts,
+            strengths, inputs, self.size,
+        )

@@ -83,15 +83,18 @@ cdef class LearnedBins(BalancedBins):
     cdef inline double random(self) noexcept nogil:
         return uniform(&self.seed)
 
-    cdef inline int count_in(self, Py_ssize_t c, double w, double worth, double row_worth) except -1 nogil:
-        """Its own class's part of the bin is enough to keep most events out of the sample."""
-        cdef double* count = self.rows + self.cell * self.width + c
+    cdef inline double count_in(
+        self, Py_ssize_t cell, Py_ssize_t c, double w, double worth, double row_worth
+    ) noexcept nogil:
+        """Gives the chance to `offer` it with, or -1. Its own class's part of the bin is enough to keep most
+        events out of the sample."""
+        cdef double* count = self.rows + cell * self.width + c
         self.totals[c] += w
         count[0] += w
-        if self.sampled[self.cell] < SAMPLE:
-            return self.offer(c, w * worth, 0)
+        if self.sampled[cell] < SAMPLE:
+            return 0
         cdef double chance = self.random()
-        return self.offer(c, w * worth, chance) if chance * (count[0] * row_worth) < SAMPLE * (w * worth) else 0
+        return chance if chance * (count[0] * row_worth) < SAMPLE * (w * worth) else -1
 
     cdef inline void place(self, double x) noexcept nogil:
         """Hold a number. All edges are compared at once, which settles it for one that a float holds."""

@@ -212,7 +212,9 @@ cdef class LearnedBins(BalancedBins):
             self.add_value()
         self.seen.touch(0)
         self.counts.touch(self.cell)
-        return self.count_in(c, w, self.context.clock.worth, self.counts.worth(self.cell))
+        cdef double worth = self.context.clock.worth
+        cdef double chance = self.count_in(self.cell, c, w, worth, self.counts.worth(self.cell))
+        return 0 if chance < 0 else self.offer(c, w * worth, chance)
 
     cdef int offer(self, Py_ssize_t c, double w, double chance) except -1 nogil:
         """Each slot of a full sample takes the event with a chance of its mass over the bin's."""
@@ -499,11 +501,12 @@ cdef class LearnedBins(BalancedBins):
 cdef int learn_each(PyObject** features, Py_ssize_t size, Py_ssize_t c, double w, bint fading) except -1:
     """Settled bins take so little that a call for each would be most of their cost."""
     cdef Py_ssize_t i
+    cdef double chance
     for i in range(size):
         if fading or features[i].ob_type != <PyTypeObject*>LearnedBins or (<LearnedBins>features[i]).discrete:
             (<Feature>features[i]).learn(c, w)
-        else:
-            (<LearnedBins>features[i]).count_in(c, w, 1, 1)
+        elif (chance := (<LearnedBins>features[i]).count_in((<LearnedBins>features[i]).cell, c, w, 1, 1)) >= 0:
+            (<LearnedBins>features[i]).offer(c, w, chance)
     return 0
 
 

@@ -10,6 +10,7 @@ from libc.stdint cimport uint32_t, uint64_t
 
 cdef enum:
     PLACE_BITS = 40
+    ROOMY_SLOTS = 2048  # a smaller shard is kept half empty, so that a search ends soon
 
 
 cdef struct Shard:
@@ -43,7 +44,7 @@ cdef inline uint64_t* home_slot(Index index, uint64_t code) noexcept:
 
 cdef inline int add_slot(Index index, uint64_t code, uint64_t place) except -1:
     cdef Shard* shard = &index.shards[code & 255]
-    if shard.used >= shard.capacity // 5 * 4:
+    if shard.used >= (shard.capacity // 2 if shard.capacity < ROOMY_SLOTS else shard.capacity // 5 * 4):
         index.resize(shard, shard.capacity + shard.capacity // 2 + 16)
     settle(shard, mark_of(code) << PLACE_BITS | place)
     shard.used += 1

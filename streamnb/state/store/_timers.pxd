@@ -11,6 +11,7 @@ cdef extern from "streamnb/state/store/timers.h" nogil:
         bint empty()
         const Timer& top()
         void push(const Timer&) except +
+        void add(double time, uint64_t serial, int64_t page, uint32_t offset) except +
         void pop()
         void replace_top(const Timer&)
         void clear()

@@ -25,6 +25,13 @@ struct IsLater {
 struct Timers : std::priority_queue<Timer, std::vector<Timer>, IsLater> {
     void clear() { c.clear(); }
 
+    // As `push`. Most come in order, and a copy of a timer that has just been written stalls the processor.
+    void add(double time, uint64_t serial, int64_t page, uint32_t offset) {
+        Timer& last = c.emplace_back();
+        last.time = time, last.serial = serial, last.page = page, last.offset = offset;
+        if (c.size() > 1 && is_earlier(last, c[(c.size() - 2) / 2])) std::push_heap(c.begin(), c.end(), comp);
+    }
+
     // A page's next timer is often the earliest again, and then nothing moves.
     void replace_top(const Timer& timer) {
         size_t at = 0;
