@@ -12,20 +12,26 @@ from libc.math cimport NAN
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 from libcpp.string cimport string
+from libcpp.vector cimport vector
 
 from streamnb.engine._stages cimport Arrival, Stages
+from streamnb.features._visits cimport DeferredFeatures, Visits
 from streamnb.labels._stores cimport pay
-from streamnb.labels._waiting cimport WaitingRecord
+from streamnb.labels._waiting cimport WaitingRecord, fill_cells
 from streamnb.model.dense._learner cimport DenseLearner
 from streamnb.model.dense._orders cimport Answer
-from streamnb.model.dense._worker cimport Worker
+from streamnb._worker cimport Worker
+from streamnb.model.heads._corrections cimport snapshot_size
+from streamnb.model.heads._entities cimport effects_of
 from streamnb.model.slots._slots cimport Models, Request, Slot
 from streamnb.model.slots._verdict cimport Outcome, Verdict
 from streamnb.monitor._observers cimport ANY_RECORDS, Observer
-from streamnb.records._cells cimport BLANK, NUMERAL, OBJECT, Cell, Field, is_same
+from streamnb.records._cells cimport BLANK, NUMERAL, OBJECT, Cell, Field
 from streamnb.records._events cimport Event
-from streamnb.state._names cimport ByteReader, ByteWriter, set_text
-from streamnb.state._store cimport Entry
+from streamnb.state._names cimport ByteWriter, set_text
+from streamnb.state._store cimport Entry, value_in
+
+from ..features._visits import can_visit
 
 cdef enum:
     SHORT_BATCH = 32  # records, on one thread: their notes stay in the cache
@@ -41,6 +47,8 @@ cdef enum:  # the kinds of note
 cdef struct ScoreNote:
     Answer* answer
     Entry* entry  # of the waiting record, or NULL
+    size_t awaited_at  # where history's features lie in that
+    const float* later  # their values, or NULL if it has them
     PyObject* labels
     Request request
     double now
@@ -82,6 +90,7 @@ cdef class Notes:
     cdef list kept  # the objects that they point to
     cdef PyObject* recent[64]  # some of those, by their addresses
     cdef Answer answers[LONG_BATCH]
+    cdef vector[float] later  # history's features, by record
     cdef Py_ssize_t scores
 
     def __cinit__(self):
@@ -157,14 +166,15 @@ cdef class DeferredStages(Stages):
     cdef int64_t patience
     cdef bint with_history
     cdef Note* in_hand  # of the record that was scored last, while the models lack its verdict; or NULL
+    cdef Py_ssize_t in_hand_at  # in its batch
+    cdef Slot blank  # whose verdict keeps the place
+    cdef DeferredFeatures history  # the features, if history can fall behind too; or None
+    cdef Py_ssize_t awaited  # how many it has for a record
     # For reading the notes, which may come between any two calls.
     cdef Slot slot
     cdef Event event
     cdef Outcome late_outcome
     cdef ByteWriter verdicts
-    cdef Py_ssize_t in_hand_at
-    cdef list sized  # the classes that these are of:
-    cdef size_t verdict_sizes[2]  # in bytes, by whether it has a memo; 0 until one has been written
 
     def __init__(self, *stages):
         Stages.__init__(self, *stages)
@@ -173,10 +183,15 @@ cdef class DeferredStages(Stages):
         self.slot, self.event = Slot(champion.name, champion.serial, champion.learner, False), Event()
         self.late_outcome = Outcome()
         self.late_outcome.event = self.event
+        self.blank = Slot(champion.name, champion.serial, champion.learner, False)
+        if can_visit(self.features) and champion.wants is None:
+            self.features = self.history = DeferredFeatures(self.features, (<object>self.learner).finish)
+            self.learner.open.preface = self.history.visits = Visits(self.history.history)
+            self.learner.sent.preface = Visits(self.history.history)
 
     cdef int begin_turn(self, Worker worker) except -1:
         self.learner.worker, self.batch = worker, SHORT_BATCH if worker is None else LONG_BATCH
-        self.with_history, self.sized = self.copier is not None, None
+        self.with_history = self.copier is not None
         for observer in self.observers:
             self.with_history |= (<Observer>observer).reads_history()
         return 0
@@ -185,6 +200,8 @@ cdef class DeferredStages(Stages):
         self.batch = 0
         try:
             self.catch_up()
+            if self.history is not None:
+                self.history.take_back()
         finally:
             self.learner.give_back()
             self.learner.worker = None
@@ -193,18 +210,28 @@ cdef class DeferredStages(Stages):
     cdef inline bint is_behind(self) noexcept:
         return self.open.bytes.size() or self.sent.bytes.size()
 
-    cdef int judge(self, Event event, Arrival arrival, str label, const Request* request, double stake) except -1:
+    cdef int score(self, Event event, Arrival arrival, bint learning, str label, bint teaching) except -1:
         self.in_hand = NULL
         if self.batch and self.open.scores >= self.batch:
             self.send()
-        cdef Answer* answer = &self.open.answers[self.open.scores]
-        if not (self.batch and self.is_patient() and self.order(event, label, request, answer)):
-            self.catch_up()
-            return Stages.judge(self, event, arrival, label, request, stake)
+        cdef Request request = self.request_for(event, arrival, learning, teaching)
+        cdef bint can_wait = self.batch and not (learning and arrival.is_due) and self.is_patient()
+        if can_wait and self.history is not None and not self.with_history:
+            if self.order_with_history(event, arrival.now, label, &request):
+                return self.note_score(event, arrival, &request)
+        self.features.enrich(event, arrival.now, request.t)
+        if can_wait and self.order(event, label, &request, NULL):
+            return self.note_score(event, arrival, &request)
+        self.catch_up()
+        return self.judge(event, arrival, label, &request, NAN)
+
+    cdef int note_score(self, Event event, Arrival arrival, const Request* request) except -1:
         cdef Note* note = self.open.add(SCORE, event, self.with_history, event.id)
         note.lane, note.label, note.place = self.open.keep(arrival.lane), self.open.keep(event.label), arrival.place
         cdef ScoreNote* of = &note.of.score
-        of.answer, of.entry, of.labels = answer, <Entry*>NULL, self.open.keep(self.learner.classes)
+        of.answer, of.labels = &self.open.answers[self.open.scores], self.open.keep(self.learner.classes)
+        of.later = <float*>NULL if event.awaited is None else &self.open.later[self.open.scores * self.awaited]
+        of.entry = NULL
         of.request, of.now, of.repeat = request[0], arrival.now, False
         self.in_hand, self.in_hand_at = note, <const char*>note - self.open.bytes.data()
         self.open.scores, self.patience = self.open.scores + 1, self.patience - 1
@@ -219,14 +246,31 @@ cdef class DeferredStages(Stages):
                 self.patience = min(self.patience, (<Observer>observer).patience())
         return self.patience > 0
 
-    cdef bint order(self, Event event, str label, const Request* request, Answer* answer) except -1:
+    cdef bint order(self, Event event, str label, const Request* request, const float* later) except -1:
+        cdef Answer* answer = &self.open.answers[self.open.scores]
         self.learner.acquire()
         try:
-            return self.learner.order_score(
-                self.models.champion.row_of(event), label, request.teaching, request.w, answer
+            return (event.awaited is None or self.learner.can_await(event.awaited)) and self.learner.order_score(
+                self.models.champion.row_of(event), event.awaited, later, label, request.teaching, request.w, answer
             )
         finally:
             self.learner.release()
+
+    cdef bint order_with_history(self, Event event, double now, str label, const Request* request) except -1:
+        if not self.history.prepare(event, now, request.t):
+            return False
+        if event.awaited.size != self.awaited:
+            self.catch_up()
+            self.awaited = event.awaited.size
+            self.open.later.resize(LONG_BATCH * self.awaited)
+            self.sent.later.resize(LONG_BATCH * self.awaited)
+        cdef float* later = &self.open.later[self.open.scores * self.awaited]
+        if self.order(event, label, request, later):
+            self.history.defer(now, later)
+            return True
+        event.cells.resize(event.own)
+        event.awaited = None
+        return False
 
     cdef int publish(self, Event event, bint repeat) except -1:
         if self.in_hand == NULL:
@@ -235,39 +279,23 @@ cdef class DeferredStages(Stages):
         return 0
 
     cdef bint put_verdicts(self, ByteWriter* out) except -1:
-        """Those of two classes are all as long as the last with a like memo."""
-        cdef size_t start = out.size()
-        cdef bint has_memo = self.in_hand != NULL and not self.in_hand.of.score.request.teaching
-        if self.in_hand != NULL and self.sized is <object>self.in_hand.of.score.labels and self.verdict_sizes[has_memo]:
-            memset(out.reserve(self.verdict_sizes[has_memo]), 0, self.verdict_sizes[has_memo])
-            out.advance(self.verdict_sizes[has_memo])
-            return False
+        """Those of the same two classes are all of one size."""
         if self.in_hand == NULL:
             return Stages.put_verdicts(self, out)
-        if self.sized is not <object>self.in_hand.of.score.labels:
-            self.sized, self.verdict_sizes = <list>self.in_hand.of.score.labels, [0, 0]
-        self.take_in_hand()
-        Stages.put_verdicts(self, out)
-        self.verdict_sizes[has_memo] = out.size() - start
-        return True
+        cdef ScoreNote* of = &self.in_hand.of.score
+        cdef double[2] even = [0.5, 0.5]
+        if self.blank.verdict.labels is not <list>of.labels:
+            self.blank.judge(<list>of.labels, even, &of.request, self.models)
+        self.blank.memo.resize(0 if of.request.teaching else snapshot_size(effects_of(self.in_hand.entities)))
+        self.blank.put_verdict(out, self.models.classes)
+        return False
 
-    cdef void promise(self, Entry* entry) noexcept:
-        self.in_hand.of.score.entry = entry
-
-    cdef int take_in_hand(self) except -1:
-        """Give the models the verdict on the record that was scored last."""
-        cdef ByteReader source
-        self.catch_up()
-        self.verdicts.clear()
-        self.slot.put_verdict(&self.verdicts, self.models.classes)
-        source.at, source.end = self.verdicts.data(), self.verdicts.data() + self.verdicts.size()
-        return self.models.get_verdicts(source, [])
+    cdef void promise(self, Entry* entry, size_t awaited_at) noexcept:
+        self.in_hand.of.score.entry, self.in_hand.of.score.awaited_at = entry, awaited_at
 
     cdef int teach(self, WaitingRecord record, str label, bint everyone) except -1:
         if record.body.at != NULL:
             self.in_hand = NULL
-        elif self.in_hand != NULL and not is_same(label, record.taught):
-            self.take_in_hand()
         return Stages.teach(self, record, label, everyone)
 
     cdef int settled(self, WaitingRecord record, str old, double now) except -1:
@@ -296,6 +324,8 @@ cdef class DeferredStages(Stages):
 
     cdef int send(self) except -1:
         self.learner.send()
+        if self.history is not None:
+            self.history.visits = <Visits>self.learner.open.preface
         self.read(self.sent)
         self.open, self.sent = self.sent, self.open
         return self.read(self.sent) if self.learner.worker is None else 0
@@ -328,6 +358,8 @@ cdef class DeferredStages(Stages):
         slot.memo.assign(<const char*>&of.answer.memo, 0 if of.request.teaching else of.answer.memo_size)
         verdict.lane, verdict.place, verdict.time, verdict.version = <str>note.lane, note.place, of.now, of.answer.events
         self.conclude(self.event, verdict, NAN, 0)
+        if of.entry != NULL and of.later != NULL:
+            fill_cells(value_in(of.entry) + of.awaited_at, of.later, self.awaited)
         if of.entry != NULL:
             self.verdicts.clear()
             slot.put_verdict(&self.verdicts, self.models.classes)

@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..model.dense._worker import Worker
+from .._worker import Worker
 from ._lanes import Lane
 from ._predictions import Predictions
 from ._rule import Rule

@@ -10,7 +10,7 @@ from streamnb.engine._overlap cimport Overlap
 from streamnb.engine._predictions cimport Predictions
 from streamnb.engine._rule cimport Rule
 from streamnb.engine._stages cimport LABELLING, LEARNING, SCORING, Arrival
-from streamnb.model.dense._worker cimport Worker
+from streamnb._worker cimport Worker
 
 from ..errors import EventError, RunError
 from ..features.table_columns import ColumnClash

@@ -112,6 +112,7 @@ cdef class Rule:
             return 0 if event.label is None else labels.label(event, True, arrival.lane, arrival.place, arrival.now)
         cdef WaitingRecord record = labels.begin(event, arrival.lane, arrival.place, arrival.now)
         cdef bint prompt = labels.is_prompt(record)
+        arrival.is_due = not prompt and record.label is not None and record.stage != HELD
         stages.score(event, arrival, True, labels.class_of(record.label), prompt)
         stages.publish(event, False)
         stages.features.observe(event, arrival.now)

@@ -5,13 +5,13 @@ from libc.math cimport isnan
 from libc.stdint cimport int64_t
 
 from streamnb.decision._decision cimport Decision
-from streamnb.engine._clock cimport Clock, Counts
+from streamnb.engine._clock cimport Clock, Counts, trusts
 from streamnb.engine._predictions cimport Predictions
 from streamnb.features._operator cimport Features, LabelNews
 from streamnb.labels._join cimport LabelListener
 from streamnb.labels._schedule cimport Schedule
 from streamnb.labels._waiting cimport WaitingRecord
-from streamnb.model.dense._worker cimport Worker
+from streamnb._worker cimport Worker
 from streamnb.model.slots._slots cimport Models, Request
 from streamnb.model.slots._verdict cimport Outcome, Verdict
 from streamnb.records._events cimport Event
@@ -32,6 +32,16 @@ cdef class Arrival:  # how a record has come
     cdef str lane
     cdef int64_t place
     cdef double now
+    cdef bint is_due  # it is to be learned at once, though not as it is scored
+
+
+cdef inline double weight_of(Event event) noexcept:
+    return 1 if isnan(event.w) else event.w
+
+
+cdef inline double time_of(Clock clock, Event event, double now) noexcept:
+    """A record that is out of order is still as old as it says, for forgetting."""
+    return event.t if trusts(clock, event.t) else now
 
 
 cdef class Stages(LabelListener):
@@ -59,6 +69,12 @@ cdef class Stages(LabelListener):
     cdef int begin_turn(self, Worker worker) except -1
     cdef int end_turn(self) except -1
 
+    cdef inline Request request_for(self, Event event, Arrival arrival, bint learning, bint teaching) noexcept:
+        return Request(
+            learning, teaching, arrival.reasons > 0, weight_of(event), time_of(self.clock, event, arrival.now),
+            self.schedule.doubtful, self.schedule.completeness,
+        )
+
     cdef int judge(self, Event event, Arrival arrival, str label, const Request* request, double stake) except -1
     cdef int conclude(self, Event event, Verdict verdict, double stake, Py_ssize_t reasons) except -1
     cdef int announce(self, Event event, Verdict verdict, bint repeat) except -1
@@ -66,7 +82,3 @@ cdef class Stages(LabelListener):
     cdef Outcome outcome_of(self, WaitingRecord record, str label, double now)
     cdef int weigh(self, Outcome outcome, Verdict verdict) except -1
     cdef int tell(self, Outcome outcome) except -1
-
-
-cdef inline double weight_of(Event event) noexcept:
-    return 1 if isnan(event.w) else event.w

@@ -3,7 +3,7 @@
 cimport cython
 from libc.string cimport strlen
 
-from streamnb.engine._clock cimport FLAGGED, REJECTED, SCORED, trusts
+from streamnb.engine._clock cimport FLAGGED, REJECTED, SCORED
 from streamnb.labels._waiting cimport DEFAULTED
 from streamnb.monitor._observers cimport Observer
 from streamnb.records._cells cimport BLANK, is_same, value_of
@@ -39,10 +39,7 @@ cdef class Stages(LabelListener):
         return 0
 
     cdef int score(self, Event event, Arrival arrival, bint learning, str label, bint teaching) except -1:
-        cdef Request request = Request(
-            learning, teaching, arrival.reasons > 0, weight_of(event), time_of(self.clock, event, arrival.now),
-            self.schedule.doubtful, self.schedule.completeness,
-        )
+        cdef Request request = self.request_for(event, arrival, learning, teaching)
         cdef double stake = self.decision.stake_of(event)
         self.features.enrich(event, arrival.now, request.t)
         return self.judge(event, arrival, label, &request, stake)
@@ -184,11 +181,6 @@ cdef class Stages(LabelListener):
 
 cdef list named_values(Event event):
     return [None if cell.kind == BLANK else value_of(&cell) for cell in event.named]
-
-
-cdef inline double time_of(Clock clock, Event event, double now) noexcept:
-    """A record that is out of order is still as old as it says, for forgetting."""
-    return event.t if trusts(clock, event.t) else now
 
 
 cdef str source_of(str lane, int64_t place):

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..config.settings import Settings
 from ..errors import RunError, shown
-from ..model.dense._worker import Worker
+from .._worker import Worker
 from ..records._events import Events
 from ..records.time_units import doubt_about_unit
 from ._clock import Clock

@@ -10,16 +10,15 @@ from cpython.object cimport PyObject
 from libc.math cimport M_LN2, NAN, fabs, floor, frexp, isnan, rint
 from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport copy
-from libcpp.string cimport string
 from libcpp.vector cimport vector
 
-from streamnb.features._journal cimport LABEL, RECORD, TRACKED_NUMBERS, Journal, Step
+from streamnb.features._journal cimport LABEL, RECORD, TRACKED_NUMBERS
 from streamnb.features._operator cimport LabelNews, Operator, add_number, decay, put_number
-from streamnb.features._runs cimport BrokenRun, Run, extend, mend
-from streamnb.model.core._vectors cimport Out, exps_by_series
+from streamnb.features._runs cimport Run, extend, mend
+from streamnb.model.core._vectors cimport exps_by_series
 from streamnb.records._cells cimport BOOLEAN, Cell, Field, field_named, has_number, is_same
 from streamnb.records._events cimport Event, hold_value
-from streamnb.state._store cimport Entry, Found, value_in
+from streamnb.state._store cimport Entry, value_in
 
 import logging
 from array import array
@@ -51,20 +50,20 @@ cdef double FADED = 2.0 ** -60  # a decay that leaves nothing
 cdef double NOTHING = 0.01     # an entity is dropped once its counts have decayed below this
 
 
-cdef inline void scale(Out sums, const double* decays, Py_ssize_t blocks, Py_ssize_t H) noexcept:
+cdef inline void scale(Out sums, const double* decays, Py_ssize_t blocks, Py_ssize_t H) noexcept nogil:
     cdef Py_ssize_t block, h
     for block in range(blocks):
         for h in range(H):
             sums[block * H + h] *= decays[h]
 
 
-cdef inline double silent(const double* sums, Py_ssize_t H, Py_ssize_t h, double skew) noexcept:
+cdef inline double silent(const double* sums, Py_ssize_t H, Py_ssize_t h, double skew) noexcept nogil:
     """An entity's waiting records, as `overall` counts them. Its shares would otherwise all fall when the slow
     class first came."""
     return skew * max(0, sums[COUNT * H + h] - sums[LABELS * H + h])
 
 
-cdef inline void flush(double* row, size_t size) noexcept:
+cdef inline void flush(double* row, size_t size) noexcept nogil:
     """Drop what is next to nothing, before it slows the arithmetic."""
     cdef size_t i
     for i in range(HEAD, size):
@@ -75,38 +74,12 @@ cdef inline void flush(double* row, size_t size) noexcept:
 cdef class Entity:
     """One --entity, or one in another's role: the names of its features, and the row in hand."""
 
-    cdef str name
-    cdef vector[PyObject*] slots    # its features, in the order in which they can be added
-    cdef string key                 # empty if the record lacks the entity
-    cdef vector[double] row
-    cdef Found found                # where that is stored
-    cdef Journal journal
-
     def __cinit__(self):
         self.journal = Journal()
 
 
 @cython.final
 cdef class History(Operator):
-    cdef list rows, shown  # an Entity for each; those, and one for each role
-    cdef dict meanings  # of the features, by name
-    cdef vector[double] spans
-    cdef vector[double] rates, decays  # padded, to be worked out in vectors
-    cdef vector[double] numbers_shown  # by slot, of the entity in hand
-    cdef double flushes  # in a second. Between two, no sum can fall from 1e-200 to where doubles are slow
-    cdef Py_ssize_t H, blocks
-    cdef Py_ssize_t broken_block  # where a BrokenRun lies in place of sums, from the first --relabel on; or 0
-    cdef list numbers, classes
-    cdef vector[PyObject*] number_fields
-    cdef vector[Py_ssize_t] number_blocks, class_blocks
-    cdef vector[double] class_counts, values
-    cdef double all_labels, all_records
-    cdef vector[double] delays  # the sum and the count of the first class's; then those of all others
-    cdef double skew            # how far those two means differ, from 0 to 1
-    cdef set passed_over
-    cdef bint is_full  # and it has said so
-    cdef list outcomes  # each class as a value of `last_label`, worded so that it is never a number
-
     def __init__(self, context):
         cdef Entity entity
         settings, stored, positive = context.settings, context.stored, context.settings.positive
@@ -123,7 +96,7 @@ cdef class History(Operator):
             entity = Entity()
             entity.name = name
             self.shown.append(entity)
-        self.rows = self.shown[:len(names)]
+        self.counted = len(names)
         stored = stored or {
             "numbers": [], "classes": [[positive, FIRST_HITS, 0]] if positive else [],
             "blocks": BLOCKS, "labels": 0, "records": 0,
@@ -161,7 +134,7 @@ cdef class History(Operator):
         self.delays = delays or self.delays
         self.weigh_delays()
 
-    cdef void weigh_delays(self) noexcept:
+    cdef void weigh_delays(self) noexcept nogil:
         cdef double first, others
         self.skew = self.class_counts.size() and self.class_counts[0] >= self.all_labels > 0
         # Where earlier labels were not timed, a few later ones are no reason to change.
@@ -171,10 +144,10 @@ cdef class History(Operator):
             self.skew = fabs(first - others) / max(first, others, 1)
             self.skew *= self.skew >= 0.1
 
-    cdef inline Py_ssize_t memory(self, Py_ssize_t h) noexcept:
+    cdef inline Py_ssize_t memory(self, Py_ssize_t h) noexcept nogil:
         return max(0, min(h, self.H - 1))
 
-    cdef inline bint shows_classes(self) noexcept:
+    cdef inline bint shows_classes(self) noexcept nogil:
         return 2 < self.class_blocks.size() <= TRACKED_CLASSES
 
     cdef int lay_out(self) except -1:
@@ -200,6 +173,7 @@ cdef class History(Operator):
                 self.meanings[name] = entity, what, subject, span
                 entity.slots.push_back(self.field(name))
         self.numbers_shown.resize(len(features))
+        self.edition += 1
         self.number_fields.clear()
         for name in self.numbers:
             field = self.fields[name] = field_named(name)
@@ -207,19 +181,13 @@ cdef class History(Operator):
         self.values.resize(len(self.numbers))
         return 0
 
-    cdef inline double* block(self, Entity entity, Py_ssize_t block) noexcept:
+    cdef inline double* block(self, Entity entity, Py_ssize_t block) noexcept nogil:
         return entity.row.data() + HEAD + block * self.H
 
-    cdef inline BrokenRun* broken_run(self, Entity entity) noexcept:
+    cdef inline BrokenRun* broken_run(self, Entity entity) noexcept nogil:
         return <BrokenRun*>(self.block(entity, self.broken_block) if self.broken_block else NULL)
 
-    cdef bint fetch(self, Entity entity, Py_ssize_t number, Event event, double now) except -1:
-        """Take the record's entity in hand, decayed to now. False if the record lacks it."""
-        if self.spell(entity.key, number, event):
-            self.load(entity, now)
-        return entity.key.size()
-
-    cdef int load(self, Entity entity, double now) except -1:
+    cdef int load(self, Entity entity, double now) except -1 nogil:
         cdef Entry* entry = self.store.find(entity.key.data(), entity.key.size())
         entity.found = Found(entry, self.store.found_page)
         if entry == NULL or entry.time < now:
@@ -228,7 +196,7 @@ cdef class History(Operator):
             self.read(entity, value_in(entry), entry.size, now)
         return self.age(entity, now)
 
-    cdef int read(self, Entity entity, const char* value, size_t size, double now) except -1:
+    cdef int read(self, Entity entity, const char* value, size_t size, double now) except -1 nogil:
         """A stored row or journal. Without one, the entity is new as of now."""
         cdef size_t length = (HEAD + self.blocks * self.H) * sizeof(double)
         cdef Step step
@@ -247,7 +215,7 @@ cdef class History(Operator):
             self.take(entity, &step)
         return 0
 
-    cdef int age(self, Entity entity, double now) except -1:
+    cdef int age(self, Entity entity, double now) except -1 nogil:
         cdef double* row = entity.row.data()
         cdef double* decays = self.decays.data()
         cdef const double* rates = self.rates.data()
@@ -273,7 +241,7 @@ cdef class History(Operator):
             row[AT], row[AWAITED] = now, row[AWAITED] * decays[self.memory(1)]
         return 0
 
-    cdef inline void take(self, Entity entity, const Step* step) noexcept:
+    cdef inline void take(self, Entity entity, const Step* step) noexcept nogil:
         if step.kind == RECORD:
             self.add_record(entity, step.numbers, step.size)
             return
@@ -289,9 +257,10 @@ cdef class History(Operator):
         if step.was < 0 or not mend(run, self.broken_run(entity), step.label, step.since):
             extend(run, self.broken_run(entity), step.label, entity.row[AT])
 
-    cdef int save(self, Entity entity, Step* step) except -1:
+    cdef int save(self, Entity entity, Step* step) except -1 nogil:
         """With one more step. Its timer is a whole number of the longest half-life, so that it seldom changes."""
         cdef int halvings
+        entity.row.resize(HEAD + self.blocks * self.H)
         step.time = entity.row[AT]
         self.take(entity, step)
         cdef double span = self.spans[self.H - 1]
@@ -304,35 +273,47 @@ cdef class History(Operator):
         cdef double ends = (floor(step.time / span) + 1 + max(0, halvings)) * span
         return self.store.put_at(entity.found, entity.key.data(), entity.key.size(), ends, value, size)
 
-    cpdef int enrich(self, Event event, double now, double own_time) except -1:
-        cdef Py_ssize_t n, i
-        cdef Entity entity
+    cdef bint read_numbers(self, Event event, double* values) noexcept:
+        cdef Py_ssize_t i, unmatched = 0
+        cdef size_t n
         cdef const Cell* cell
-        for n in range(<Py_ssize_t>self.values.size()):
-            self.values[n] = NAN
+        for i in range(event.own):
+            unmatched += has_number(&event.cells[i])
+        for n in range(self.number_fields.size()):
+            values[n] = NAN
             for i in range(event.own):
                 cell = &event.cells[i]
                 if cell.field == self.number_fields[n] and has_number(cell):
-                    self.values[n] = max(-1e30, min(1e30, cell.number))
+                    values[n], unmatched = max(-1e30, min(1e30, cell.number)), unmatched - 1
                     break
+        return unmatched > 0 and not self.is_full
+
+    cpdef int enrich(self, Event event, double now, double own_time) except -1:
+        cdef Py_ssize_t n
+        cdef Entity entity
+        self.has_others = self.read_numbers(event, self.values.data())
         for n in range(len(self.shown)):
             entity = <Entity>self.shown[n]
-            if self.fetch(entity, n, event, now):
+            if self.spell(entity.key, n, event):
+                self.load(entity, now)
                 self.describe(entity, event)
         return 0
 
+    cdef const double* numbers_of(self, Entity entity) noexcept nogil:
+        if self.H == USUAL_MEMORIES:
+            self.measure(entity.row.data(), self.numbers_shown.data(), USUAL_MEMORIES)
+        else:
+            self.measure(entity.row.data(), self.numbers_shown.data(), self.H)
+        return self.numbers_shown.data()
+
     cdef int describe(self, Entity entity, Event event) except -1:
         cdef PyObject** slots = entity.slots.data()
-        cdef const double* numbers = self.numbers_shown.data()
+        cdef const double* numbers = self.numbers_of(entity)
         cdef const double* row = entity.row.data()
         cdef Py_ssize_t i, last = entity.slots.size() - 1
-        if self.H == USUAL_MEMORIES:
-            self.measure(row, self.numbers_shown.data(), USUAL_MEMORIES)
-        else:
-            self.measure(row, self.numbers_shown.data(), self.H)
         event.cells.resize(event.cells.size() + last + 1)
         cdef Cell* cell = event.cells.data() + event.cells.size() - (last + 1)
-        cell[0] = Cell(slots[0], NULL, isnan(row[LAST]), 0, BOOLEAN)
+        cell[0] = Cell(slots[0], NULL, numbers[0], 0, BOOLEAN)
         cell += slots[0] != NULL
         for i in range(1, last):
             put_number(&cell, slots[i], numbers[i])
@@ -343,14 +324,13 @@ cdef class History(Operator):
         event.cells.resize(cell - event.cells.data())
         return 0
 
-    cdef inline void measure(self, const double* row, Out out, Py_ssize_t H) noexcept:
-        """The features that are numbers, by slot. NaN is none."""
+    cdef inline void measure(self, const double* row, Out out, Py_ssize_t H) noexcept nogil:
         cdef const double* sums = row + HEAD
         cdef const double* labels = sums + LABELS * H
         cdef const double* n
         cdef Py_ssize_t i, h, c, classes = self.class_blocks.size(), week = min(2, H - 1)
         cdef double mean, size, overall, skew = self.skew
-        out[1], out[2] = row[AT] - row[LAST], rint(row[AWAITED] * 100) / 100
+        out[0], out[1], out[2] = isnan(row[LAST]), row[AT] - row[LAST], rint(row[AWAITED] * 100) / 100
         out[3], out[4] = sums[COUNT * H], sums[COUNT * H + week]
         out += 5
         for i in range(<Py_ssize_t>self.values.size()):
@@ -380,36 +360,42 @@ cdef class History(Operator):
         out[0] = NAN if not row[RUN] else row[RUN] if row[RUN_CLASS] == 0 else -row[RUN]
         out[1] = row[AT] - row[RUN_BEGAN] if row[RUN] else NAN
 
-    cdef inline double overall(self, Py_ssize_t c) noexcept:
+    cdef inline double overall(self, Py_ssize_t c) noexcept nogil:
         """Where one class comes sooner, it would be all of the labels, so the waiting records count too."""
         return (self.class_counts[c] + 0.5) / (
             self.all_labels + self.skew * max(0, self.all_records - self.all_labels) + 1
         )
 
-    cdef double hits(self, const double* sums, Py_ssize_t c, Py_ssize_t h) noexcept:
+    cdef double hits(self, const double* sums, Py_ssize_t c, Py_ssize_t h) noexcept nogil:
         """The second class has no block: it is what the others leave, so two classes need one."""
         if c != 1:
             return sums[self.class_blocks[c] * self.H + h]
         cdef double left = sums[LABELS * self.H + h]
-        for c in range(len(self.classes)):
+        for c in range(<Py_ssize_t>self.class_blocks.size()):
             if c != 1:
                 left -= self.hits(sums, c, h)
         return max(0, left)
 
     cpdef int observe(self, Event event, double now) except -1:
-        cdef Entity entity
+        if self.has_others:
+            self.track_numbers(event)
+        return self.count_record()
+
+    cdef int count_record(self) except -1 nogil:
         cdef Step step
-        self.track_numbers(event)
         self.all_records += 1
         step.kind, step.size = RECORD, self.values.size()
         copy(self.values.begin(), self.values.end(), &step.numbers[0])
-        for entity in self.rows:
-            if not entity.key.empty():
-                entity.row.resize(HEAD + self.blocks * self.H)
-                self.save(entity, &step)
+        return self.save_each(&step)
+
+    cdef int save_each(self, Step* step) except -1 nogil:
+        cdef size_t n
+        for n in range(self.counted):
+            if (<Entity>self.entity(n)).key.size():
+                self.save(<Entity>self.entity(n), step)
         return 0
 
-    cdef void add_record(self, Entity entity, const double* values, Py_ssize_t size) noexcept:
+    cdef void add_record(self, Entity entity, const double* values, Py_ssize_t size) noexcept nogil:
         cdef Py_ssize_t i, h, H = self.H
         cdef double* row = entity.row.data()
         cdef double* n
@@ -428,7 +414,7 @@ cdef class History(Operator):
                 n[SUM * H + h] += value
                 n[SIZE * H + h] += fabs(value)
 
-    cdef inline double bounded(self, const double* n, double value) noexcept:
+    cdef inline double bounded(self, const double* n, double value) noexcept nogil:
         """One wild value would spoil the entity's means for as long as its longest memory."""
         cdef double size = n[SIZE * self.H + self.H - 1]
         if n[self.H - 1] < 2.5 or size <= 0:
@@ -436,27 +422,25 @@ cdef class History(Operator):
         size *= WILDEST / n[self.H - 1]
         return max(-size, min(size, value))
 
-    cdef inline void raise_peak(self, double* n, double value) noexcept:
+    cdef inline void raise_peak(self, double* n, double value) noexcept nogil:
         """The peak is the highest ratio to the longest memory's mean, fading as the counts do."""
         cdef Py_ssize_t H = self.H, place = PEAK * H + self.memory(2)
         cdef double size = n[SIZE * H + H - 1]
         if size > 0:
             n[place] = max(n[place], min(1e30, 1 + (value * n[H - 1] - n[SUM * H + H - 1]) / size))
 
+    cdef bint is_strange(self, const Cell* cell) except -1:
+        name = (<Field>cell.field).name
+        return has_number(cell) and name not in self.passed_over and name not in self.numbers
+
     cdef int track_numbers(self, Event event) except -1:
-        cdef Py_ssize_t i, known = 0, found = 0
+        cdef Py_ssize_t i
         cdef const Cell* cell
-        for i in range(<Py_ssize_t>self.values.size()):
-            known += not isnan(self.values[i])
-        for i in range(event.own):
-            found += has_number(&event.cells[i])
-        if found <= known or self.is_full:
-            return 0
         for i in range(event.own):
             cell = &event.cells[i]
-            name = (<Field>cell.field).name
-            if not has_number(cell) or name in self.numbers or name in self.passed_over:
+            if not self.is_strange(cell):
                 continue
+            name = (<Field>cell.field).name
             if not (self.context.is_number(name) and self.wants_number(name)):
                 self.passed_over.add(name)
             elif len(self.numbers) < TRACKED_NUMBERS:
@@ -480,12 +464,18 @@ cdef class History(Operator):
             for entity in self.shown for what in ("ratio", "trend", "peak") for span in self.spans
         ])
 
-    cdef Py_ssize_t class_of(self, str label) except -1:
-        """Past the tracked classes, one more stands for all others."""
+    cdef Py_ssize_t find_class(self, str label) noexcept:
         cdef Py_ssize_t c
         for c in range(min(len(self.classes), TRACKED_CLASSES)):
             if is_same(<str>self.classes[c], label):
                 return c
+        return -1
+
+    cdef Py_ssize_t class_of(self, str label) except -1:
+        """Past the tracked classes, one more stands for all others."""
+        cdef Py_ssize_t c = self.find_class(label)
+        if c >= 0:
+            return c
         c = len(self.classes)
         if c <= TRACKED_CLASSES:
             self.classes.append(label)
@@ -498,7 +488,12 @@ cdef class History(Operator):
     cpdef int label(self, Event event, LabelNews news) except -1:
         cdef Py_ssize_t n, c = -1 if news.label is None else self.class_of(news.label)
         cdef Py_ssize_t was = -1 if news.old is None else self.class_of(news.old)
-        cdef Entity entity
+        for n in range(<Py_ssize_t>self.counted):
+            if self.spell((<Entity>self.entity(n)).key, n, event):
+                self.load(<Entity>self.entity(n), news.now)
+        return self.count_label(c, was, news.now, news.old_time if was >= 0 else news.scored_at)
+
+    cdef int count_label(self, Py_ssize_t c, Py_ssize_t was, double now, double since) except -1 nogil:
         cdef Step step
         if c >= 0:
             self.class_counts[c] += 1
@@ -506,17 +501,13 @@ cdef class History(Operator):
             self.class_counts[was] = max(0, self.class_counts[was] - 1)
         self.all_labels = max(0, self.all_labels + (c >= 0) - (was >= 0))
         if c >= 0 > was:
-            self.delays[2 * (c > 0)] += max(0, news.now - news.scored_at)
+            self.delays[2 * (c > 0)] += max(0, now - since)
             self.delays[2 * (c > 0) + 1] += 1
         self.weigh_delays()
-        step.kind, step.label, step.was, step.since = LABEL, c, was, news.old_time if was >= 0 else news.scored_at
-        for n in range(len(self.rows)):
-            entity = <Entity>self.rows[n]
-            if self.fetch(entity, n, event, news.now):
-                self.save(entity, &step)
-        return 0
+        step.kind, step.label, step.was, step.since = LABEL, c, was, since
+        return self.save_each(&step)
 
-    cdef void take_label(self, Entity entity, Py_ssize_t c, double time) noexcept:
+    cdef void take_label(self, Entity entity, Py_ssize_t c, double time) noexcept nogil:
         cdef double* row = entity.row.data()
         cdef double* sums = self.block(entity, LABELS)
         cdef double* hits
@@ -530,7 +521,7 @@ cdef class History(Operator):
                 hits[0] = max(0, hits[0] - left)
         row[LIFE_LABELS], row[LIFE_HITS] = max(0, row[LIFE_LABELS] - 1), max(0, row[LIFE_HITS] - (c == 0))
 
-    cdef void add_label(self, Entity entity, Py_ssize_t c) noexcept:
+    cdef void add_label(self, Entity entity, Py_ssize_t c) noexcept nogil:
         cdef double* row = entity.row.data()
         cdef Py_ssize_t h
         for h in range(self.H):

@@ -30,10 +30,10 @@ cdef class Journal:
     cdef bint is_kept
 
     # Begin with a stored value, or with an empty one for a new entity. False if it is not a journal.
-    cdef bint open(self, const char* value, size_t size) except -1
-    cdef bint next(self, Step* step) noexcept
+    cdef bint open(self, const char* value, size_t size) except -1 nogil
+    cdef bint next(self, Step* step) noexcept nogil
     # Once all steps have been read. False if the entity has outgrown it: `most` is in bytes.
-    cdef bint add(self, const Step* step, size_t most) except -1
+    cdef bint add(self, const Step* step, size_t most) except -1 nogil
 
-    cdef double get(self, int width, double usual) noexcept
-    cdef int put(self, double number, double usual) except -1
+    cdef double get(self, int width, double usual) noexcept nogil
+    cdef int put(self, double number, double usual) except -1 nogil

@@ -17,11 +17,11 @@ cdef enum:  # the widths
     USUAL, FLOAT, DOUBLE
 
 
-cdef inline double origin(double usual) noexcept:
+cdef inline double origin(double usual) noexcept nogil:
     return 0 if isnan(usual) else usual
 
 
-cdef inline int width_of(double number, double usual) noexcept:
+cdef inline int width_of(double number, double usual) noexcept nogil:
     if number == usual or (isnan(number) and isnan(usual)):
         return USUAL
     return FLOAT if origin(usual) + <float>(number - origin(usual)) == number else DOUBLE
@@ -29,7 +29,7 @@ cdef inline int width_of(double number, double usual) noexcept:
 
 @cython.final
 cdef class Journal:
-    cdef bint open(self, const char* value, size_t size) except -1:
+    cdef bint open(self, const char* value, size_t size) except -1 nogil:
         self.is_kept, self.used, self.steps = size % 2 or not size, 0, 0
         self.bytes.clear()
         if size % 2:
@@ -37,7 +37,7 @@ cdef class Journal:
             self.time = self.get(DOUBLE, NAN)
         return self.is_kept
 
-    cdef double get(self, int width, double usual) noexcept:
+    cdef double get(self, int width, double usual) noexcept nogil:
         cdef float short
         cdef double number = usual
         if width == FLOAT:
@@ -48,13 +48,13 @@ cdef class Journal:
         self.used += 4 * width
         return number
 
-    cdef int put(self, double number, double usual) except -1:
+    cdef int put(self, double number, double usual) except -1 nogil:
         cdef int width = width_of(number, usual)
         cdef float short = number - origin(usual)
         self.bytes.append(<const char*>&short if width == FLOAT else <const char*>&number, 4 * width)
         return width
 
-    cdef bint next(self, Step* step) noexcept:
+    cdef bint next(self, Step* step) noexcept nogil:
         if self.used >= self.bytes.size() or not self.bytes[self.used]:
             return False
         cdef uint8_t head = self.bytes[self.used], about = self.bytes[self.used + 1], widths = 0
@@ -72,7 +72,7 @@ cdef class Journal:
             step.numbers[i] = self.get(widths >> 2 * (i % 4) & 3, NAN)
         return True
 
-    cdef bint add(self, const Step* step, size_t most) except -1:
+    cdef bint add(self, const Step* step, size_t most) except -1 nogil:
         cdef size_t head, widths = 0
         cdef Py_ssize_t i
         cdef int width

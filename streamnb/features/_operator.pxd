@@ -61,12 +61,11 @@ cdef class Operator:
     # An entity's key in the store. False, and empty, if the record lacks the entity.
     cdef bint spell(self, string& key, Py_ssize_t number, Event event) except -1
     # The same for one field with a short value, and its size. Otherwise 0.
-    cdef inline Py_ssize_t short_key(self, char* key, Py_ssize_t number, Event event) noexcept
+    cdef Py_ssize_t short_key(self, char* key, Py_ssize_t number, Event event) noexcept
     # A Field that lives as long as the operator, or NULL for a name that is None or left out.
     cdef PyObject* field(self, name) except? NULL
 
 
-@cython.final
 cdef class Features:
     cdef readonly dict operators
     cdef list listed, stored  # all of them; those with a store

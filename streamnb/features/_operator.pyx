@@ -58,12 +58,9 @@ cdef class Operator:
         raise NotImplementedError
 
     cpdef int expire(self, double now) except -1:
-        while self.store.due(now) < INFINITY:
-            self.store.pop()
-        self.store.horizon = max(self.store.horizon, now)
-        return 0
+        return self.store.drop_before(now)
 
-    cdef inline Py_ssize_t short_key(self, char* key, Py_ssize_t number, Event event) noexcept:
+    cdef Py_ssize_t short_key(self, char* key, Py_ssize_t number, Event event) noexcept:
         if self.places[number].size() != 1:
             return 0
         cdef Py_ssize_t size = spell_short(key + 1, &event.named[self.places[number][0]])
@@ -140,7 +137,6 @@ cdef class Operator:
         """Drop the texts in `erasure.gone`."""
 
 
-@cython.final
 cdef class Features:
     def __init__(self, dict operators):
         self.operators, self.listed = operators, list(operators.values())

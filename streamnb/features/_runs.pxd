@@ -13,7 +13,7 @@ cdef struct BrokenRun:  # the last long run, as it would be if the labels that b
     double broken_at, odd_labels
 
 
-cdef inline void extend(Run* run, BrokenRun* broken, Py_ssize_t label, double now) noexcept:
+cdef inline void extend(Run* run, BrokenRun* broken, Py_ssize_t label, double now) noexcept nogil:
     """`broken` is NULL where labels are not corrected."""
     if broken != NULL and run.length and run.label != label:
         if run.length >= SHORT_RUN or not broken.odd_labels:
@@ -26,7 +26,7 @@ cdef inline void extend(Run* run, BrokenRun* broken, Py_ssize_t label, double no
     run.length += 1
 
 
-cdef inline bint mend(Run* run, BrokenRun* broken, Py_ssize_t label, double came_at) noexcept:
+cdef inline bint mend(Run* run, BrokenRun* broken, Py_ssize_t label, double came_at) noexcept nogil:
     """A label that came then has been corrected to this one. False if it was not one that broke the run."""
     if broken == NULL or not broken.odd_labels or label != broken.run.label or came_at < broken.broken_at:
         return False

@@ -23,8 +23,8 @@ cdef class LabelListener:
     cdef int check_label(self, str label) except -1
     # Of the record that was scored last. False if they are not known yet, and it has only made room for them.
     cdef bint put_verdicts(self, ByteWriter* out) except -1
-    # It is then told where that record lies, and pays them in by the time that `catch_up` returns.
-    cdef void promise(self, Entry* entry) noexcept
+    # It is then told where that record and its awaited features lie, and fills in both by the end of `catch_up`.
+    cdef void promise(self, Entry* entry, size_t awaited_at) noexcept
     cpdef catch_up(self)
     # Have the models that learned the record hold this label instead, or with None, none. With
     # `everyone`, the others learn it too. It sets the record's `taught` and `pupils`.

@@ -42,7 +42,7 @@ cdef class LabelListener:
     cdef bint put_verdicts(self, ByteWriter* out) except -1:
         raise NotImplementedError
 
-    cdef void promise(self, Entry* entry) noexcept:
+    cdef void promise(self, Entry* entry, size_t awaited_at) noexcept:
         pass
 
     cpdef catch_up(self):
@@ -311,7 +311,7 @@ cdef class LabelJoin:
         cdef bint is_owed = record.write(&self.records.out) and not self.listener.put_verdicts(&self.records.out)
         self.records.put(record, store, time)
         if is_owed:
-            self.listener.promise(self.records.owe(store))
+            self.listener.promise(self.records.owe(store), record.awaited_at)
         return 0
 
     cdef double fire(self, double until, Py_ssize_t* budget) except? -1:
@@ -457,5 +457,6 @@ cdef class LabelJoin:
         return {*self.records.names.export(), *self.schedule.texts()}
 
     def forget(self, erasure):
+        self.fresh.awaited_row = None  # its names may get other numbers
         self.records.forget(erasure)
         self.schedule.forget(erasure)

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int64_t
 from libcpp.string cimport string
 
-from streamnb.records._cells cimport Cell
+from streamnb.records._cells cimport Cell, Row
 from streamnb.records._events cimport Event, Reading
 from streamnb.state._names cimport ByteReader, ByteWriter, NameTable
 
@@ -24,6 +24,9 @@ cdef enum:  # the flags
     ORIGIN = 16    # the fields from `lane` to `event.named` are there
     WHOLE = 32     # so are the features and the verdicts
     MARKED = 64    # its label is an analyst's, and may be undone
+
+# Give the awaited features that were written there their values. One that is NaN is left out when it is read.
+cdef void fill_cells(char* at, const float* values, Py_ssize_t size) noexcept
 
 
 @cython.final
@@ -53,6 +56,10 @@ cdef class WaitingRecord:
     cdef const char* features  # where they begin in the body
     cdef bint unpacked
     cdef Event own_event
+    # Of an event's awaited features: the last that were written, as what, and where that began.
+    cdef Row awaited_row
+    cdef ByteWriter awaited_cells
+    cdef size_t awaited_at
 
     # Take a record that has just come, or with None for the event, a label.
     cdef int begin(self, Event event, str lane, int64_t place, double now) except -1
@@ -62,5 +69,6 @@ cdef class WaitingRecord:
     # True if it has just come and is whole: then its verdicts must follow.
     cdef bint write(self, ByteWriter* out) except -1
 
+    cdef int put_cells(self, ByteWriter* out, const Cell* cells, Py_ssize_t size) except -1
     cdef inline int put_cell(self, ByteWriter* out, const Cell* cell) except -1
     cdef inline int get_cell(self, ByteReader* source, Cell* cell) except -1

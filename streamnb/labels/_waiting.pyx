@@ -65,12 +65,29 @@ cdef inline size_t get_short_cells(NameTable names, ByteReader* source, Cell* ce
     cdef PyObject** fields = PySequence_Fast_ITEMS(names.fields)
     cdef size_t i = 0
     cdef float short
-    while i < size and at[0] > 0 and at[1] >= SHORT:
+    while i < size and at[0] > 0 and at[1] > SHORT + BLANK:
         memcpy(&short, at + 2, 4)
         cells[i].field, cells[i].number, cells[i].kind = fields[at[0] - 1], short, at[1] - SHORT
         at, i = at + 6, i + 1
     source.at = <const char*>at
     return i
+
+
+cdef void fill_cells(char* at, const float* values, Py_ssize_t size) noexcept:
+    cdef ByteReader names
+    cdef Py_ssize_t i
+    for i in range(size):
+        if <signed char>at[0] > 0:
+            at += 1
+        else:
+            names.at = at
+            if not names.count():
+                names.skip(names.count())
+            at = <char*>names.at
+        if isnan(values[i]):
+            at[0] = SHORT + BLANK
+        memcpy(at + 1, values + i, 4)
+        at += 5
 
 
 @cython.final
@@ -122,12 +139,27 @@ cdef class WaitingRecord:
         if not self.flags & WHOLE:
             return False
         out.put_count(event.own)
-        out.put_count(event.cells.size())
-        i = 0
-        while (i := i + put_short_cells(self.names, out, event.cells.data() + i, event.cells.size() - i)) < size:
-            self.put_cell(out, &event.cells[i])
-            i += 1
+        if event.awaited is None:
+            out.put_count(size)
+            self.put_cells(out, event.cells.data(), size)
+            return True
+        if event.awaited is not self.awaited_row:
+            self.awaited_cells.clear()
+            self.put_cells(&self.awaited_cells, event.awaited.cells, event.awaited.size)
+            self.awaited_row = event.awaited
+        out.put_count(size + event.awaited.size)
+        self.put_cells(out, event.cells.data(), event.own)
+        self.awaited_at = out.size()
+        out.put(self.awaited_cells.data(), self.awaited_cells.size())
+        self.put_cells(out, event.cells.data() + event.own, size - event.own)
         return True
+
+    cdef int put_cells(self, ByteWriter* out, const Cell* cells, Py_ssize_t size) except -1:
+        cdef Py_ssize_t i = 0
+        while (i := i + put_short_cells(self.names, out, cells + i, size - i)) < size:
+            self.put_cell(out, cells + i)
+            i += 1
+        return 0
 
     cdef int load(self, const char* value, size_t size) except -1:
         cdef Event event = self.own_event
@@ -180,7 +212,8 @@ cdef class WaitingRecord:
         event.cells.resize(size)
         while (i := i + get_short_cells(self.names, &source, event.cells.data() + i, size - i)) < size:
             self.get_cell(&source, &event.cells[i])
-            i += 1
+            i, size = (i, size - 1) if event.cells[i].kind == BLANK else (i + 1, size)
+        event.cells.resize(size)
         self.verdicts, self.unpacked = source, True
         return 0
 

@@ -208,12 +208,13 @@ cdef class DriftDetector(Observer):
         cdef size_t i, size = event.cells.size()
         cdef Py_ssize_t k
         for k in range(len(self.suspects)):
+            if not (<OutlierCheck>PyList_GET_ITEM(self.suspects, k)).covers(scored_at):
+                continue
             i = 0
             while i < size and cells[i].field != PyList_GET_ITEM(self.suspect_fields, k):
                 i += 1
             if i < size and has_number(cells + i):
-                if (<OutlierCheck>PyList_GET_ITEM(self.suspects, k)).covers(scored_at):
-                    (<OutlierCheck>PyList_GET_ITEM(self.suspects, k)).add(cells[i].number)
+                (<OutlierCheck>PyList_GET_ITEM(self.suspects, k)).add(cells[i].number)
         return 0
 
     cdef inline int step(self, str lane, int64_t place, double time) except -1:

@@ -39,6 +39,7 @@ cdef class Events:
 cdef class Event:
     cdef vector[Cell, Uncleared[Cell]] cells  # the features
     cdef Py_ssize_t own      # how many of them came with the record
+    cdef Row awaited         # features that belong after those, but have no values yet; or None
     cdef Row x
     cdef vector[Cell] named  # a cell for each of Reading.named, blank if the record lacks it
     cdef Py_ssize_t entities  # how many of the first of those are entities' fields

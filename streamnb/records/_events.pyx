@@ -8,10 +8,11 @@ records have different fields. Common values are read here, and all others by fi
 cimport cython
 from cpython.float cimport PyFloat_AS_DOUBLE
 from libc.math cimport NAN, fabs, isnan
-from libc.string cimport memchr, memcmp, memset
+from libc.string cimport memchr, memset
 
 from streamnb.records._cells cimport (
-    BLANK, BOOLEAN, INTEGER, NUMERAL, OBJECT, PROMPT, REAL, TEXT, field_named, has_number, text_of, value_of,
+    BLANK, BOOLEAN, INTEGER, NUMERAL, OBJECT, PROMPT, REAL, TEXT, are_equal, field_named, has_number, text_of,
+    value_of,
 )
 from streamnb.records._numerals cimport EXACT_INTEGERS, hold_text
 from streamnb.records._spelling cimport respell_key
@@ -324,6 +325,7 @@ cdef class Reading:
         self.rows += 1
         event.cells.clear()
         event.id.clear()
+        event.awaited = None
         event.named.resize(len(self.named))
         for i in range(<Py_ssize_t>event.named.size()):
             event.named[i].kind = BLANK
@@ -405,7 +407,7 @@ cdef class Reading:
         if cell.kind == TEXT:
             for i in range(self.first_texts.size()):
                 if self.first_texts[i].size() == cell.size:
-                    if not memcmp(self.first_texts[i].data(), cell.text, cell.size):
+                    if are_equal(self.first_texts[i].data(), cell.text, cell.size):
                         return <str>self.first_labels[i]
         value = value_of(cell)
         if type(value) is not str:

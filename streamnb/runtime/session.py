@@ -16,7 +16,7 @@ from ..engine.protocols import Opening, Source
 from ..engine.timeline import Feed, Timeline
 from ..engine.wall import Wall
 from ..errors import EventError, RunError, SettingError
-from ..model.dense._worker import Worker
+from .._worker import Worker
 from ..monitor._observers import Observer
 from ..records._events import Events
 from ..state import migrations, storage, waiting_migration

@@ -37,48 +37,50 @@ cdef class Store:
     cdef uint64_t* slot
     cdef int64_t found_page
 
-    # An entry is valid until the store's next call.
-    cdef Entry* find(self, const char* key, size_t key_size) except? NULL
+    # An entry is valid until the store's next call. NULL is none, and asking whether it is an error would take the GIL.
+    cdef Entry* find(self, const char* key, size_t key_size) except <Entry*>1 nogil
     # Two hints, as a look-up waits for memory twice. The first fetches a key's slot in the index,
     # and the second, a little later, the entries of the keys that were expected since the last.
-    cdef void expect(self, const char* key, size_t key_size) noexcept
-    cdef void approach(self) noexcept
+    cdef void expect(self, const char* key, size_t key_size) noexcept nogil
+    cdef void approach(self) noexcept nogil
     # An empty key is never found, and replaces nothing.
     cdef int put(
         self, const char* key, size_t key_size, double time, const char* value, size_t size
-    ) except -1
+    ) except -1 nogil
     cdef int remove(self, const char* key, size_t key_size) except -1
     # The time of the entry that `pop` would give, if it is before this time; or else infinity.
-    cdef inline double due(self, double before) except? -1:
+    cdef inline double due(self, double before) except? -1 nogil:
         return INFINITY if before <= self.soonest else self.find_due(before)
 
     # After `due` has given a time: that entry.
-    cdef Entry* first(self) except NULL
+    cdef Entry* first(self) except NULL nogil
     # After `due` has given a time: take that entry out.
-    cdef Entry* pop(self) except NULL
+    cdef Entry* pop(self) except NULL nogil
+    # Pop all entries before this time.
+    cdef int drop_before(self, double time) except -1 nogil
     cdef int unpin(self) except -1
 
     # As `put`, for a key that was last found there, if nothing has been put under it since.
     cdef inline int put_at(
         self, Found found, const char* key, size_t key_size, double time, const char* value, size_t size
-    ) except -1:
+    ) except -1 nogil:
         if found.entry == NULL or found.page < self.log.written or found.entry.time != time or found.entry.size != size:
             return self.put(key, key_size, time, value, size)
         memcpy(value_in(found.entry), value, size)
         return 0
 
-    cdef double find_due(self, double before) except? -1
-    cdef inline int64_t page_at(self, uint64_t slot) noexcept
-    cdef inline Entry* seek(self, const char* key, size_t key_size) except? NULL
+    cdef double find_due(self, double before) except? -1 nogil
+    cdef inline int64_t page_at(self, uint64_t slot) noexcept nogil
+    cdef inline Entry* seek(self, const char* key, size_t key_size) except <Entry*>1 nogil
     cdef inline int64_t length_under(self, const char* key, size_t key_size) except -1
-    cdef uint64_t* slot_at(self, const Entry* entry, int64_t page, uint32_t offset) noexcept
-    cdef inline void retire(self, uint32_t length, int64_t page) noexcept
-    cdef inline int enter(self, const Entry* entry, int64_t page, uint32_t offset, uint32_t replaced) except -1
-    cdef int append(self, const Entry* head, const char* key, const char* value, uint32_t replaced) except -1
-    cdef int seal(self) except -1
-    cdef int spill(self) except -1
+    cdef uint64_t* slot_at(self, const Entry* entry, int64_t page, uint32_t offset) noexcept nogil
+    cdef inline void retire(self, uint32_t length, int64_t page) noexcept nogil
+    cdef inline int enter(self, const Entry* entry, int64_t page, uint32_t offset, uint32_t replaced) except -1 nogil
+    cdef int append(self, const Entry* head, const char* key, const char* value, uint32_t replaced) except -1 nogil
+    cdef int seal(self) except -1 nogil
+    cdef int spill(self) except -1 nogil
     cdef int schedule(self, int64_t page) except -1
-    cdef Timer scan(self, int64_t number, const Timer* after) except *
-    cdef inline Timers* earliest(self) noexcept
-    cdef int advance(self, Timers* timers) except -1
+    cdef int scan(self, int64_t number, const Timer* after, Timer* found) except -1 nogil
+    cdef inline Timers* earliest(self) noexcept nogil
+    cdef int advance(self, Timers* timers) except -1 nogil
     cdef int recycle(self, change, double horizon) except -1

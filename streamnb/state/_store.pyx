@@ -66,8 +66,7 @@ cdef class Store:
         cdef const Entry* entry
         self.serial, self.horizon = stored["serial"], stored["horizon"]
         self.edition = stored["edition"]
-        while self.due(self.horizon) < INFINITY:
-            self.pop()
+        self.drop_before(self.horizon)
         for number in range(log.last, stored["next"]):
             body, offset = log.disk.read(number), 0
             log.adopt(body)
@@ -80,11 +79,11 @@ cdef class Store:
             log.drop()
         self.sealed.drop_before(log.first)
 
-    cdef inline int64_t page_at(self, uint64_t slot) noexcept:
+    cdef inline int64_t page_at(self, uint64_t slot) noexcept nogil:
         cdef uint64_t onward = (slot >> OFFSET_BITS) - <uint64_t>self.log.first
         return self.log.first + <int64_t>(onward & (PLACE_MASK >> OFFSET_BITS))
 
-    cdef inline Entry* seek(self, const char* key, size_t key_size) except? NULL:
+    cdef inline Entry* seek(self, const char* key, size_t key_size) except <Entry*>1 nogil:
         cdef Entry* entry
         self.code = hash_of(key, key_size, self.index.seed)
         self.slot = first_slot(self.index, self.code)
@@ -96,7 +95,7 @@ cdef class Store:
             self.slot = next_slot(self.index, self.code, self.slot)
         return NULL
 
-    cdef Entry* find(self, const char* key, size_t key_size) except? NULL:
+    cdef Entry* find(self, const char* key, size_t key_size) except <Entry*>1 nogil:
         return self.seek(key, key_size) if self.size and key_size else NULL
 
     cdef inline int64_t length_under(self, const char* key, size_t key_size) except -1:
@@ -104,14 +103,14 @@ cdef class Store:
         cdef Entry* old = self.seek(key, key_size) if key_size else NULL
         return 0 if old == NULL else length_of(old)
 
-    cdef void expect(self, const char* key, size_t key_size) noexcept:
+    cdef void expect(self, const char* key, size_t key_size) noexcept nogil:
         cdef uint64_t code
         if self.size and key_size:
             code = self.expected[self.expecting % 8] = hash_of(key, key_size, self.index.seed)
             self.expecting = min(self.expecting + 1, 8)
             __builtin_prefetch(home_slot(self.index, code))
 
-    cdef void approach(self) noexcept:
+    cdef void approach(self) noexcept nogil:
         cdef const uint64_t* slot
         cdef const char* data
         while self.expecting:
@@ -123,7 +122,7 @@ cdef class Store:
             if data != NULL:
                 prefetch_lines(data + offset_at(slot[0]), self.usual_length)
 
-    cdef uint64_t* slot_at(self, const Entry* entry, int64_t page, uint32_t offset) noexcept:
+    cdef uint64_t* slot_at(self, const Entry* entry, int64_t page, uint32_t offset) noexcept nogil:
         """The slot that points to this very entry, or NULL."""
         self.code = hash_of(key_in(entry), entry.key_size, self.index.seed)
         cdef uint64_t* slot = first_slot(self.index, self.code)
@@ -131,12 +130,12 @@ cdef class Store:
             slot = next_slot(self.index, self.code, slot)
         return slot
 
-    cdef inline void retire(self, uint32_t length, int64_t page) noexcept:
+    cdef inline void retire(self, uint32_t length, int64_t page) noexcept nogil:
         page_in(self.log, page).live -= 1
         self.live_bytes -= length
         self.size -= 1
 
-    cdef inline int enter(self, const Entry* entry, int64_t page, uint32_t offset, uint32_t replaced) except -1:
+    cdef inline int enter(self, const Entry* entry, int64_t page, uint32_t offset, uint32_t replaced) except -1 nogil:
         """Let an entry that is in the log take the place of the one that `seek` has found, which has that length."""
         cdef bint live = entry.size != REMOVED and entry.time >= self.horizon
         if replaced:
@@ -156,17 +155,16 @@ cdef class Store:
             page_in(self.log, page).thinned = True
         return 0
 
-    cdef int append(self, const Entry* head, const char* key, const char* value, uint32_t replaced) except -1:
+    cdef int append(self, const Entry* head, const char* key, const char* value, uint32_t replaced) except -1 nogil:
         """After `seek` or `slot_at`, unless the key is empty."""
-        cdef Log log = self.log
         cdef uint32_t length = length_of(head)
         self.usual_length = length
-        if page_in(log, log.last).size + length > PAGE_BYTES:
+        if page_in(self.log, self.log.last).size + length > PAGE_BYTES:
             self.seal()
         if length > PAGE_BYTES:
-            log.remove_page()
-            log.add_page(length)
-        cdef Page* page = page_in(log, log.last)
+            self.log.remove_page()
+            self.log.add_page(length)
+        cdef Page* page = page_in(self.log, self.log.last)
         cdef uint32_t offset = page.size
         cdef Entry* entry = <Entry*>(page.data + offset)
         memset(<char*>entry + length - 8, 0, 8)
@@ -174,19 +172,19 @@ cdef class Store:
         self.newest = entry
         if head.size != REMOVED:
             memcpy(value_in(entry), value, head.size)
-            self.open.add(head.time, head.serial, log.last, offset)
+            self.open.add(head.time, head.serial, self.log.last, offset)
             self.soonest = min(self.soonest, head.time)
         memcpy(key_in(entry), key, head.key_size)
         page.size += length
         if page.size + 2 * length <= page.capacity:  # or the next entries would wait for their memory
             prefetch_lines(page.data + page.size + length, length)
-        log.total_bytes += length
-        log.unwritten_bytes += length
-        return self.enter(entry, log.last, offset, replaced)
+        self.log.total_bytes += length
+        self.log.unwritten_bytes += length
+        return self.enter(entry, self.log.last, offset, replaced)
 
     cdef int put(
         self, const char* key, size_t key_size, double time, const char* value, size_t size
-    ) except -1:
+    ) except -1 nogil:
         cdef Entry* old = self.seek(key, key_size) if key_size else NULL
         cdef Entry head = Entry(max(time, self.horizon), self.serial, size, key_size)
         if old == NULL or old.time != head.time:
@@ -203,44 +201,45 @@ cdef class Store:
         cdef Entry head = Entry(0, 0, REMOVED, key_size)
         return self.append(&head, key, NULL, self.length_under(key, key_size))
 
-    cdef int seal(self) except -1:
+    cdef int seal(self) except -1 nogil:
         """Close the open page, unless it is empty."""
-        cdef Log log = self.log
-        if not page_in(log, log.last).size:
+        if not page_in(self.log, self.log.last).size:
             return 0
-        self.scan(log.last, NULL)
+        cdef Timer first
+        self.scan(self.log.last, NULL, &first)
         if not self.open.empty():
             self.sealed.push(self.open.top())
         self.open.clear()
-        log.add_page(PAGE_BYTES)
+        self.log.add_page(PAGE_BYTES)
         return 0 if self.pinned else self.spill()
 
     cdef int unpin(self) except -1:
         self.pinned = False
         return self.spill()
 
-    cdef int spill(self) except -1:
-        cdef Log log = self.log
-        if log.unwritten_bytes > log.budget:
-            while log.first < log.last and not page_in(log, log.first).live:
-                log.drop()
-            if log.unwritten_bytes > log.budget // 8 * 7:
-                log.write()
+    cdef int spill(self) except -1 nogil:
+        if self.log.unwritten_bytes > self.log.budget:
+            while self.log.first < self.log.last and not page_in(self.log, self.log.first).live:
+                self.log.drop()
+            if self.log.unwritten_bytes > self.log.budget // 8 * 7:
+                self.log.write()
         return 0
 
     cdef int schedule(self, int64_t number) except -1:
-        cdef Timer timer = self.scan(number, NULL)
+        cdef Timer timer
+        self.scan(number, NULL, &timer)
         if timer.page >= 0:
             self.sealed.push(timer)
             self.soonest = min(self.soonest, timer.time)
         return 0
 
-    cdef Timer scan(self, int64_t number, const Timer* after) except *:
-        """The timer of a page's first entry, or of the first after this one. Its page is -1 if
+    cdef int scan(self, int64_t number, const Timer* after, Timer* found) except -1 nogil:
+        """Find the timer of a page's first entry, or of the first after this one. Its page is -1 if
         there is none. Looking for the very first also finds out whether the page is ordered."""
         cdef Page* page = page_in(self.log, number)
         if not page.live:
-            return Timer(INFINITY, 0, -1, 0)
+            found.page = -1
+            return 0
         cdef const char* data = <const char*>entry_in(self.log, number, 0)
         cdef const Entry* entry
         cdef bint onward = after != NULL and page.ordered, ordered = True
@@ -259,9 +258,10 @@ cdef class Store:
                 best = timer
         if after == NULL:
             page.ordered = ordered
-        return best
+        found[0] = best
+        return 0
 
-    cdef inline Timers* earliest(self) noexcept:
+    cdef inline Timers* earliest(self) noexcept nogil:
         if self.open.empty() and self.sealed.empty():
             return NULL
         if self.open.empty():
@@ -270,17 +270,17 @@ cdef class Store:
             return &self.open
         return &self.open if is_earlier(self.open.top(), self.sealed.top()) else &self.sealed
 
-    cdef int advance(self, Timers* timers) except -1:
+    cdef int advance(self, Timers* timers) except -1 nogil:
         cdef Timer timer = timers.top(), onward = Timer(INFINITY, 0, -1, 0)
         if timers == &self.sealed and timer.page >= self.log.first:
-            onward = self.scan(timer.page, &timer)
+            self.scan(timer.page, &timer, &onward)
         if onward.page < 0:
             timers.pop()
         else:
             timers.replace_top(onward)
         return 0
 
-    cdef double find_due(self, double before) except? -1:
+    cdef double find_due(self, double before) except? -1 nogil:
         cdef Timers* timers = self.earliest()
         cdef Timer timer
         cdef Entry* entry
@@ -297,11 +297,11 @@ cdef class Store:
         self.soonest = INFINITY if timers == NULL else timers.top().time
         return INFINITY
 
-    cdef Entry* first(self) except NULL:
+    cdef Entry* first(self) except NULL nogil:
         cdef Timer timer = self.earliest().top()
         return entry_in(self.log, timer.page, timer.offset)
 
-    cdef Entry* pop(self) except NULL:
+    cdef Entry* pop(self) except NULL nogil:
         cdef Timers* timers = self.earliest()
         cdef Timer timer = timers.top()
         cdef Entry* entry = entry_in(self.log, timer.page, timer.offset)
@@ -320,6 +320,12 @@ cdef class Store:
             prefetch_lines(<char*>neighbour + length_of(neighbour), length_of(neighbour) + sizeof(Entry))
         self.advance(timers)
         return entry
+
+    cdef int drop_before(self, double time) except -1 nogil:
+        while self.due(time) < INFINITY:
+            self.pop()
+        self.horizon = max(self.horizon, time)
+        return 0
 
     cdef int recycle(self, change, double horizon) except -1:
         """Drop the first page, after appending its live entries as `change` gives them."""

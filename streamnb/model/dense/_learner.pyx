@@ -2,23 +2,37 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Free
-from libc.stdint cimport int64_t
+from libc.math cimport isnan
 from libc.string cimport memcpy
 
 from streamnb.model._protocol cimport Memo
 from streamnb.model._statistics cimport Statistics
 from streamnb.model.core._vectors cimport prefetch_object, resized
 from streamnb.model.dense._model cimport suits
-from streamnb.model.dense._orders cimport memo_of
+from streamnb.model.dense._orders cimport Column, memo_of, values_of
 from streamnb.model.heads._corrections cimport Corrections, Snapshot
 from streamnb.records._cells cimport CHECKED, is_same
 
 cdef enum:
+    PAUSE_RECORDS = 1000
     BATCH_BYTES = 1 << 18  # at most, however many labels come due at once
+
+
+cdef inline void take_later(const Order* order) noexcept nogil:
+    cdef float* values = values_of(order)
+    cdef const float* later = order.later
+    cdef const Column* column = order.columns
+    cdef Py_ssize_t i
+    for i in range(order.laters):
+        values[column.member] = later[i] if column.truths[0] < 0 or isnan(later[i]) else column.truths[later[i] != 0]
+        column += 1
 
 
 @cython.final
 cdef class OrderBatch(Job):
+    def __cinit__(self):
+        self.preface = Job()
+
     def __dealloc__(self):
         PyMem_Free(self.orders)
 
@@ -32,15 +46,20 @@ cdef class OrderBatch(Job):
         order.length = (memo_of(order) + order.memo_size - <char*>order + 7) // 8 * 8
         self.used += order.length
 
+    cdef bint is_empty(self) noexcept:
+        return not self.used and self.preface.is_empty()
+
     cdef int run(self) except -1 nogil:
         cdef const char* at = self.orders
         cdef const char* end = at + self.used
         cdef const Order* order
         self.used = 0
+        self.preface.run()
         while at < end:
             order = <const Order*>at
             at += order.length
             prefetch_object(at, order.length // 64 + 2)
+            take_later(order)
             self.model.hold(order)
             if order.answer != NULL:
                 self.model.answer(order, order.answer)
@@ -147,7 +166,7 @@ cdef class DenseLearner(Learner):
             memcpy(memo_of(order), memo.data, order.memo_size)
         if self.is_lent:
             self.open.keep(order)
-            return self.send() if self.open.used > BATCH_BYTES else 0
+            return self.finish() if self.open.used > BATCH_BYTES else 0
         if not self.is_scored:
             self.model.hold(order)
         return self.model.learn(order, self.is_scored)
@@ -157,12 +176,16 @@ cdef class DenseLearner(Learner):
             self.leave()
         return self.general.unlearn(label, w, t, memo)
 
-    cdef bint order_score(self, Row x, label, bint teaching, double w, Answer* answer) except -1:
+    cdef bint order_score(
+        self, Row x, Row awaited, const float* later, label, bint teaching, double w, Answer* answer
+    ) except -1:
         cdef Py_ssize_t c = -1 if label is None else self.class_of(label)
         if self.classes is None or (label is not None and c < 0):
             return False
         cdef Order* order = self.open.draft(self.writer.longest)
         if not self.writer.write(x, order) or (teaching and not self.writer.is_known):
+            return False
+        if awaited is not None and not self.writer.add_later(x, awaited, later, order):
             return False
         if not self.is_lent:
             self.is_lent, self.general.kernel.lock.borrower = True, self
@@ -170,19 +193,31 @@ cdef class DenseLearner(Learner):
         self.open.keep(order)
         return True
 
+    cdef bint can_await(self, Row awaited) except -1:
+        if self.classes is None or self.writer.awaited is awaited:
+            return self.classes is not None
+        self.next_try -= 1
+        if self.next_try > 0:
+            return False
+        self.finish()
+        self.next_try = 0 if self.writer.map_columns(awaited) else PAUSE_RECORDS
+        return not self.next_try
+
     cdef int send(self) except -1:
         if self.worker is None:
             return self.finish()
         self.worker.wait()
-        if self.open.used:
+        if self.open.preface.is_local():
+            self.open.preface.run()
+        if not self.open.is_empty():
             self.open, self.sent = self.sent, self.open
             self.worker.start(self.sent)
         return 0
 
-    cdef int finish(self) except -1:
+    cpdef int finish(self) except -1:
         if self.worker is not None:
             self.worker.wait()
-        if self.open.used:
+        if not self.open.is_empty():
             self.open.run()
         return 0
 

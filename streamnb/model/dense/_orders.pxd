@@ -21,11 +21,18 @@ cdef struct Answer:
     Snapshot memo
 
 
+cdef struct Column:  # of the values that come later
+    int member
+    int truths[2]  # the cells of a boolean, or else -1
+
+
 cdef struct Order:  # followed by its values, its exact numbers, its entities' hashes and its memo
     Answer* answer  # NULL unless it is to be scored
+    const float* later  # values that are there only by the time that it is carried out, or NULL
+    const Column* columns
     double w
     int c  # the class to learn it as, or -1
-    int width, exacts, entities, memo_size
+    int width, laters, exacts, entities, memo_size
     int length  # with all that follows
 
 
@@ -69,10 +76,16 @@ cdef class OrderWriter:
     cdef list members
     cdef short[::1] routes  # by a field's index: 1 more than its member, negated for a category; or 0
     cdef Route latest[MOST_MEMBERS + 1]  # by a cell's place, the number that was last there
+    cdef Row awaited  # that `columns` are of
+    cdef int[:, ::1] columns  # a Column in each row
+    cdef unsigned char[::1] is_later  # by member
     cdef Py_ssize_t longest  # order, in bytes
     cdef bint is_known      # the model has met each category of the record that was written last
 
     # False if the record needs the general model. It may raise what reading it there would.
     cdef bint write(self, Row x, Order* order) except -1
+    # After `write`: the record has these features too, and the order will find their values there.
+    cdef bint add_later(self, Row x, Row awaited, const float* values, Order* order) except -1
+    cdef bint map_columns(self, Row awaited) except -1
     cdef int route(self, Field field) except? 0
     cdef double cell_of(self, Py_ssize_t member, const Cell* cell) except? -2

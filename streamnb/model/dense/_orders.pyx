@@ -77,8 +77,40 @@ cdef class OrderWriter:
             return True
         count_gaps(values, width, &gaps)
         order.entities = self.hasher.hash(x, hashes_of(order))
-        order.answer, order.c, order.memo_size = <Answer*>NULL, -1, 0
+        order.answer, order.c, order.memo_size, order.laters = <Answer*>NULL, -1, 0, 0
         return gaps + x.size == width  # or some field has come twice
+
+    cdef bint add_later(self, Row x, Row awaited, const float* values, Order* order) except -1:
+        cdef Py_ssize_t i, route
+        if awaited is not self.awaited:
+            return False
+        for i in range(x.size):
+            route = self.routes[(<Field>x.cells[i].field).index]
+            if self.is_later[max(route, -route) - 1]:
+                return False
+        order.later, order.columns, order.laters = values, <const Column*>&self.columns[0, 0], awaited.size
+        return True
+
+    cdef bint map_columns(self, Row awaited) except -1:
+        """No order may be waiting. False if the model lacks one of these features, or a value of a boolean."""
+        cdef Py_ssize_t i, route, truth
+        cdef Cell cell
+        columns = []
+        for i in range(awaited.size):
+            cell, truths, self.is_known = awaited.cells[i], [-1, -1], True
+            route = self.route(<Field>cell.field)
+            if not route or (route < 0) != (cell.kind == BOOLEAN):
+                return False
+            if route < 0:
+                for truth in range(2):
+                    cell.number = truth
+                    truths[truth] = self.cell_of(-route - 1, &cell)
+                if not (self.is_known and sum(truths) > 0):
+                    return False
+            columns.append([abs(route) - 1, *truths])
+        self.awaited, self.columns = awaited, np.array(columns, np.intc)
+        self.is_later = np.isin(range(len(self.members)), [member for member, _, _ in columns]).view(np.uint8)
+        return True
 
     cdef int route(self, Field field) except? 0:
         cdef Feature feature = self.model.schema.features.get(field.name)

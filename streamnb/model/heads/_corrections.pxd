@@ -19,6 +19,10 @@ cdef struct Snapshot:  # the memo: only as many effects are stored as the record
     float[EFFECTS] effects
 
 
+cdef inline Py_ssize_t snapshot_size(Py_ssize_t effects) noexcept nogil:
+    return 8 + 4 * effects
+
+
 cdef class Corrections(ResidualCorrections):
     cdef Network network
     cdef EntityEffects entities

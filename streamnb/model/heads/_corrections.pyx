@@ -120,7 +120,7 @@ cdef class Corrections(ResidualCorrections):
         self.snapshot.steps, self.snapshot.alarm = <uint32_t>self.network.steps, self.alarm
         for i in range(self.entities.size):
             self.snapshot.effects[i] = self.entities.held[i].weight
-        return 8 + 4 * self.entities.size
+        return snapshot_size(self.entities.size)
 
     cdef int recall(self, Memo memo) except -1:
         self.take_memo(memo)

@@ -15,6 +15,11 @@ cdef struct Effect:
     float variance          # of the weight; 0 in a free place
 
 
+cdef inline Py_ssize_t effects_of(Py_ssize_t entities) noexcept:
+    cdef Py_ssize_t paired = min(entities, PAIRED_FIELDS)
+    return min(entities, ENTITY_FIELDS) + paired * (paired - 1) // 2
+
+
 @cython.final
 cdef class EntityHasher:
     cdef list fields  # the latest Field at each place among a record's entities

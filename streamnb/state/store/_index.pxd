@@ -23,26 +23,26 @@ cdef struct Shard:
 cdef class Index:
     cdef Shard shards[256]
     cdef uint64_t seed
-    cdef int resize(self, Shard* shard, uint32_t capacity) except -1
+    cdef int resize(self, Shard* shard, uint32_t capacity) except -1 nogil
 
 
-cdef inline uint64_t* first_slot(Index index, uint64_t code) noexcept:
+cdef inline uint64_t* first_slot(Index index, uint64_t code) noexcept nogil:
     """The first slot that may be this hash's, or NULL."""
     cdef Shard* shard = &index.shards[code & 255]
     return matching(shard, home_of(shard, mark_of(code)), mark_of(code)) if shard.used else NULL
 
 
-cdef inline uint64_t* next_slot(Index index, uint64_t code, uint64_t* slot) noexcept:
+cdef inline uint64_t* next_slot(Index index, uint64_t code, uint64_t* slot) noexcept nogil:
     cdef Shard* shard = &index.shards[code & 255]
     return matching(shard, following(shard, slot), mark_of(code))
 
 
-cdef inline uint64_t* home_slot(Index index, uint64_t code) noexcept:
+cdef inline uint64_t* home_slot(Index index, uint64_t code) noexcept nogil:
     """Where a search for this hash begins."""
     return home_of(&index.shards[code & 255], mark_of(code))
 
 
-cdef inline int add_slot(Index index, uint64_t code, uint64_t place) except -1:
+cdef inline int add_slot(Index index, uint64_t code, uint64_t place) except -1 nogil:
     cdef Shard* shard = &index.shards[code & 255]
     if shard.used >= (shard.capacity // 2 if shard.capacity < ROOMY_SLOTS else shard.capacity // 5 * 4):
         index.resize(shard, shard.capacity + shard.capacity // 2 + 16)
@@ -51,7 +51,7 @@ cdef inline int add_slot(Index index, uint64_t code, uint64_t place) except -1:
     return 0
 
 
-cdef inline int remove_slot(Index index, uint64_t code, uint64_t* slot) except -1:
+cdef inline int remove_slot(Index index, uint64_t code, uint64_t* slot) except -1 nogil:
     """Later slots move up into the gap, unless that would put them before their home."""
     cdef Shard* shard = &index.shards[code & 255]
     cdef uint64_t* later = following(shard, slot)

@@ -9,7 +9,7 @@ import os
 cdef size_t MAPPED_SLOTS = 1 << 13
 
 
-cdef uint64_t* new_slots(size_t capacity) except NULL:
+cdef uint64_t* new_slots(size_t capacity) except NULL nogil:
     """Large shards are mapped, as on the heap their outgrown places would stay in memory."""
     cdef void* slots
     if capacity < MAPPED_SLOTS:
@@ -17,11 +17,12 @@ cdef uint64_t* new_slots(size_t capacity) except NULL:
     else:
         slots = mmap(NULL, capacity * sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0)
     if slots == NULL or slots == MAP_FAILED:
-        raise MemoryError
+        with gil:
+            raise MemoryError
     return <uint64_t*>slots
 
 
-cdef void free_slots(Shard shard) noexcept:
+cdef void free_slots(Shard shard) noexcept nogil:
     if shard.capacity < MAPPED_SLOTS:
         free(shard.slots)
     else:
@@ -38,7 +39,7 @@ cdef class Index:
         for i in range(256):
             free_slots(self.shards[i])
 
-    cdef int resize(self, Shard* shard, uint32_t capacity) except -1:
+    cdef int resize(self, Shard* shard, uint32_t capacity) except -1 nogil:
         cdef Shard old = shard[0]
         cdef uint32_t i
         shard.slots = new_slots(capacity)

@@ -28,22 +28,23 @@ cdef class Log:
     cdef int64_t written  # the first that is not on disk
     cdef deque[int64_t] cached
     cdef int64_t total_bytes, unwritten_bytes, cached_bytes, budget
-    cdef int load(self, int64_t number) except -1
+    cdef bint has_loaded  # a page from disk, since its owner cleared this
+    cdef int load(self, int64_t number) except -1 nogil
     cdef int adopt(self, bytes body) except -1
     cdef int cache(self, int64_t number, bytes body) except -1
     cdef int keep(self, int64_t number) except -1
-    cdef void evict(self) noexcept
-    cdef int add_page(self, size_t capacity) except -1
-    cdef void remove_page(self) noexcept
-    cdef int write(self) except -1
-    cdef int drop(self) except -1
+    cdef void evict(self) noexcept nogil
+    cdef int add_page(self, size_t capacity) except -1 nogil
+    cdef void remove_page(self) noexcept nogil
+    cdef int write(self) except -1 nogil
+    cdef int drop(self) except -1 nogil
 
 
-cdef inline Page* page_in(Log log, int64_t number) noexcept:
+cdef inline Page* page_in(Log log, int64_t number) noexcept nogil:
     return &log.ring[number & log.mask]
 
 
-cdef inline Entry* entry_in(Log log, int64_t number, uint32_t offset) except NULL:
+cdef inline Entry* entry_in(Log log, int64_t number, uint32_t offset) except NULL nogil:
     if page_in(log, number).data == NULL:
         log.load(number)
     return <Entry*>(page_in(log, number).data + offset)

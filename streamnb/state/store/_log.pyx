@@ -4,12 +4,12 @@ cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING
 from libc.string cimport memcpy
 
-cdef extern from "streamnb/state/store/pool.h":
+cdef extern from "streamnb/state/store/pool.h" nogil:
     char* take_block(size_t size) except +
     void give_back(char* block, size_t size)
 
 
-cdef inline void unload(Page* page) noexcept:
+cdef inline void unload(Page* page) noexcept nogil:
     give_back(page.data, page.capacity)
     page.data = NULL
 
@@ -25,7 +25,8 @@ cdef class Log:
         for i in range(self.ring.size()):
             unload(&self.ring[i])
 
-    cdef int load(self, int64_t number) except -1:
+    cdef int load(self, int64_t number) except -1 with gil:
+        self.has_loaded = True
         return self.cache(number, self.disk.read(number))
 
     cdef int adopt(self, bytes body) except -1:
@@ -51,7 +52,7 @@ cdef class Log:
         self.cached_bytes += page_in(self, number).capacity
         return 0
 
-    cdef void evict(self) noexcept:
+    cdef void evict(self) noexcept nogil:
         """Those that were cached longest ago go first."""
         while self.cached_bytes + self.unwritten_bytes > self.budget // 2 * 3 and not self.cached.empty():
             if self.cached.front() >= self.first:
@@ -59,7 +60,7 @@ cdef class Log:
                 unload(page_in(self, self.cached.front()))
             self.cached.pop_front()
 
-    cdef int add_page(self, size_t capacity) except -1:
+    cdef int add_page(self, size_t capacity) except -1 nogil:
         cdef vector[Page] ring
         cdef int64_t number
         self.evict()
@@ -73,12 +74,12 @@ cdef class Log:
         self.last += 1
         return 0
 
-    cdef void remove_page(self) noexcept:
+    cdef void remove_page(self) noexcept nogil:
         """The open one, which is empty. Another must be added at once."""
         unload(page_in(self, self.last))
         self.last -= 1
 
-    cdef int write(self) except -1:
+    cdef int write(self) except -1 with gil:
         """Put every page but the open one on disk."""
         cdef Page* page
         while self.written < self.last:
@@ -92,7 +93,7 @@ cdef class Log:
                 self.keep(self.written - 1)
         return 0
 
-    cdef int drop(self) except -1:
+    cdef int drop(self) except -1 nogil:
         """Forget the first page."""
         cdef Page* page = page_in(self, self.first)
         if self.first >= self.written:

@@ -1,11 +1,12 @@
-// The memory of the stores' pages, for use under the GIL. Rows are looked up all over it, so once
-// there is much it comes in huge pages, which spare most walks of the page tables. A block that is
+// The memory of the stores' pages. Rows are looked up all over it, so once there is much it
+// comes in huge pages, which spare most walks of the page tables. A block that is
 // given back is kept for the next page, and the stores' budgets bound how many there are.
 #pragma once
 
 #include <sys/mman.h>
 
 #include <cstdlib>
+#include <mutex>
 #include <new>
 #include <vector>
 
@@ -16,6 +17,7 @@ constexpr size_t BLOCK_BYTES = 1 << 14;
 #endif
 constexpr size_t CHUNK_BYTES = 1 << 21;
 
+static std::mutex pool_lock;
 static std::vector<char*> spare_blocks;
 static size_t chunks = 0;
 
@@ -26,6 +28,7 @@ static inline char* allocated(void* memory) {
 
 static inline char* take_block(size_t size) {
     if (size != BLOCK_BYTES) return allocated(std::malloc(size));
+    std::lock_guard<std::mutex> held(pool_lock);
     if (spare_blocks.empty()) {
         spare_blocks.reserve((chunks + 1) * (CHUNK_BYTES / size));  // so `give_back` cannot fail
         char* chunk = allocated(std::aligned_alloc(CHUNK_BYTES, CHUNK_BYTES));
@@ -41,6 +44,7 @@ static inline char* take_block(size_t size) {
 }
 
 static inline void give_back(char* block, size_t size) {
-    if (size != BLOCK_BYTES) std::free(block);
-    else if (block) spare_blocks.push_back(block);
+    if (size != BLOCK_BYTES) return std::free(block);
+    std::lock_guard<std::mutex> held(pool_lock);
+    if (block) spare_blocks.push_back(block);
 }

@@ -9,6 +9,12 @@ import threading
 
 
 cdef class Job:
+    cdef bint is_empty(self) noexcept:
+        return True
+
+    cdef bint is_local(self) noexcept:
+        return False
+
     cdef int run(self) except -1 nogil:
         return 0
 
@@ -35,7 +41,7 @@ cdef class Worker:
 
     cdef int start(self, Job job) except -1:
         if self.thread is None:
-            thread = threading.Thread(target=self.serve, name="model", daemon=True)
+            thread = threading.Thread(target=self.serve, name="worker", daemon=True)
             thread.start()
             self.thread = thread
         self.running, self.job = job, <PyObject*>job

@@ -4,6 +4,9 @@ from cpython.pythread cimport PyThread_type_lock
 
 
 cdef class Job:
+    cdef bint is_empty(self) noexcept
+    # Whether it would often need the GIL, and so had better run on the thread that has that.
+    cdef bint is_local(self) noexcept
     cdef int run(self) except -1 nogil
 
 
