@@ -10,7 +10,7 @@ PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
 # uv compiles the package while it fetches the rest.
 INSTALL := $(BIN)/uv pip install -q --python $(BIN)/python --reinstall-package streamnb
 SANITIZED := tests/state/test_store.py tests/connectors/test_scanners.py tests/labels tests/decision tests/features \
-	tests/engine/test_order.py tests/engine/test_erase.py -k 'not (calibrated or sanitiser or kill)'
+	tests/engine/test_order.py tests/engine/test_erase.py tests/engine/test_deferred.py -k 'not (calibrated or sanitiser or kill)'
 
 install: .venv/installed
 
@@ -69,12 +69,12 @@ test-sanitized: .venv/installed-dev
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" ASAN_OPTIONS=detect_leaks=0 \
 		PYTHONMALLOC=malloc STREAMNB_TEST_FULL= STREAMNB_BUILD=sanitized PYTHONPATH=build/sanitized/lib $(PYTEST) -q $(SANITIZED)
 
-# What the threads of --threads share, under ThreadSanitizer, which needs addresses that are not random.
+# The threads of --threads, under ThreadSanitizer, which needs addresses that are not random.
 test-threads: .venv/installed-dev
 	STREAMNB_BUILD=threads $(BIN)/python setup.py -q build --build-lib build/threads/lib --build-temp build/threads/temp
-	tar -cf - $$(find streamnb -name '*.so' ! -path '*/records/*' ! -path '*/engine/*') | tar -xf - -C build/threads/lib
 	OPENBLAS_NUM_THREADS=1 setarch -R env LD_PRELOAD="$$(gcc -print-file-name=libtsan.so)" TSAN_OPTIONS=halt_on_error=1 \
-		STREAMNB_BUILD=threads PYTHONPATH=build/threads/lib $(BIN)/python $(BIN)/pytest -q -s tests/engine/test_threads.py
+		STREAMNB_BUILD=threads PYTHONPATH=build/threads/lib $(BIN)/python $(BIN)/pytest -q -s \
+		tests/engine/test_threads.py tests/engine/test_deferred.py
 
 kafka:
 	@exec $(PYTHON) deploy/broker/broker.py

@@ -13,14 +13,14 @@ from setuptools.command.build_ext import build_ext
 
 # "quick" skips the optimiser. "checked" does too, and is only the model, with every index checked.
 # "sanitized" is everything, under AddressSanitizer and UBSan.
-# "threads" is what the threads share, under ThreadSanitizer.
+# "threads" is too, under ThreadSanitizer.
 BUILD = os.environ.get("STREAMNB_BUILD", "tuned")
 CHECKED = BUILD == "checked"
 SANITIZERS = {
     "sanitized": "-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -g1",
     "threads": "-fsanitize=thread -g1",
 }
-FOLDERS = {"checked": ["model"], "threads": ["records", "engine"]}.get(BUILD, [""])
+FOLDER = "streamnb/model" if CHECKED else "streamnb"
 UTILITIES = "streamnb._cython"  # Cython's own support code, compiled once for all modules
 
 DIRECTIVES = {
@@ -109,7 +109,7 @@ class BuildSideBySide(build_ext):
 
 
 gc.set_threshold(1_000_000)  # Cython would spend a fifth of its time looking for garbage
-sources = [source for folder in FOLDERS for source in Path("streamnb", folder).rglob("*.pyx")]
+sources = list(Path(FOLDER).rglob("*.pyx"))
 utilities = Path(*UTILITIES.split(".")).with_suffix(".c")
 setup(
     # The largest start first, so that the cores finish together.

@@ -5,7 +5,7 @@ from typing import Any
 
 from streamnb.engine.protocols import Batch, Opening
 
-from .parquet_file import BATCH_ROWS, PartFile, batch_of
+from .parquet_file import PartFile, batch_of
 
 
 class Parquet:
@@ -22,7 +22,7 @@ class Parquet:
         return self._rows >= self._file.rows
 
     def read(self) -> Batch | None:
-        self._tables = self._tables or self._file.tables(BATCH_ROWS, self._rows)
+        self._tables = self._tables or self._file.tables(self._file.batch_rows, self._rows)
         table = next(self._tables)
         first, self._rows = self._rows + 1, self._rows + len(table)
         if self.ended:

@@ -75,6 +75,13 @@ class PartFile:
             return True
         return selection(settings.select, settings.ignore, ())(name)
 
+    @property
+    def batch_rows(self) -> int:
+        """Each column of a batch has a fixed cost, so a few of numbers are read in longer ones."""
+        kinds = self._file.schema_arrow.types
+        is_narrow = len(kinds) <= 16 and all(map(pa.types.is_primitive, kinds))
+        return BATCH_ROWS * (4 if is_narrow else 1)
+
     def tables(self, rows: int, skip: int = 0, columns: list[str] | None = None) -> Iterator[Any]:
         """Of at most so many rows each, from this row on."""
         metadata, first, place = self._file.metadata, 0, 0

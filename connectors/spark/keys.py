@@ -75,7 +75,7 @@ def _processed(session: Session, row: str) -> dict[str, Any]:
     intake = session.pipeline.intake
     try:
         made, _ = session.take(intake.events([intake.flat(msgspec.json.decode(row))]), whole=False)
-        return made.objects()[0].as_dict()
+        return made.dicts()[0]
     except EventError as error:
         return {"error": str(error)}
 

@@ -1,161 +1,45 @@
-"""Lets the model fall behind the other stages, so that it works in batches, and perhaps on another core.
+"""Lets the model and history fall behind the join, so that they work in batches, and perhaps on another core.
 
-History and the join need nothing of a score but its bytes in the waiting record, which can follow. So a record's
-score is only ordered, and a note is made of the rest: its decision, its prediction and its observers. The notes are
+The join needs nothing of a record's history or score but their bytes in the waiting record, which can follow. So
+both are only ordered, and a note is made of the rest: its decision, its prediction and its observers. The notes are
 read in their order once the answers are there. Whatever cannot wait catches up first, so no result depends on
-how far the model was behind.
+how far they were behind.
 """
 
 cimport cython
-from cpython.object cimport PyObject
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy, memset
-from libcpp.string cimport string
-from libcpp.vector cimport vector
 
+from streamnb._worker cimport Worker
+from streamnb.engine._notes cimport (
+    LONG_BATCH, OUTCOME, PROMPT_OUTCOME, SCORE, Note, Notes, OutcomeNote, ScoreNote, recall,
+)
 from streamnb.engine._stages cimport Arrival, Stages
 from streamnb.features._visits cimport DeferredFeatures, Visits
 from streamnb.labels._stores cimport pay
 from streamnb.labels._waiting cimport WaitingRecord, fill_cells
 from streamnb.model.dense._learner cimport DenseLearner
 from streamnb.model.dense._orders cimport Answer
-from streamnb._worker cimport Worker
 from streamnb.model.heads._corrections cimport snapshot_size
 from streamnb.model.heads._entities cimport effects_of
 from streamnb.model.slots._slots cimport Models, Request, Slot
 from streamnb.model.slots._verdict cimport Outcome, Verdict
 from streamnb.monitor._observers cimport ANY_RECORDS, Observer
-from streamnb.records._cells cimport BLANK, NUMERAL, OBJECT, Cell, Field
 from streamnb.records._events cimport Event
-from streamnb.state._names cimport ByteWriter, set_text
+from streamnb.state._names cimport ByteWriter
 from streamnb.state._store cimport Entry, value_in
 
 from ..features._visits import can_visit
 
 cdef enum:
-    SHORT_BATCH = 32  # records, on one thread: their notes stay in the cache
-    LONG_BATCH = 192  # with a worker: waking it costs as much as a few records do
+    SHORT_BATCH = 32  # records, on one thread: their notes stay in the cache. A worker gets a LONG_BATCH
     NOTE_BYTES = 1 << 18  # of one batch, however many labels come due at once
-
-cdef enum:  # the kinds of note
-    SCORE
-    OUTCOME
-    PROMPT_OUTCOME  # of the record that was scored last
-
-
-cdef struct ScoreNote:
-    Answer* answer
-    Entry* entry  # of the waiting record, or NULL
-    size_t awaited_at  # where history's features lie in that
-    const float* later  # their values, or NULL if it has them
-    PyObject* labels
-    Request request
-    double now
-    bint repeat
-
-
-cdef struct OutcomeNote:
-    PyObject* prediction
-    PyObject* decision
-    double given, score, w, stake, scored_at, known_at, time, due
-    bint defaulted
-
-
-cdef union NoteBody:
-    ScoreNote score
-    OutcomeNote outcome
-
-
-cdef struct Note:  # followed by its event's cells, its named cells, its id and their texts
-    int kind, length, cells, own, named, entities, id_size
-    PyObject* lane
-    PyObject* label
-    int64_t place
-    double t, w
-    NoteBody of
 
 
 def can_defer(settings, Models models):
     """A decision is stored with its record, and an explanation or a challenger needs the record in hand."""
     is_dense = len(models.slots) == 1 and type(models.champion.learner) is DenseLearner
     return is_dense and not (settings.decide or settings.stake or settings.explain)
-
-
-@cython.final
-cdef class Notes:
-    """Those of one batch, end to end."""
-
-    cdef ByteWriter bytes
-    cdef list kept  # the objects that they point to
-    cdef PyObject* recent[64]  # some of those, by their addresses
-    cdef Answer answers[LONG_BATCH]
-    cdef vector[float] later  # history's features, by record
-    cdef Py_ssize_t scores
-
-    def __cinit__(self):
-        self.kept = []
-
-    cdef inline PyObject* keep(self, thing) except NULL:
-        cdef size_t place = (<size_t><PyObject*>thing >> 4) * <size_t>0x9E3779B97F4A7C15 >> 58
-        if self.recent[place] != <PyObject*>thing:
-            self.kept.append(thing)
-            self.recent[place] = <PyObject*>thing
-        return <PyObject*>thing
-
-    cdef Note* add(self, int kind, Event event, bint with_history, const string& id) except NULL:
-        """It is valid until the next is added."""
-        cdef Py_ssize_t i, size = event.cells.size() if with_history else event.own, named = event.named.size()
-        cdef size_t length = sizeof(Note) + (size + named) * sizeof(Cell) + id.size()
-        length += text_bytes(event.cells.data(), size) + text_bytes(event.named.data(), named)
-        length = (length + 7) // 8 * 8
-        cdef Note* note = <Note*>self.bytes.reserve(length)
-        cdef Cell* cells = <Cell*>(note + 1)
-        cdef char* text = <char*>(cells + size + named)
-        note.kind, note.length, note.cells, note.own, note.named = kind, length, size, event.own, named
-        note.entities, note.id_size, note.t, note.w = event.entities, id.size(), event.t, event.w
-        text = <char*>memcpy(text, id.data(), id.size()) + id.size()
-        for i in range(size + named):
-            cells[i] = event.cells[i] if i < size else event.named[i - size]
-            if cells[i].kind != BLANK and (<Field>cells[i].field).index < 0:
-                self.keep(<object>cells[i].field)
-            if cells[i].kind == OBJECT:
-                self.keep(<object><PyObject*>cells[i].text)
-            elif cells[i].kind >= NUMERAL:
-                text = <char*>memcpy(text, cells[i].text, cells[i].size) + cells[i].size
-        self.bytes.advance(length)
-        return note
-
-    cdef void clear(self) noexcept:
-        self.bytes.clear()
-        self.kept.clear()
-        memset(self.recent, 0, sizeof(self.recent))
-        self.scores = 0
-
-
-cdef inline size_t text_bytes(const Cell* cells, Py_ssize_t size) noexcept:
-    cdef Py_ssize_t i
-    cdef size_t total = 0
-    for i in range(size):
-        if NUMERAL <= cells[i].kind < OBJECT:
-            total += cells[i].size
-    return total
-
-
-cdef inline int recall(Note* note, Event event, string& id) except -1:
-    cdef Cell* cells = <Cell*>(note + 1)
-    cdef const char* text = <char*>(cells + note.cells + note.named)
-    cdef Py_ssize_t i
-    set_text(id, text, note.id_size)
-    text += note.id_size
-    event.cells.resize(note.cells)
-    event.named.resize(note.named)
-    for i in range(note.cells + note.named):
-        if NUMERAL <= cells[i].kind < OBJECT:
-            cells[i].text, text = text, text + cells[i].size
-        (event.cells.data() + i if i < note.cells else event.named.data() + i - note.cells)[0] = cells[i]
-    event.own, event.entities, event.t, event.w = note.own, note.entities, note.t, note.w
-    return 0
 
 
 @cython.final
@@ -306,7 +190,8 @@ cdef class DeferredStages(Stages):
         if self.in_hand == NULL:
             self.weigh(o, self.models.verdict)
         cdef Notes notes = self.open
-        cdef Note* note = notes.add(OUTCOME if self.in_hand == NULL else PROMPT_OUTCOME, o.event, self.with_history, o.id)
+        cdef int kind = OUTCOME if self.in_hand == NULL else PROMPT_OUTCOME
+        cdef Note* note = notes.add(kind, o.event, self.with_history, o.id)
         note.lane, note.label, note.place = notes.keep(o.lane), notes.keep(o.label), o.place
         note.of.outcome = OutcomeNote(
             notes.keep(o.prediction), notes.keep(o.decision), o.given, o.score, o.w, o.stake,
@@ -356,7 +241,8 @@ cdef class DeferredStages(Stages):
         self.event.label = <str>note.label
         slot.judge(<list>of.labels, of.answer.probabilities, &of.request, self.models)
         slot.memo.assign(<const char*>&of.answer.memo, 0 if of.request.teaching else of.answer.memo_size)
-        verdict.lane, verdict.place, verdict.time, verdict.version = <str>note.lane, note.place, of.now, of.answer.events
+        verdict.lane, verdict.place = <str>note.lane, note.place
+        verdict.time, verdict.version = of.now, of.answer.events
         self.conclude(self.event, verdict, NAN, 0)
         if of.entry != NULL and of.later != NULL:
             fill_cells(value_in(of.entry) + of.awaited_at, of.later, self.awaited)

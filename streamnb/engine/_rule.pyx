@@ -176,7 +176,7 @@ cdef class Rule:
         cdef bint alone = is_only_a_label(event, purpose, UNKNOWN)
         if not alone:
             self.check_keys(event)
-        if not alone and event.label is not None:
+        if not alone and event.label is not None and self.labels.records.may_take_labels():
             alone = is_only_a_label(event, purpose, self.labels.records.look(event))
         return self.stages.models.check(None if alone else event, self.labels.class_of(event.label))
 

@@ -154,7 +154,7 @@ cdef class Stages(LabelListener):
         cdef Outcome outcome = self.outcome
         outcome.label, outcome.event, outcome.w = label, record.event, weight_of(record.event)
         outcome.lane, outcome.place, outcome.defaulted = record.lane, record.place, record.flags & DEFAULTED
-        set_text(outcome.id, record.key.data(), record.key.size() if record.owner is None else strlen(record.key.c_str()))
+        set_text(outcome.id, record.key.data(), strlen(record.key.c_str()))  # which ends before a key of --per
         outcome.scored_at, outcome.known_at, outcome.time = record.scored_at, record.known_at, now
         outcome.due = record.scored_at + self.wait if isnan(record.event.due) else record.event.due
         outcome.decision, outcome.stake = record.decision, record.stake

@@ -9,9 +9,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from .._worker import Worker
 from ..config.settings import Settings
 from ..errors import RunError, shown
-from .._worker import Worker
 from ..records._events import Events
 from ..records.time_units import doubt_about_unit
 from ._clock import Clock

@@ -10,7 +10,6 @@ from cpython.object cimport PyObject
 from libc.math cimport M_LN2, NAN, fabs, floor, frexp, isnan, rint
 from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport copy
-from libcpp.vector cimport vector
 
 from streamnb.features._journal cimport LABEL, RECORD, TRACKED_NUMBERS
 from streamnb.features._operator cimport LabelNews, Operator, add_number, decay, put_number

@@ -223,8 +223,9 @@ cdef class LearnedSchedule(Schedule):
         self.read(record.event)
         self.row[SCORED_AT], self.row[DELAY] = record.scored_at, delay
         place = self.arrived[c] % LABELLED_ROWS * WIDTH
-        self.labelled[c].resize(max(self.labelled[c].size(), <size_t>place + WIDTH))
-        memcpy(&self.labelled[c][place], self.row, sizeof(self.row))
+        if self.labelled[c].size() < <size_t>place + WIDTH:
+            self.labelled[c].resize(place + WIDTH, NAN)
+        memcpy(&self.labelled[c][place], self.row, (FIELDS + self.is_category.size()) * sizeof(double))
         sample(self.delays[c], self.arrived[c], delay)
         self.arrived[c] += 1
         if self.labels >= self.next_fit or not self.arrived[c] & (self.arrived[c] - 1):

@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 from libcpp.string cimport string
 
-from streamnb.labels._waiting cimport UNKNOWN, WaitingRecord
+from streamnb.labels._waiting cimport FEATURES, UNKNOWN, WaitingRecord
 from streamnb.records._events cimport Event
 from streamnb.state._names cimport ByteWriter, NameTable
 from streamnb.state._store cimport Entry, Store, value_in
@@ -52,6 +52,11 @@ cdef class WaitingRecords:
     # The stage of the event's id. `key` and `owner` of `found` are set even if that is UNKNOWN.
     cdef int look(self, Event event) except -1
     cdef int find(self) except -1
+
+    cdef inline bint may_take_labels(self) noexcept:
+        """False only if `look` can neither find a record without its label, nor refuse an id."""
+        return self.sizes[FEATURES] > 0 or self.owner >= 0
+
     # Store `out` under the record's key, in place of what `look` found.
     cdef int put(self, WaitingRecord record, int store, double time) except -1
     # The entry that has just been put there lacks its verdicts. It stays where it is until `unpin`.

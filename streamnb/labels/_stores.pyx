@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport INFINITY, isnan, nextafter
 from libc.stdint cimport uint8_t
 
-from streamnb.labels._waiting cimport AMBIGUOUS, FEATURES, HELD, LABEL, LEARNED, ORIGIN, UNDATED, WHOLE
+from streamnb.labels._waiting cimport AMBIGUOUS, HELD, LABEL, LEARNED, ORIGIN, UNDATED, WHOLE
 from streamnb.records._cells cimport BLANK, Field, text_of
 from streamnb.records._events cimport Reading, append_text
 from streamnb.state._names cimport set_text

@@ -8,7 +8,7 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
 from streamnb.records._cells cimport BLANK, NUMERAL, OBJECT, REAL, Field, value_of
-from streamnb.records._events cimport hold_value
+from streamnb.records._events cimport blank_named, hold_value
 from streamnb.state._names cimport get_field, get_text, put_field, put_text
 
 import msgspec
@@ -99,7 +99,7 @@ cdef class WaitingRecord:
         self.stage, self.flags = FEATURES, ORIGIN | WHOLE
         if event is None:
             event, self.stage, self.flags = self.own_event, LABEL, ORIGIN
-            event.named.assign(self.keys, Cell(NULL, NULL, 0, 0, BLANK))
+            blank_named(event, self.keys)
             event.w = event.t = event.due = NAN
         self.event, self.lane, self.place, self.scored_at = event, lane, place, now
         self.label = self.taught = self.awaited = self.decision = None
@@ -190,7 +190,7 @@ cdef class WaitingRecord:
         self.decision = get_text(&source)
         get_numbers(&source, numbers, 4)
         event.w, event.t, event.due, self.stake = numbers[0], numbers[1], numbers[2], numbers[3]
-        event.named.assign(len(self.reading.named), Cell(NULL, NULL, 0, 0, BLANK))
+        blank_named(event, len(self.reading.named))
         for _ in range(<Py_ssize_t>source.count()):
             self.get_cell(&source, &cell)
             place = self.reading.place_of(<Field>cell.field)
@@ -203,17 +203,18 @@ cdef class WaitingRecord:
     cdef int unpack(self) except -1:
         cdef ByteReader source
         cdef Event event = self.event
-        cdef size_t i = 0
+        cdef Py_ssize_t i = 0
         if self.unpacked:
             return 0
         source.at, source.end = self.features, self.body.end
         event.own = source.count()
-        cdef size_t size = source.count()
+        cdef Py_ssize_t size = source.count()
         event.cells.resize(size)
         while (i := i + get_short_cells(self.names, &source, event.cells.data() + i, size - i)) < size:
             self.get_cell(&source, &event.cells[i])
             i, size = (i, size - 1) if event.cells[i].kind == BLANK else (i + 1, size)
-        event.cells.resize(size)
+        if size < <Py_ssize_t>event.cells.size():
+            event.cells.resize(size)
         self.verdicts, self.unpacked = source, True
         return 0
 

@@ -7,7 +7,6 @@ horizon: the age by which nearly all of its labels have come, in every class.
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # it loads `special` only when that is used
 from numpy.typing import NDArray
 
 from .strata import Floats, Rows, grow
@@ -91,15 +90,17 @@ def _depends_on_class(strata: list[tuple[Rows, Floats]], holding: bool) -> bool:
         np.add.at(table, (classes, bins), 1)
         table = table[table.any(1)][:, table.any(0)]
         if min(table.shape) > 1:
+            from scipy import special  # it would slow every start
+
             expected = np.outer(table.sum(1), table.sum(0)) / table.sum()
-            g += 2 * scipy.special.xlogy(table, table / expected).sum()
+            g += 2 * special.xlogy(table, table / expected).sum()
             freedom, total = (
                 freedom + (table.shape[0] - 1) * (table.shape[1] - 1),
                 total + table.sum(),
             )
     chance, size = _EVIDENCE[holding]
     return bool(
-        freedom and scipy.special.chdtrc(freedom, g) < chance and (g - freedom) / 2 / total > size
+        freedom and special.chdtrc(freedom, g) < chance and (g - freedom) / 2 / total > size
     )
 
 

@@ -6,8 +6,8 @@ from typing import Any
 from ..errors import EventError
 from . import loading, parameters
 from ._protocol import Learner
-from .dense._learner import DenseLearner
 from .classifier import Classifier
+from .dense._learner import DenseLearner
 from .frames import Array, Frame
 from .likelihoods._schema import TEXT_KINDS as TEXT_KINDS
 from .naive_bayes import NaiveBayes

@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
-from streamnb.records._cells cimport INTEGER, NUMERAL, TEXT, Cell, Field, Row
+from streamnb.records._cells cimport BLANK, INTEGER, NUMERAL, TEXT, Cell, Field, Row
 
 cdef extern from "streamnb/records/numerals.h" nogil:
     int write_integer(char* out, int64_t number)
@@ -84,6 +84,14 @@ cdef inline Cell* new_cell(vector[Cell]& cells) except NULL nogil:
     """To be filled where it lies. Copying a cell that has just been written stalls the processor."""
     cells.emplace_back()
     return &cells.back()
+
+
+cdef inline int blank_named(Event event, Py_ssize_t size) except -1:
+    cdef Py_ssize_t i
+    event.named.resize(size)
+    for i in range(size):
+        event.named[i].kind = BLANK
+    return 0
 
 
 cdef inline Py_ssize_t spell_short(char* out, const Cell* cell) noexcept nogil:

@@ -326,9 +326,7 @@ cdef class Reading:
         event.cells.clear()
         event.id.clear()
         event.awaited = None
-        event.named.resize(len(self.named))
-        for i in range(<Py_ssize_t>event.named.size()):
-            event.named[i].kind = BLANK
+        blank_named(event, len(self.named))
         event.label, event.bare, event.unresolved, event.entities = None, True, False, self.entities
         event.w = event.t = event.label_t = event.due = NAN
         for i in range(span.size):
@@ -385,7 +383,7 @@ cdef class Reading:
         cdef Py_ssize_t i
         cdef int32_t role
         event.id.clear()
-        event.named.assign(len(self.named), Cell(NULL, NULL, 0, 0, BLANK))
+        blank_named(event, len(self.named))
         for i in range(events.spans[row].size):
             cell = &events.cells[events.spans[row].start + i]
             role = self.role(<Field>cell.field)

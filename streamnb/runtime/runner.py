@@ -19,7 +19,7 @@ from .sinks import Sinks
 logger = logging.getLogger("streamnb")
 
 _IDLE_SECONDS = 0.005
-_TURN_RECORDS = 4096
+_TURN_RECORDS = 16_384  # and timers. The worker runs dry at the end of each turn
 _SERVING_RECORDS = 128  # a request may have to wait for the turn to end
 
 

@@ -10,13 +10,13 @@ from typing import Any
 
 import msgspec
 
+from .._worker import Worker
 from ..config.settings import FLAGS, Settings
 from ..engine._predictions import Predictions
 from ..engine.protocols import Opening, Source
 from ..engine.timeline import Feed, Timeline
 from ..engine.wall import Wall
 from ..errors import EventError, RunError, SettingError
-from .._worker import Worker
 from ..monitor._observers import Observer
 from ..records._events import Events
 from ..state import migrations, storage, waiting_migration

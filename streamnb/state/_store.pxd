@@ -37,7 +37,7 @@ cdef class Store:
     cdef uint64_t* slot
     cdef int64_t found_page
 
-    # An entry is valid until the store's next call. NULL is none, and asking whether it is an error would take the GIL.
+    # An entry is valid until the store's next call. NULL is none: to ask whether it is an error takes the GIL.
     cdef Entry* find(self, const char* key, size_t key_size) except <Entry*>1 nogil
     # Two hints, as a look-up waits for memory twice. The first fetches a key's slot in the index,
     # and the second, a little later, the entries of the keys that were expected since the last.

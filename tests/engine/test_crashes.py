@@ -57,11 +57,14 @@ def test_twenty_kills_on_a_file(start):
     assert [letter["source"] for letter in read_lines("dead.jsonl")] == ["in.jsonl:5001"]
 
 
-def test_twenty_kills_with_held_labels_and_history(start):
+@pytest.mark.parametrize("model", ["auto", pytest.param("nb", marks=full_only)])
+def test_twenty_kills_with_held_labels_and_history(start, model):
+    """With `auto`, the model and history are on the worker."""
     size = sized(100_000)
     records, _ = timed.stream(0, size, "delayed")
     slices = in_slices(records)
     flags = ["--id", "id", "--time", "t", "--label-delay", "1h", "--entity", "who"]
+    flags += ["--model", model]
     arguments = ["run", "in.jsonl", *flags, "--state", "s.db", "--output", "out.jsonl"]
     write_lines("in.jsonl", slices.pop(0))
     for _ in kill_twenty_times(start, [*arguments, "--threads", 2], size):

@@ -1,4 +1,4 @@
-"""--threads changes where the output is written, and nothing else."""
+"""--threads changes where the output is written, and nothing else. See test_deferred.py too."""
 
 import gzip
 import os

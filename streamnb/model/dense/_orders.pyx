@@ -73,7 +73,7 @@ cdef class OrderWriter:
             if not route or isnan(values[abs(route) - 1]):
                 return False
             at += 1
-        if x.use == CHECKED:
+        if x.use == CHECKED:  # which needs no order
             return True
         count_gaps(values, width, &gaps)
         order.entities = self.hasher.hash(x, hashes_of(order))

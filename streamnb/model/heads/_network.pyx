@@ -227,7 +227,8 @@ cdef class Network:
         cdef double variance = product(&self.gains[0], &self.inputs[0], size)
         if variance > 0:
             return variance
-        memset(&self.covariances[0, 0], 0, size * self.covariances.shape[1] * sizeof(float))  # rounding has spoiled them
+        # Rounding has spoiled them.
+        memset(&self.covariances[0, 0], 0, size * self.covariances.shape[1] * sizeof(float))
         for i in range(size):
             self.covariances[i, i % BLOCK] = self.variances[i]
         return self.precondition()

@@ -28,7 +28,9 @@ cdef class BalancedBins(CountedFeature):
     cdef inline void emphasise(self, double w) noexcept nogil
     cdef inline double mass(self, Py_ssize_t row) noexcept nogil
     cdef inline double rate(self, Py_ssize_t row, Py_ssize_t c) noexcept nogil
-    cdef inline double contrast(self, Py_ssize_t one, double one_mass, Py_ssize_t other, double other_mass) noexcept nogil
+    cdef inline double contrast(
+        self, Py_ssize_t one, double one_mass, Py_ssize_t other, double other_mass
+    ) noexcept nogil
     cdef inline bint has_rare_class(self) noexcept nogil
 
 
