@@ -60,10 +60,10 @@ cdef inline Py_ssize_t put_short_cells(NameTable names, ByteWriter* out, const C
     return cell - cells
 
 
-cdef inline size_t get_short_cells(NameTable names, ByteReader* source, Cell* cells, size_t size) noexcept:
+cdef inline Py_ssize_t get_short_cells(NameTable names, ByteReader* source, Cell* cells, Py_ssize_t size) noexcept:
     cdef const signed char* at = <const signed char*>source.at
     cdef PyObject** fields = PySequence_Fast_ITEMS(names.fields)
-    cdef size_t i = 0
+    cdef Py_ssize_t i = 0
     cdef float short
     while i < size and at[0] > 0 and at[1] > SHORT + BLANK:
         memcpy(&short, at + 2, 4)

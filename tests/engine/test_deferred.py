@@ -173,7 +173,7 @@ def test_history_that_outgrows_its_cache(workers, monkeypatch):
 
 
 def test_stops_and_crashes_change_nothing(workers, monkeypatch):
-    monkeypatch.setattr(runner, "_TURN_RECORDS", 1000)  # it may stop after any turn
+    monkeypatch.setattr(runner, "_TURN_RECORDS", 400)  # it may stop after any turn
     write_lines("in.jsonl", payments(2 * SIZE))
     expected = plainly(LATE, monkeypatch)
     stored = {"state": "s.db", "output": "out.jsonl", "threads": 2}
