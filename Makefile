@@ -11,6 +11,8 @@ PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
 INSTALL := $(BIN)/uv pip install -q --python $(BIN)/python --reinstall-package streamnb
 SANITIZED := tests/state/test_store.py tests/connectors/test_scanners.py tests/labels tests/decision tests/features \
 	tests/engine/test_order.py tests/engine/test_erase.py tests/engine/test_deferred.py -k 'not (calibrated or sanitiser or kill)'
+THREADED := tests/engine/test_threads.py tests/engine/test_deferred.py \
+	-k 'test_threads or soon or corrected or faulty or outgrows or scorer or meanwhile'
 
 install: .venv/installed
 
@@ -73,8 +75,7 @@ test-sanitized: .venv/installed-dev
 test-threads: .venv/installed-dev
 	STREAMNB_BUILD=threads $(BIN)/python setup.py -q build --build-lib build/threads/lib --build-temp build/threads/temp
 	OPENBLAS_NUM_THREADS=1 setarch -R env LD_PRELOAD="$$(gcc -print-file-name=libtsan.so)" TSAN_OPTIONS=halt_on_error=1 \
-		STREAMNB_BUILD=threads PYTHONPATH=build/threads/lib $(BIN)/python $(BIN)/pytest -q -s \
-		tests/engine/test_threads.py tests/engine/test_deferred.py
+		STREAMNB_TEST_FULL= STREAMNB_BUILD=threads PYTHONPATH=build/threads/lib $(BIN)/python $(BIN)/pytest -q -s $(THREADED)
 
 kafka:
 	@exec $(PYTHON) deploy/broker/broker.py

@@ -11,6 +11,7 @@ from support import released
 from support.data import shared
 from support.entities import handbook_week, precision, raw
 
+from .files import UNWATCHED
 from .timing import STREAMNB, cpu_seconds, race, usage
 
 FLAGS = ["--id", "id", "--time", "time", "--label-delay", "7d", "--positive", "1"]
@@ -71,6 +72,7 @@ def tables():
         "--model auto --threads 1": ours(cards, "--model", "auto", "--threads", 1),
         "0.2, --model auto": ours(cards, "--model", "auto", command=former),
         "--model auto --threads 2": ours(cards, "--model", "auto", "--threads", 2),
+        "one thread, unwatched": ours(cards, "--model", "auto", "--threads", 1, command=UNWATCHED),
         "River's Agg and TargetAgg, then ARFClassifier": rivers(forest.ARFClassifier, cards),
         "River's Agg and TargetAgg, then GaussianNB": rivers(naive_bayes.GaussianNB, cards),
     }
