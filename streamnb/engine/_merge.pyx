@@ -4,13 +4,13 @@ cimport cython
 from libc.math cimport INFINITY, NAN, isnan
 from libc.stdint cimport int64_t
 
+from streamnb._worker cimport Worker
 from streamnb.engine._clock cimport OVERLAP, RECORDS, SKIPPED, trusts
 from streamnb.engine._lanes cimport Lane
 from streamnb.engine._overlap cimport Overlap
 from streamnb.engine._predictions cimport Predictions
 from streamnb.engine._rule cimport Rule
 from streamnb.engine._stages cimport LABELLING, LEARNING, SCORING, Arrival
-from streamnb._worker cimport Worker
 
 from ..errors import EventError, RunError
 from ..features.table_columns import ColumnClash

@@ -4,6 +4,7 @@ cimport cython
 from libc.math cimport isnan
 from libc.stdint cimport int64_t
 
+from streamnb._worker cimport Worker
 from streamnb.decision._decision cimport Decision
 from streamnb.engine._clock cimport Clock, Counts, trusts
 from streamnb.engine._predictions cimport Predictions
@@ -11,7 +12,6 @@ from streamnb.features._operator cimport Features, LabelNews
 from streamnb.labels._join cimport LabelListener
 from streamnb.labels._schedule cimport Schedule
 from streamnb.labels._waiting cimport WaitingRecord
-from streamnb._worker cimport Worker
 from streamnb.model.slots._slots cimport Models, Request
 from streamnb.model.slots._verdict cimport Outcome, Verdict
 from streamnb.records._events cimport Event

@@ -61,6 +61,14 @@ def prompt_and_corrected(records):
     return corrected(records) | {"label_delay": None}
 
 
+def new_again(records):
+    """The model's only example of `shop.new` is withdrawn, before a second shop comes."""
+    for i, record in enumerate(records):
+        record["shop"] = i // 5000
+    records[4000] |= {"id": "p0", "label": "void"}
+    return LATE | {"relabel": True, "withdraw_label": "void"}
+
+
 def without_ids(records):
     return LATE | {"id": None, "ignore": ["id"]}
 
@@ -101,7 +109,7 @@ def with_a_table(records):
     return LATE | {"table": [f"shop={write_lines('shops.jsonl', rows)}"]}
 
 
-CASES = [late, prompt, soon, bad_news_first, corrected, faulty, growing, with_a_table]
+CASES = [late, prompt, soon, bad_news_first, corrected, faulty, growing, new_again, with_a_table]
 MORE = [prompt_and_corrected, without_ids, weighted, with_roles, with_examples]
 
 

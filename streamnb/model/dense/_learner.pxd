@@ -1,11 +1,11 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+from streamnb._worker cimport Job, Worker
 from streamnb.model._kernel cimport SingleLearner
 from streamnb.model._protocol cimport Learner
 from streamnb.model.dense._model cimport DenseModel
 from streamnb.model.dense._orders cimport Answer, Order, OrderWriter
-from streamnb._worker cimport Job, Worker
 from streamnb.records._cells cimport Row
 
 

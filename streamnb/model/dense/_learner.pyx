@@ -89,7 +89,9 @@ cdef class DenseLearner(Learner):
                 self.general.release()
                 raise
         self.classes, self.writer.hasher = model.classes.labels, self.model.head.entities.hasher
-        self.model.refresh()
+        if self.model.changes != model.context.changes:
+            self.writer.check_columns()
+            self.model.refresh()
         return 0
 
     cdef void release(self) noexcept:
@@ -107,7 +109,7 @@ cdef class DenseLearner(Learner):
         return 0
 
     cdef int leave(self) except -1:
-        """Give the record held to the general model. That may change anything, so it has the rest of this turn."""
+        """Give the record held to the general model. That may change anything, so it goes on until `release`."""
         self.end_loan()
         self.order, self.classes = <Order*>NULL, None
         return self.general.read(self.x, self.learning)

@@ -30,7 +30,7 @@ cdef class DenseModel:
     cdef float[:, :, ::1] edges  # by eight members, by position, and by member
     cdef int[::1] categories    # those members
 
-    # After the general model has had its turn.
+    # After the general model has changed.
     cdef void refresh(self) noexcept nogil
     cdef void follow_cuts(self) noexcept nogil
     # `hold` comes first, and then `answer` or `learn` or both.

@@ -89,12 +89,11 @@ cdef class DenseModel:
 
     cdef void refresh(self) noexcept nogil:
         cdef Py_ssize_t i
-        if self.changes != self.model.context.changes:
-            self.changes = self.model.context.changes
-            for i in range(self.size):
-                map_counts(&self.members[i], <CountedFeature>self.members[i].feature)
-                self.head.evidence.smoothing[i] = self.model.context.alpha
-            self.follow_cuts()
+        self.changes = self.model.context.changes
+        for i in range(self.size):
+            map_counts(&self.members[i], <CountedFeature>self.members[i].feature)
+            self.head.evidence.smoothing[i] = self.model.context.alpha
+        self.follow_cuts()
 
     cdef void follow_cuts(self) noexcept nogil:
         cdef Py_ssize_t i

@@ -87,5 +87,7 @@ cdef class OrderWriter:
     # After `write`: the record has these features too, and the order will find their values there.
     cdef bint add_later(self, Row x, Row awaited, const float* values, Order* order) except -1
     cdef bint map_columns(self, Row awaited) except -1
+    # After the general model has changed: forget the columns, if a boolean has lost one of its cells.
+    cdef void check_columns(self) noexcept
     cdef int route(self, Field field) except? 0
     cdef double cell_of(self, Py_ssize_t member, const Cell* cell) except? -2

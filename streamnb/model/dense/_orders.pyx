@@ -112,6 +112,17 @@ cdef class OrderWriter:
         self.is_later = np.isin(range(len(self.members)), [member for member, _, _ in columns]).view(np.uint8)
         return True
 
+    cdef void check_columns(self) noexcept:
+        cdef const Column* column
+        cdef const Py_ssize_t* truths
+        cdef Py_ssize_t i
+        for i in range(0 if self.awaited is None else self.columns.shape[0]):
+            column = <const Column*>&self.columns[i, 0]
+            if column.truths[0] >= 0:
+                truths = (<Categorical>item_of(<PyObject*>self.members, column.member)).truths
+                if truths[0] != column.truths[0] or truths[1] != column.truths[1]:
+                    self.awaited = None
+
     cdef int route(self, Field field) except? 0:
         cdef Feature feature = self.model.schema.features.get(field.name)
         if feature is None or feature.member < 0 or field.index < 0 or type(feature) not in (LearnedBins, Categorical):
