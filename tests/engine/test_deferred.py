@@ -8,7 +8,7 @@ import pytest
 from support import timed
 from support.commands import read_lines, write_lines
 from support.data import full_only
-from support.payments import JOB, START, STEP, payments
+from support.shops import JOB, START, STEP, purchases
 
 import streamnb
 from streamnb.features.context import OperatorContext
@@ -152,7 +152,7 @@ def differences(found, expected):
 
 @pytest.mark.parametrize("case", [*CASES, *(pytest.param(case, marks=full_only) for case in MORE)])
 def test_any_number_of_threads_gives_the_general_models_bytes(case, workers, monkeypatch):
-    records = payments(SIZE)
+    records = purchases(SIZE)
     settings = case(records)
     write_lines("in.jsonl", records)
     expected = plainly(settings, monkeypatch)
@@ -165,14 +165,14 @@ def test_any_number_of_threads_gives_the_general_models_bytes(case, workers, mon
 
 @pytest.mark.parametrize("more", [{"explain": 2}, {"decide": ["block=0.5"]}])
 def test_what_cannot_fall_behind_is_the_same_too(more, workers, monkeypatch):
-    write_lines("in.jsonl", payments(3000))
+    write_lines("in.jsonl", purchases(3000))
     expected = plainly(LATE | more, monkeypatch)
     assert differences(outcome("two", LATE | more, threads=2), expected) == []
     assert not workers
 
 
 def test_history_that_outgrows_its_cache(workers, monkeypatch):
-    write_lines("in.jsonl", payments(SIZE))
+    write_lines("in.jsonl", purchases(SIZE))
     expected = plainly(LATE, monkeypatch)
     opened = OperatorContext.open_store
     monkeypatch.setattr(OperatorContext, "open_store", lambda context, _: opened(context, 1 << 16))
@@ -182,7 +182,7 @@ def test_history_that_outgrows_its_cache(workers, monkeypatch):
 
 def test_stops_and_crashes_change_nothing(workers, monkeypatch):
     monkeypatch.setattr(runner, "_TURN_RECORDS", 400)  # it may stop after any turn
-    write_lines("in.jsonl", payments(2 * SIZE))
+    write_lines("in.jsonl", purchases(2 * SIZE))
     expected = plainly(LATE, monkeypatch)
     stored = {"state": "s.db", "output": "out.jsonl", "threads": 2}
     assert timed.with_restarts(random.Random(1), ["in.jsonl"], **stored, **JOB, **LATE) > 1
@@ -192,7 +192,7 @@ def test_stops_and_crashes_change_nothing(workers, monkeypatch):
 
 
 def test_a_scorer_gives_the_same(workers, monkeypatch):
-    records = payments(SIZE)
+    records = purchases(SIZE)
     write_lines("in.jsonl", records[:4000])
     plainly(LATE, monkeypatch)
 
@@ -208,7 +208,7 @@ def test_a_scorer_gives_the_same(workers, monkeypatch):
 
 
 def test_other_threads_may_ask_meanwhile(monkeypatch):
-    records = payments(2 * SIZE)
+    records = purchases(2 * SIZE)
     write_lines("in.jsonl", records)
     expected, versions = plainly(LATE, monkeypatch), set()
     with streamnb.Engine(state="s.db", threads=2, **JOB, **LATE) as engine:
@@ -223,7 +223,7 @@ def test_other_threads_may_ask_meanwhile(monkeypatch):
 
 
 def test_one_record_at_a_time_gives_what_a_run_does():
-    records = payments(3000)
+    records = purchases(3000)
     with streamnb.Engine(**JOB, **LATE) as engine:
         engine.run(write_lines("in.jsonl", records), output="out.jsonl")
     with streamnb.Engine(**JOB, **LATE) as engine:

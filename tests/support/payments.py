@@ -1,29 +1,25 @@
-"""Simulated payments on which `--model auto` soon settles, so that its work can fall behind."""
+"""Simulated payments whose risk is known."""
 
+import math
 import random
 
-START, STEP = 1_700_000_000, 60
-JOB = {"id": "id", "time": "t", "entity": ["payer", "shop"], "positive": "bad", "model": "auto"}
+from support.timed import START
+
+SETTINGS = {"id": "id", "time": "t", "positive": "bad"}
 
 
-def payments(size, seed=0):
-    """One a minute. Some lack a field, and a new category comes now and then."""
-    chance, records = random.Random(seed), []
-    for i in range(size):
-        shop, amount = chance.randrange(40), round(chance.lognormvariate(3, 1), 2)
-        is_bad = chance.random() < 0.02 + 0.3 * (shop % 7 == i // 2000 % 7) + 0.2 * (amount > 60)
-        record = {
-            "id": f"p{i}",
-            "t": START + STEP * i,
-            "payer": chance.choice([chance.randrange(300), f"guest-{i}"]),
-            "shop": shop,
-            "amount": amount,
-            "channel": chance.choice(["web", "app", f"kiosk {i // 1500}"]),
-            "is_gift": chance.random() < 0.1,
-            "label": "bad" if is_bad else "good",
-        }
-        for field in ("payer", "amount", "channel"):
-            if chance.random() < 0.03:
-                del record[field]
-        records.append(record)
+def payments(size, seed=0, seconds=60, rate=0.1):
+    """The label depends on `z`, and on whether `x` and `y` agree, which counts cannot learn."""
+    rng = random.Random(seed)
+    records = []
+    for index in range(size):
+        x, y, z = rng.choice("ab"), rng.choice("ab"), round(rng.gauss(0, 1), 3)
+        odds = rate / (1 - rate) * math.exp((2 if x == y else -2) + z - 1)
+        record = {"id": index, "t": START + seconds * index, "who": f"u{rng.randrange(20)}"}
+        record |= {"x": x, "y": y, "z": z, "amount": round(rng.lognormvariate(3, 1.5), 2)}
+        records.append(record | {"label": "bad" if rng.random() < odds / (1 + odds) else "ok"})
     return records
+
+
+def unlabelled(record):
+    return {name: value for name, value in record.items() if name != "label"}
