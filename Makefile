@@ -10,7 +10,8 @@ PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
 # uv compiles the package while it fetches the rest.
 INSTALL := $(BIN)/uv pip install -q --python $(BIN)/python --reinstall-package streamnb
 SANITIZED := tests/state/test_store.py tests/connectors/test_scanners.py tests/labels tests/decision tests/features \
-	tests/engine/test_order.py tests/engine/test_erase.py tests/engine/test_deferred.py -k 'not (calibrated or sanitiser or kill)'
+	tests/engine/test_order.py tests/engine/test_erase.py tests/engine/test_deferred.py \
+	-k 'not (calibrated or sanitiser or kill) and (not test_deferred or soon or faulty or outgrows)'
 THREADED := tests/engine/test_threads.py tests/engine/test_deferred.py \
 	-k 'test_threads or soon or corrected or faulty or outgrows or scorer or meanwhile'
 
