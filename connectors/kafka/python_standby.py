@@ -38,6 +38,13 @@ class PythonTransactions:
         self._committing: Any = None
         network = producer._sender._client
         network.await_ready = partial(_is_ready, network.await_ready)
+        # When a send finds that it has been fenced, the client would take a new epoch, and so fence
+        # the learner that took over.
+        manager = producer._transaction_manager
+        manager.bump_producer_id_and_epoch = partial(
+            manager.transition_to_fatal_error,
+            errors.ProducerFencedError("its epoch is out of date"),
+        )
 
     def producer(self, topic: str, partitions: Sequence[int]) -> Producer:
         return self._for_topic(topic, partitions)
